@@ -1,0 +1,89 @@
+cmake_minimum_required(VERSION 3.25)
+project(shardwork VERSION 0.1.0 LANGUAGES CXX)
+
+set(SHARDWORK_CUDA AUTO CACHE STRING "Compile the CUDA kernels: ON, OFF, or AUTO for where nvcc is found")
+set(SHARDWORK_MPI AUTO CACHE STRING "Build MPI support: ON, OFF, or AUTO for where MPI is found")
+option(SHARDWORK_TESTS "Build the tests and the examples" OFF)
+option(SHARDWORK_BENCHMARKS "Build the GPU benchmarks" OFF)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(cmake/toolchain.cmake)
+
+# nvcc compiles these for the GPU and the CPU where there is one; else the C++ compiler does.
+set(portable_sources
+    src/device/digest.cpp
+    src/device/pack.cpp
+    src/team/splitters.cpp
+    src/voxels/branches.cpp
+    src/voxels/leaf_table.cpp
+    src/voxels/leaves.cpp
+    src/voxels/lookup.cpp
+    src/voxels/means.cpp
+    src/voxels/occupancy.cpp
+    src/voxels/point_grid.cpp
+    src/voxels/queries.cpp
+    src/voxels/topology.cpp
+    src/voxels/voxel_size.cpp)
+set(host_sources
+    src/device/algorithms.cpp
+    src/device/array.cpp
+    src/device/block_cache.cpp
+    src/device/cpu_threads.cpp
+    src/device/device.cpp
+    src/device/execution.cpp
+    src/io/atomic_file.cpp
+    src/io/mapped_file.cpp
+    src/io/text_layout.cpp
+    src/io/text_reader.cpp
+    src/team/collectives.cpp
+    src/team/failure.cpp
+    src/team/ranks.cpp
+    src/team/shard_input.cpp
+    src/team/shared_file.cpp
+    src/team/team.cpp
+    src/team/threads.cpp
+    src/voxels/grid.cpp
+    src/voxels/grid_file.cpp
+    src/voxels/grid_part.cpp
+    src/voxels/headers.cpp
+    src/voxels/load.cpp
+    src/voxels/point_input.cpp
+    src/voxels/point_passes.cpp
+    src/voxels/save.cpp
+    src/voxels/voxelize.cpp)
+set(cuda_sources
+    src/device/algorithms.cu
+    src/device/cuda_device.cpp
+    src/device/cuda_resources.cpp
+    src/voxels/point_passes.cu)
+
+# Compiled once, for the shared library, the Python module and the tests.
+add_library(shardwork_core STATIC ${host_sources} ${portable_sources})
+target_include_directories(shardwork_core PUBLIC include src)
+target_compile_definitions(shardwork_core PRIVATE SHARDWORK_VERSION="${PROJECT_VERSION}")
+target_link_libraries(shardwork_core PUBLIC shardwork_flags)
+shardwork_portable(${portable_sources})
+if(with_cuda)
+  target_sources(shardwork_core PRIVATE ${cuda_sources})
+  target_compile_definitions(shardwork_core PUBLIC SHARDWORK_CUDA)
+  target_link_libraries(shardwork_core PUBLIC CUDA::cudart_static)
+else()
+  target_sources(shardwork_core PRIVATE src/device/no_gpus.cpp)
+endif()
+
+if(SKBUILD)
+  add_subdirectory(python/bindings)
+endif()
+if(NOT SKBUILD OR SHARDWORK_TESTS)
+  include(cmake/library.cmake)
+endif()
+if(SHARDWORK_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+  add_subdirectory(examples)
+endif()
+if(SHARDWORK_BENCHMARKS AND with_cuda)
+  add_subdirectory(benchmarks)
+endif()

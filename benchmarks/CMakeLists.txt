@@ -1,0 +1,2 @@
+add_executable(voxels_benchmark voxels_gpu.cu)
+target_link_libraries(voxels_benchmark PRIVATE shardwork_core)

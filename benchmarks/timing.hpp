@@ -1,0 +1,34 @@
+// Times a whole public call on the host's clock, after the memory pool is warm.
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <vector>
+
+namespace shardwork::benchmark {
+
+struct Timing {
+  double median_ms;
+  double least_ms;
+  double most_ms;
+};
+
+/// The result is dropped after the clock stops. Set REPEATS=1 under a profiler.
+template <class Call>
+Timing time_call(const Call& call) {
+  const char* asked = std::getenv("REPEATS");
+  const long repeats = asked == nullptr ? 15 : std::max(1L, std::strtol(asked, nullptr, 10));
+  const long warm_ups = repeats == 1 ? 0 : 3;
+  std::vector<double> times;
+  for (long run = -warm_ups; run < repeats; ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    const auto result = call();
+    const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
+    if (run >= 0) times.push_back(elapsed.count());
+  }
+  std::sort(times.begin(), times.end());
+  return {times[times.size() / 2], times.front(), times.back()};
+}
+
+}  // namespace shardwork::benchmark

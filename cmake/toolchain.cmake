@@ -1,0 +1,55 @@
+# Finds OpenMP, CUDA and MPI, and sets the flags that the same-bytes promise rests on.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
+
+set(with_cuda ${SHARDWORK_CUDA})
+if(SHARDWORK_CUDA STREQUAL "AUTO")
+  include(CheckLanguage)
+  check_language(CUDA)
+  set(with_cuda ${CMAKE_CUDA_COMPILER})
+endif()
+if(with_cuda)
+  # Machine code for Hopper, and PTX from which the driver serves every other GPU since Turing.
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90" CACHE STRING "")
+  endif()
+  enable_language(CUDA)
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)  # which is the first to know this flag
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  endif()
+  set(CMAKE_CUDA_STANDARD 20)
+  find_package(CUDAToolkit REQUIRED)
+endif()
+
+set(with_mpi OFF)
+if(SHARDWORK_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  if(SHARDWORK_MPI STREQUAL "AUTO")
+    find_package(MPI QUIET COMPONENTS CXX)
+  else()
+    find_package(MPI REQUIRED COMPONENTS CXX)
+  endif()
+  set(with_mpi ${MPI_CXX_FOUND})
+endif()
+message(STATUS "Shardwork: CUDA ${with_cuda}, MPI ${with_mpi}")
+
+# No contraction on either compiler. Traps are off so that comparisons vectorise; no value changes by it.
+# Grid buffers are written and read as several types.
+set(host_flags -ffp-contract=off -fno-trapping-math -fno-strict-aliasing -Wall -Wextra)
+list(JOIN host_flags "," forwarded_flags)
+add_library(shardwork_flags INTERFACE)
+target_compile_options(shardwork_flags INTERFACE
+    "$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=${forwarded_flags},-fopenmp>")
+target_link_libraries(shardwork_flags INTERFACE OpenMP::OpenMP_CXX Threads::Threads)
+
+function(shardwork_portable)
+  if(with_cuda)
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CUDA)
+  endif()
+endfunction()

@@ -1,0 +1,68 @@
+// Where and how a job runs, and what it reports. Nothing in Execution changes a result.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "shardwork/ranks.hpp"
+
+namespace shardwork {
+
+inline constexpr int max_shards = 1024;
+
+struct Execution {
+  /// "cpu", "cuda", or a list such as "cuda:0,1". "auto" is "cuda" where there is a GPU, else "cpu".
+  /// Without a list, input that lies on GPUs stays on them, and host input goes to all GPUs.
+  std::string device = "auto";
+  /// Dealt to the devices in turn; 0 is one for each device. Ignored with `ranks`.
+  int shards = 0;
+  /// Bytes for each shard; with 0 the shards on a device divide its free memory.
+  std::int64_t memory = 0;
+  /// Makes each rank one shard, with its own input and its own part of the result.
+  /// The job, and every call on its result that does work, is then collective.
+  std::shared_ptr<Ranks> ranks;
+  /// Called on the calling thread as work goes on. To stop the job, throw from it.
+  std::function<void(std::string_view stage, double fraction)> progress;
+};
+
+struct Report {
+  std::string device;  ///< "cpu", or the GPUs used, as "cuda:0,1"
+  int shards = 1;
+  double seconds = 0;
+  std::int64_t peak_bytes = 0;       ///< of the fullest shard, as the budget counts them
+  std::int64_t bytes_exchanged = 0;  ///< sent between different shards, in all
+};
+
+/// A fingerprint of a result: the sum of hash(array, global index, value).
+struct Digest {
+  static constexpr int version = 1;
+  std::uint64_t value = 0;
+
+  /// Such as "v1:00c0ffee00c0ffee".
+  std::string text() const;
+  friend bool operator==(Digest, Digest) = default;
+};
+
+struct GpuInfo {
+  std::string name;
+  std::int64_t bytes = 0;
+};
+
+struct BuildInfo {
+  std::string version;
+  bool cuda = false;  ///< whether the CUDA kernels were compiled in
+  bool avx2 = false;  ///< whether this processor runs the AVX2 kernels
+  int threads = 1;
+  std::vector<GpuInfo> gpus;
+};
+
+BuildInfo build_info();
+
+/// Freed buffers are kept for the next job. This hands them back to the system.
+void release_cached_memory();
+
+}  // namespace shardwork

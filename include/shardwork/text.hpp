@@ -1,0 +1,38 @@
+// Delimited text, read by many threads in byte ranges, so that each rank can read its own part.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "shardwork/array.hpp"
+
+namespace shardwork {
+
+struct TextLayout {
+  char separator = ' ';  ///< a space stands for any run of spaces and tabs
+  char line_end = '\n';
+  bool decimal_comma = false;
+  std::int64_t begin = 0;  ///< the byte range of the rows, below any title and header
+  std::int64_t end = 0;
+  int most_fields = 0;  ///< a longer row is an error; 0 allows any
+  /// For each column, whether it holds numbers in the first rows.
+  std::vector<bool> numeric;
+  /// The lines above the rows that have a field for each column, top first: the header is among them.
+  std::vector<std::vector<std::string>> headers;
+};
+
+/// Finds the separator, the header and the first row of a table of numbers.
+/// A decimal comma is found too, except where it could group thousands: then `decimal_comma` must say so.
+TextLayout inspect_text(const std::filesystem::path& path, bool decimal_comma = false);
+
+/// The given columns (from 0) as float64, from the rows that start in bytes [begin, end).
+/// Blank rows and comment lines (#, % or //) are passed over; any other row must hold those numbers.
+Slice read_text_numbers(const std::filesystem::path& path, const TextLayout& layout,
+                        const std::vector<int>& columns, std::int64_t begin, std::int64_t end);
+
+/// The offset after `rows` rows from `layout.begin`. Throws if there are fewer.
+std::int64_t skip_text_rows(const std::filesystem::path& path, const TextLayout& layout, std::int64_t rows);
+
+}  // namespace shardwork

@@ -1,0 +1,65 @@
+// Arrays in and out, without copies, through DLPack.
+#include "bindings.hpp"
+#include "device/pack.hpp"
+
+namespace shardwork::python {
+namespace {
+
+nb::dlpack::dtype dlpack_type(Dtype dtype) {
+  return with_type(dtype, []<class T>(T /*value*/) { return nb::dtype<T>(); });
+}
+
+Dtype element_type(const nb::ndarray<nb::ro>& array) {
+  for (int code = 0; code <= static_cast<int>(Dtype::float64); ++code) {
+    if (dlpack_type(static_cast<Dtype>(code)) == array.dtype()) return static_cast<Dtype>(code);
+  }
+  throw InputError("an array must hold integers, float32 or float64");
+}
+
+Location location_of(const nb::ndarray<nb::ro>& array) {
+  const int type = array.device_type();
+  if (type == nb::device::cpu::value || type == nb::device::cuda_host::value) return Location::host();
+  if (type == nb::device::cuda::value || type == nb::device::cuda_managed::value)
+    return Location::cuda(array.device_id());
+  throw InputError("an array must lie on the host or on a CUDA GPU");
+}
+
+void add_array(HeldSource& held, const nb::ndarray<nb::ro>& array, const nb::bytes& name, i64 first_row) {
+  if (array.ndim() != 1 && array.ndim() != 2) throw InputError("an array must have one or two dimensions");
+  const bool is_table = array.ndim() == 2;
+  held.source.add({array.data(), element_type(array), static_cast<i64>(array.shape(0)),
+                   is_table ? static_cast<i64>(array.shape(1)) : 1, array.stride(0),
+                   is_table ? array.stride(1) : 1, location_of(array)},
+                  {name.c_str(), first_row});
+  held.arrays.push_back(array);
+}
+
+template <class... Framework>
+nb::ndarray<Framework...> export_slice(const Slice& slice, bool flat) {
+  const nb::capsule owner(new Slice(slice), [](void* held) noexcept { delete static_cast<Slice*>(held); });
+  const std::array shape{static_cast<std::size_t>(slice.rows), static_cast<std::size_t>(slice.columns)};
+  const bool on_gpu = slice.location.is_cuda();
+  return {slice.data,
+          flat ? 1U : 2U,
+          shape.data(),
+          owner,
+          nullptr,
+          dlpack_type(slice.dtype),
+          on_gpu ? nb::device::cuda::value : nb::device::cpu::value,
+          on_gpu ? slice.location.gpu : 0};
+}
+
+}  // namespace
+
+void bind_arrays(nb::module_& module) {
+  nb::class_<HeldSource>(module, "Source").def(nb::init<>()).def("add", add_array);
+  nb::class_<Slice>(module, "Slice")
+      .def_ro("offset", &Slice::offset)
+      .def_prop_ro("gpu", [](const Slice& slice) { return slice.location.gpu; })
+      .def("numpy", export_slice<nb::numpy>)
+      .def("capsule", export_slice<>);
+  nb::class_<ShardedArray>(module, "ShardedArray")
+      .def("joined", [](const ShardedArray& array, int gpu) { return array.joined({gpu}); }, WithoutGil());
+}
+
+}  // namespace shardwork::python

@@ -1,0 +1,33 @@
+// The parts of the extension module. They mirror the C++ API; the Python package makes it convenient.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/array.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <vector>
+
+#include "shardwork/source.hpp"
+
+namespace shardwork::python {
+
+namespace nb = nanobind;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+/// A Source that keeps its Python arrays alive.
+struct HeldSource {
+  Source source;
+  std::vector<nb::ndarray<nb::ro>> arrays;
+};
+
+void bind_arrays(nb::module_& module);
+void bind_execution(nb::module_& module);
+void bind_files(nb::module_& module);
+void bind_voxels(nb::module_& module);
+
+}  // namespace shardwork::python

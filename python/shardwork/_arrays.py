@@ -1,0 +1,110 @@
+"""Takes arrays from NumPy, PyTorch, CuPy and JAX, and gives results back where the input was."""
+
+import importlib
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._core import InputError
+
+Array: TypeAlias = Any
+
+_DLPACK_CUDA = 2
+_DLPACK_CUDA_MANAGED = 13
+_LEGACY_DEFAULT_STREAM = 1
+_IMPORTERS = {"torch": "torch", "cupy": "cupy", "jax": "jax.dlpack", "jaxlib": "jax.dlpack"}
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Rows of an input, and where they came from, for error messages."""
+
+    array: Array
+    name: str = ""
+    first_row: int = 0
+
+
+@dataclass(frozen=True)
+class GpuArray:
+    """A finished result on a GPU, for any library's `from_dlpack`."""
+
+    rows: _core.Slice
+    flat: bool
+
+    def __dlpack__(self, **_: object) -> object:
+        return self.rows.capsule(self.flat)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CUDA, self.rows.gpu
+
+
+@dataclass(frozen=True)
+class Home:
+    """Where results go: to NumPy, or to the GPU and the library that the input came from."""
+
+    gpu: int = -1
+    importer: str | None = None
+
+    @classmethod
+    def of(cls, array: Array) -> "Home":
+        if not hasattr(array, "__dlpack_device__") or isinstance(array, np.ndarray):
+            return cls()
+        device_type, gpu = array.__dlpack_device__()
+        if device_type not in (_DLPACK_CUDA, _DLPACK_CUDA_MANAGED):
+            return cls()
+        libraries = (base.__module__.partition(".")[0] for base in type(array).__mro__)
+        return cls(gpu, next((_IMPORTERS[name] for name in libraries if name in _IMPORTERS), None))
+
+    def take(self, result: _core.ShardedArray, *, flat: bool = False) -> Array:
+        return self.wrap(result.joined(self.gpu), flat=flat)
+
+    def wrap(self, rows: _core.Slice, *, flat: bool = False) -> Array:
+        if rows.gpu < 0:
+            return rows.numpy(flat)
+        exported = GpuArray(rows, flat)
+        return importlib.import_module(self.importer).from_dlpack(exported) if self.importer else exported
+
+
+def read_only(array: Array) -> Array:
+    """Guards memory that a result shares with its owner, where the library can."""
+    if isinstance(array, np.ndarray):
+        array.flags.writeable = False
+    return array
+
+
+def chunks_of(data: Array) -> list[Chunk]:
+    """One array, or a list of arrays taken end to end. Nested lists of numbers are float64."""
+    if not isinstance(data, list | tuple):
+        return [Chunk(data)]
+    if data and all(getattr(part, "ndim", 0) == 2 for part in data):
+        return [Chunk(part) for part in data]
+    try:
+        return [Chunk(np.asarray(data, dtype=np.float64))]
+    except (TypeError, ValueError) as error:
+        raise InputError(f"the input is not a table of numbers: {error}") from None
+
+
+def _importable(array: Array) -> object:
+    if hasattr(array, "detach"):
+        array = array.detach()
+    if Home.of(array).gpu >= 0:
+        # The producer makes this stream wait for its own, and the job waits for this one.
+        return array.__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
+    if np.ma.is_masked(array):
+        raise InputError("the array has masked values: fill them with NaN, or drop their rows")
+    array = np.asarray(array)
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+        raise InputError(f"an array must hold numbers, not {array.dtype}")
+    widened = {"b1": np.uint8, "f2": np.float32}.get(array.dtype.str[1:], array.dtype.newbyteorder("="))
+    return np.require(array, widened, "A")
+
+
+def source_of(chunks: Iterable[Chunk]) -> _core.Source:
+    source = _core.Source()
+    for chunk in chunks:
+        source.add(_importable(chunk.array), os.fsencode(chunk.name), chunk.first_row)
+    return source

@@ -1,0 +1,54 @@
+"""The options that every job takes, and the figures that every result reports."""
+
+import operator
+import re
+from collections.abc import Callable
+from typing import TypeAlias
+
+from . import _core
+from ._core import InputError
+
+Progress: TypeAlias = Callable[[str, float], None]
+
+_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?(b?)\s*", re.IGNORECASE)
+_MOST_BYTES = 2**62
+
+
+def parse_memory(memory: int | str) -> int:
+    """Bytes from a number, or from text such as "8GiB", "8G" (the same) or "500MB"."""
+    if isinstance(memory, str):
+        match = _SIZE.fullmatch(memory)
+        if match is None:
+            raise InputError(f"cannot read the memory budget '{memory}': write it as 8GiB or 500MB")
+        amount, prefix, binary, byte = match.groups()
+        power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
+        size = float(amount) * (1000 if byte and not binary else 1024) ** power
+    else:
+        size = memory
+    if not size >= 1:
+        raise InputError(f"the memory budget must be positive, not {memory}")
+    return int(min(size, _MOST_BYTES))
+
+
+def make_execution(
+    device: str,
+    shards: int | None,
+    memory: int | str | None,
+    ranks: _core.Ranks | None,
+    progress: Progress | None,
+) -> _core.Execution:
+    if shards is not None and not 1 <= operator.index(shards) <= _core.max_shards:
+        raise InputError(f"shards must be between 1 and {_core.max_shards}, not {shards}")
+    budget = 0 if memory is None else parse_memory(memory)
+    return _core.Execution(str(device).lower(), int(shards or 0), budget, ranks, progress)
+
+
+class Result:
+    """What ran, and what it cost."""
+
+    def __init__(self, report: _core.Report) -> None:
+        self.device = report.device
+        self.shards = report.shards
+        self.seconds = report.seconds
+        self.peak_bytes = report.peak_bytes
+        self.bytes_exchanged = report.bytes_exchanged

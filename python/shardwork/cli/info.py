@@ -1,0 +1,36 @@
+"""`shardwork info`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .. import _core
+from .._ranks import has_mpi
+from ..voxels import load_grid
+from .common import Json, print_figures
+from .voxels import grid_figures
+
+
+def _build_figures() -> dict[str, Any]:
+    build = _core.build_info()
+    return {
+        "version": build.version,
+        "cuda": build.cuda,
+        "mpi": has_mpi(),
+        "avx2": build.avx2,
+        "threads": build.threads,
+        "gpus": [
+            f"cuda:{number} {gpu.name}, {gpu.bytes / 2**30:.0f} GiB" for number, gpu in enumerate(build.gpus)
+        ],
+    }
+
+
+def info(
+    context: typer.Context,
+    file: Annotated[Path | None, typer.Argument(help="A result file.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Describe this build and its devices, or check a result file and say what it holds."""
+    figures = grid_figures(load_grid(file, device="cpu", comm=context.obj)) if file else _build_figures()
+    print_figures(figures, as_json, context.obj)

@@ -1,0 +1,92 @@
+"""Points in delimited text (XYZ, CSV and their kin): which columns are x, y and z."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from .. import _core
+from .._core import InputError
+from .point_file import AXES, Column, Share
+
+_AXIS_NAMES = (
+    ("x", "easting", "east"),
+    ("y", "northing", "north"),
+    ("z", "elevation", "elev", "height", "altitude"),
+)
+_UNIT = re.compile(r"\s*[(\[].*[)\]]$")
+
+
+class TextRows:
+    """Points in given columns of a table."""
+
+    def __init__(
+        self, path: Path, layout: _core.TextLayout, axes: Sequence[int], names: Sequence[str]
+    ) -> None:
+        self._path, self._layout, self._axes = path, layout, list(axes)
+        self._columns = {name: column for column, name in enumerate(names) if name and column not in axes}
+        self.attributes = list(self._columns)
+
+    def read(self, share: Share, attributes: Sequence[str]) -> tuple[Column, list[Column]]:
+        columns = self._axes + [self._columns[name] for name in attributes]
+        begin, end = share.of(self._layout.end - self._layout.begin, self._layout.begin)
+        table = _core.read_text_numbers(self._path, self._layout, columns, begin, end).numpy(False)
+        return table[:, :3], list(table[:, 3:].T)
+
+
+def _normalized(name: str) -> str:
+    return _UNIT.sub("", name.strip().lower()) or name
+
+
+def _find_columns(path: Path, header: Sequence[str], wanted: Sequence[Sequence[str]]) -> list[int] | None:
+    """For each axis, the column with the first of its names that the header has."""
+    found = [next((name for name in names if name in header), None) for names in wanted]
+    for name in found:
+        if name is not None and header.count(name) > 1:
+            raise InputError(f"{path}: several columns are named '{name}': choose by number, with --columns")
+    return None if None in found else [header.index(name) for name in found if name]
+
+
+def _axes_by_position(path: Path, numeric: Sequence[bool], header: Sequence[str]) -> list[int]:
+    if not numeric:
+        raise InputError(f"{path}: found no rows of numbers")
+    columns = [column for column, is_numeric in enumerate(numeric) if is_numeric]
+    if len(columns) < 3:
+        raise InputError(f"{path}: points need 3 columns of numbers, and there are {len(columns)}")
+    misplaced = any(
+        name in AXES and columns[AXES.index(name)] != column for column, name in enumerate(header)
+    )
+    if header and (len(columns) > 3 or misplaced):
+        raise InputError(
+            f"{path}: the header ({', '.join(header)}) does not name x, y and z: choose with --columns"
+        )
+    return columns[:3]
+
+
+def open_text(path: Path, columns: Sequence[str | int] | None, decimal_comma: bool) -> TextRows:
+    """`columns` gives x, y and z by name or by number, from 1."""
+    layout = _core.inspect_text(path, decimal_comma)
+    headers = [[_normalized(name.decode(errors="replace")) for name in header] for header in layout.headers]
+    width = len(layout.numeric)
+    by_number = [int(column) - 1 for column in columns or () if str(column).isdecimal()]
+    wanted = _AXIS_NAMES if columns is None else [[_normalized(str(column))] for column in columns]
+
+    # The lowest line that names the axes is the header: titles stand above it, and units below.
+    for header in reversed(headers if len(by_number) < 3 else []):
+        if (not width or len(header) == width or wanted[0][0] == header[0]) and (
+            axes := _find_columns(path, header, wanted)
+        ):
+            layout.most_fields = len(header)
+            return TextRows(path, layout, axes, header)
+
+    header = next((header for header in reversed(headers) if len(header) == width), [])
+    if len(by_number) == 3 and min(by_number) >= 0:
+        axes = by_number
+    elif columns is not None:
+        raise InputError(
+            f"{path}: no columns {', '.join(map(str, columns))} among: {', '.join(header) or 'no header'}"
+        )
+    elif not width and not headers:
+        axes = [0, 1, 2]
+    else:
+        axes = _axes_by_position(path, layout.numeric, header)
+    return TextRows(path, layout, axes, header or [str(column + 1) for column in range(width)])

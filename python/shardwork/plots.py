@@ -1,0 +1,63 @@
+"""Pictures of results."""
+
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _core
+from ._ranks import gather, is_first, together
+from .voxels import VoxelGrid
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
+_MOST_PIXELS = 900
+
+
+def _save(figure: "Figure", path: Path) -> None:
+    picture = io.BytesIO()
+    figure.savefig(picture, format=path.suffix[1:].lower(), dpi=130, bbox_inches="tight")
+    _core.write_file(path, [np.frombuffer(picture.getvalue(), np.uint8)], None)
+
+
+def _highest_voxels(
+    grid: VoxelGrid, low: NDArray[np.int64], extent: NDArray[np.int64], step: int
+) -> NDArray[np.float64]:
+    """The top voxel's index under each pixel, from this rank's voxels."""
+    pixels = (grid.coords[:, :2] - low[:2]) // step
+    heights = np.full((extent[1] // step + 1, extent[0] // step + 1), -np.inf)
+    np.maximum.at(heights, (pixels[:, 1], pixels[:, 0]), grid.coords[:, 2])
+    return heights
+
+
+def plot_grid(grid: VoxelGrid, path: Path, ranks: _core.Ranks | None = None) -> None:
+    """Draw a grid from above, coloured by height. Collective."""
+    low, high = np.array(grid.bounds or ((0, 0, 0), (0, 0, 0)), dtype=np.int64)
+    # No more pixels than the voxels can fill, or a sparse cloud would fade away.
+    pixels = int(np.clip(1.5 * grid.voxel_count**0.5, 64, _MOST_PIXELS))
+    step = int((high - low)[:2].max()) // pixels + 1
+    heights = np.max(gather(ranks, _highest_voxels(grid, low, high - low, step)), axis=0)
+    with together(ranks):
+        if not is_first(ranks):
+            return
+        from matplotlib.figure import Figure
+
+        size, origin = np.array(grid.voxel_size), np.array(grid.origin)
+        left, bottom = (low[:2] - 0.5) * size[:2] + origin[:2]
+        rows, columns = heights.shape
+        figure = Figure(figsize=(9, 7))
+        axes = figure.add_subplot(xlabel="x", ylabel="y")
+        image = axes.imshow(
+            np.ma.masked_invalid(heights * size[2] + origin[2]),
+            origin="lower",
+            extent=(left, left + columns * step * size[0], bottom, bottom + rows * step * size[1]),
+            interpolation="nearest",
+        )
+        axes.ticklabel_format(useOffset=False, scilimits=(-4, 9))
+        axes.set_title(f"{grid.voxel_count:,} voxels in {grid.leaf_count:,} leaves, from above")
+        figure.colorbar(image, cax=axes.inset_axes((1.02, 0, 0.025, 1)), label="z of the top voxel")
+        _save(figure, path)

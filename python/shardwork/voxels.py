@@ -1,0 +1,194 @@
+"""Points to a NanoVDB sparse grid."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from os import PathLike
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._arrays import Array, Chunk, Home, chunks_of, read_only, source_of
+from ._core import InputError
+from ._execution import Progress, Result, make_execution
+from ._ranks import Comm, ranks_of, together
+from .formats.points import PointCloud
+
+GridKind: TypeAlias = Literal["index", "density", "points"]
+
+
+def _point_chunks(points: Array | PointCloud) -> list[Chunk]:
+    if isinstance(points, str | PathLike):
+        raise InputError(f"points must be an array: read the file first, with read_points('{points}')")
+    if isinstance(points, list | tuple) and not points:
+        points = np.empty((0, 3))
+    chunks = points.chunks if isinstance(points, PointCloud) else chunks_of(points)
+    for chunk in chunks:
+        shape = tuple(getattr(chunk.array, "shape", ()))
+        if len(shape) != 2 or shape[1] != 3:
+            raise InputError(f"points must have the shape (n, 3), not {shape}")
+    return chunks
+
+
+def _point_source(points: Array | PointCloud) -> tuple[_core.Source, Home]:
+    chunks = _point_chunks(points)
+    return source_of(chunks), Home.of(chunks[0].array)
+
+
+def _per_axis(name: str, value: float | Sequence[float]) -> list[float]:
+    try:
+        return [float(each) for each in np.broadcast_to(np.asarray(value, dtype=np.float64), 3)]
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be one number or three, not {value!r}") from None
+
+
+class VoxelGrid(Result):
+    """An immutable NanoVDB grid. Per-voxel arrays follow its order: row r is OnIndex value r + 1.
+
+    Under MPI the counts describe the whole grid, arrays hold this rank's rows, and every member that
+    returns an array, `digest` and `save` are collective.
+    """
+
+    def __init__(self, grid: _core.VoxelGrid, home: Home, ranks: _core.Ranks | None) -> None:
+        super().__init__(grid.report)
+        self._grid, self._home, self._ranks = grid, home, ranks
+        info = grid.info
+        self.kind = info.kind.name
+        self.voxel_size = tuple(info.voxel_size)
+        self.origin = tuple(info.origin)
+        self.point_count = info.points
+        self.skipped_count = info.skipped
+        self.voxel_count = info.voxels
+        self.leaf_count = info.leaves
+        self.lower_count = info.lower_nodes
+        self.upper_count = info.upper_nodes
+        self.bounds = (tuple(info.lowest), tuple(info.highest)) if info.voxels else None
+        self.nbytes = info.bytes
+        self.shard_leaves = tuple(info.shard_leaves)
+
+    def __repr__(self) -> str:
+        return f"<VoxelGrid {self.kind}: {self.voxel_count:,} voxels, on {self.device}>"
+
+    @cached_property
+    def digest(self) -> str:
+        """A fingerprint of the NanoVDB buffer: the same on any device and split."""
+        return self._grid.digest()
+
+    @cached_property
+    def coords(self) -> Array:
+        """The active voxels: int32, (voxels, 3)."""
+        return self._home.take(self._grid.coords())
+
+    @cached_property
+    def buffer(self) -> Array:
+        """The whole NanoVDB buffer, as uint8. Do not write to it: it may be the grid's own memory."""
+        return read_only(self._home.wrap(self._grid.buffer(self._home.gpu), flat=True))
+
+    @cached_property
+    def points(self) -> Array:
+        """The points that a Point grid stores, by voxel and then in input order."""
+        return read_only(self._home.take(self._grid.points()))
+
+    def index_of(self, points: Array | PointCloud) -> Array:
+        """Each point's row in `coords`, or -1 if it lies in no active voxel."""
+        with together(self._ranks):
+            source, home = _point_source(points)
+        return home.take(self._grid.index_of(source), flat=True)
+
+    def counts(self, points: Array | PointCloud | None = None) -> Array:
+        """How many of `points` lie in each voxel; without them, what a density or Point grid stores."""
+        if points is None:
+            return self._home.take(self._grid.stored_counts(), flat=True)
+        with together(self._ranks):
+            source, home = _point_source(points)
+        return home.take(self._grid.counts(source), flat=True)
+
+    def centroids(self, points: Array | PointCloud) -> Array:
+        """The mean of the points in each voxel: float64, (voxels, 3)."""
+        with together(self._ranks):
+            source, home = _point_source(points)
+        return home.take(self._grid.means(source, source))
+
+    def means(self, points: Array | PointCloud, values: Array) -> Array:
+        """Each voxel's mean of `values`, (n,) or (n, columns): float64, and NaN for a voxel with no point."""
+        with together(self._ranks):
+            source, home = _point_source(points)
+            chunks = chunks_of(values)
+            value_source = source_of(chunks)
+        return home.take(self._grid.means(source, value_source), flat=chunks[0].array.ndim == 1)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a .nvdb file, atomically."""
+        self._grid.save(path)
+
+
+def voxelize(
+    points: Array | PointCloud,
+    voxel_size: float | Sequence[float] = 1.0,
+    origin: Sequence[float] = (0.0, 0.0, 0.0),
+    *,
+    grid: GridKind = "index",
+    skip_invalid: bool = False,
+    device: str = "auto",
+    shards: int | None = None,
+    memory: int | str | None = None,
+    comm: Comm = None,
+    progress: Progress | None = None,
+) -> VoxelGrid:
+    """Build a NanoVDB grid of the voxels that hold a point.
+
+    `points` is (n, 3): float32 or float64 positions, or int32 voxel coordinates. A list of such arrays is
+    taken end to end. A position lies in voxel `floor((p - origin) * (1 / voxel_size) + 0.5)`, in float64.
+    NaN and infinity are an error, unless `skip_invalid`.
+    """
+    ranks = ranks_of(comm)
+    with together(ranks):
+        if grid not in _core.GridKind.__members__:
+            raise InputError(f"grid must be index, density or points, not {grid!r}")
+        source, home = _point_source(points)
+        options = _core.VoxelOptions(
+            _per_axis("voxel_size", voxel_size),
+            _per_axis("origin", origin),
+            _core.GridKind[grid],
+            bool(skip_invalid),
+            make_execution(device, shards, memory, ranks, progress),
+        )
+    return VoxelGrid(_core.voxelize(source, options), home, ranks)
+
+
+def choose_voxel_size(
+    points: Array | PointCloud,
+    points_per_voxel: float,
+    origin: Sequence[float] = (0.0, 0.0, 0.0),
+    *,
+    skip_invalid: bool = False,
+    device: str = "auto",
+    shards: int | None = None,
+    memory: int | str | None = None,
+    comm: Comm = None,
+    progress: Progress | None = None,
+) -> float:
+    """The voxel size at which an active voxel holds about `points_per_voxel` points on average."""
+    ranks = ranks_of(comm)
+    with together(ranks):
+        source, _ = _point_source(points)
+        execution = make_execution(device, shards, memory, ranks, progress)
+        options = _core.VoxelOptions(
+            [1, 1, 1], _per_axis("origin", origin), _core.GridKind.index, bool(skip_invalid), execution
+        )
+    return _core.choose_voxel_size(source, points_per_voxel, options)
+
+
+def load_grid(
+    path: str | PathLike[str],
+    *,
+    device: str = "auto",
+    shards: int | None = None,
+    memory: int | str | None = None,
+    comm: Comm = None,
+) -> VoxelGrid:
+    """Open a .nvdb file that Shardwork wrote, on any split, checking every offset in it."""
+    ranks = ranks_of(comm)
+    with together(ranks):
+        execution = make_execution(device, shards, memory, ranks, None)
+    return VoxelGrid(_core.load_grid(path, execution), Home(), ranks)

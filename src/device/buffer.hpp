@@ -1,0 +1,102 @@
+// Owned, uninitialised memory on a device, counted against its budget and freed in stream order.
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "device/device.hpp"
+#include "device/gpus.hpp"
+
+namespace shardwork {
+
+template <class T>
+T download_one(Device& device, const T* value) {
+  T copy;
+  device.download(&copy, value, sizeof(T));
+  return copy;
+}
+
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(Device& device, i64 size) : Buffer(device, size, false) {}
+
+  /// For data that is handed to the caller.
+  static Buffer result(Device& device, i64 size) { return Buffer(device, size, true); }
+
+  static Buffer zeroed(Device& device, i64 size) {
+    Buffer buffer(device, size);
+    buffer.zero();
+    return buffer;
+  }
+
+  static Buffer copy_of(Device& device, const std::vector<T>& values) {
+    Buffer buffer(device, std::ssize(values));
+    device.copy_in(buffer.data(), values.data(), Location::host(), buffer.bytes());
+    return buffer;
+  }
+
+  Buffer(Buffer&& other) noexcept { swap(other); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    Buffer(std::move(other)).swap(*this);
+    return *this;
+  }
+  ~Buffer() {
+    if (data_ != nullptr) device_->release(data_, bytes(), is_result_);
+  }
+
+  T* data() const { return data_; }
+  i64 size() const { return size_; }
+  i64 bytes() const { return size_ * item_bytes; }
+  Device& device() const { return *device_; }
+
+  void zero() { device_->zero(data_, bytes()); }
+  /// Waits for the device.
+  T read(i64 index) const { return download_one(*device_, data_ + index); }
+  std::vector<T> to_vector() const {
+    std::vector<T> values(size_);
+    if (size_ > 0) device_->download(values.data(), data_, bytes());
+    return values;
+  }
+
+ private:
+  static constexpr i64 item_bytes = sizeof(T);
+
+  Buffer(Device& device, i64 size, bool is_result)
+      : device_(device.shared_from_this()), size_(size), is_result_(is_result) {
+    if (size < 0 || size > std::numeric_limits<i64>::max() / 2 / item_bytes) {
+      throw BudgetError("an array is too large to address");
+    }
+    if (size > 0) data_ = static_cast<T*>(device.allocate(bytes(), is_result));
+  }
+
+  void swap(Buffer& other) noexcept {
+    std::swap(device_, other.device_);
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    std::swap(is_result_, other.is_result_);
+  }
+
+  std::shared_ptr<Device> device_;
+  T* data_ = nullptr;
+  i64 size_ = 0;
+  bool is_result_ = false;
+};
+
+/// Hands a buffer to the caller. Their kernels may still read it when they drop it, so freeing waits for the
+/// GPU.
+template <class T>
+Slice to_slice(Buffer<T> buffer, i64 offset, i64 columns = 1) {
+  const Location location = buffer.device().location();
+  Slice slice{buffer.data(), dtype_of<T>(), offset, buffer.size() / columns, columns, location, {}};
+  slice.owner = std::shared_ptr<Buffer<T>>(new Buffer<T>(std::move(buffer)), [location](Buffer<T>* owned) {
+    if (location.is_cuda()) wait_until_idle(location);
+    delete owned;
+  });
+  return slice;
+}
+
+}  // namespace shardwork

@@ -1,0 +1,66 @@
+// What outlives a job on each GPU, because making it costs more than a small job does.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "device/portable.hpp"
+#include "shardwork/array.hpp"
+
+namespace shardwork {
+
+cudaEvent_t create_event();
+
+/// A stream, with its events and its memory.
+class Stream {
+ public:
+  static constexpr i64 inbox_bytes = i64{64} << 10;
+
+  explicit Stream(cudaMemPool_t pool);
+
+  cudaStream_t handle = nullptr;
+  cudaStream_t background = nullptr;  ///< of lower priority
+  cudaEvent_t fork = create_event();
+  std::array<cudaEvent_t, 2> milestones;
+  std::array<cudaEvent_t, 2> stages;
+  /// Pinned. A download to pageable memory would hold up other threads' streams while it waits.
+  void* inbox = nullptr;
+
+  /// Null if the memory is not there.
+  void* allocate(i64 bytes);
+  void free(void* data, i64 bytes) noexcept;
+  void drop_small_blocks() noexcept;
+
+ private:
+  static constexpr int size_classes = 17;
+
+  cudaMemPool_t pool_;
+  std::mutex mutex_;
+  // A job makes dozens of small buffers, and all threads queue for the driver. By the log of their size.
+  std::array<std::vector<void*>, size_classes + 1> small_blocks_;
+};
+
+class Gpu {
+ public:
+  static Gpu& at(Location location);
+
+  cudaMemPool_t pool();
+  /// Call with this GPU current.
+  Stream& take_stream();
+  void give_back(Stream& stream);
+  /// Returns the memory that nothing uses to the driver.
+  void trim();
+
+ private:
+  Location location_;
+  std::mutex mutex_;
+  cudaMemPool_t pool_ = nullptr;
+  std::vector<std::unique_ptr<Stream>> streams_;
+  std::vector<Stream*> idle_;
+};
+
+}  // namespace shardwork

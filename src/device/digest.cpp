@@ -1,0 +1,37 @@
+#include "device/digest.hpp"
+
+#include "device/atomics.hpp"
+#include "device/buffer.hpp"
+#include "device/launch.hpp"
+
+namespace shardwork {
+namespace {
+
+constexpr i64 words_per_segment = 16384;
+
+// Changing this hash means a new Digest::version.
+struct HashWords {
+  using Value = Sum;
+  const u32* words;
+  i64 count;
+  u64 first_key;
+  u64* total;
+
+  SW_HD Range items(i64 segment) const {
+    return {segment * words_per_segment, lesser(count, (segment + 1) * words_per_segment)};
+  }
+  SW_HD Sum load(i64 index) const { return {mix_bits(mix_bits(first_key + index) + words[index])}; }
+  SW_HD void store(i64 /*segment*/, Sum sum) const { atomic_add(total, sum.total); }
+};
+
+}  // namespace
+
+u64 digest_term(Device& device, u64 array, i64 offset, const void* data, i64 bytes) {
+  const auto total = Buffer<u64>::zeroed(device, 1);
+  const HashWords rule{static_cast<const u32*>(data), bytes / 4, mix_bits(array + 1) + (offset / 4),
+                       total.data()};
+  reduce_segments(device, divide_up(rule.count, words_per_segment), rule);
+  return total.read(0);
+}
+
+}  // namespace shardwork

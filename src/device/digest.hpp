@@ -1,0 +1,11 @@
+// A slice's term of a digest. Terms add up, modulo 2^64, in any order.
+#pragma once
+
+#include "device/device.hpp"
+
+namespace shardwork {
+
+/// Hashes `bytes` of array number `array`, which start `offset` bytes into it, as 32-bit words.
+u64 digest_term(Device& device, u64 array, i64 offset, const void* data, i64 bytes);
+
+}  // namespace shardwork

@@ -1,0 +1,52 @@
+// The machine's GPUs. cuda_device.cpp implements this, or no_gpus.cpp in a build without CUDA.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "device/block_cache.hpp"
+#include "device/device.hpp"
+#include "shardwork/execution.hpp"
+
+namespace shardwork {
+
+#ifdef SHARDWORK_CUDA
+inline constexpr bool built_with_cuda = true;
+#else
+inline constexpr bool built_with_cuda = false;
+#endif
+
+/// 0 without a driver.
+int gpu_count();
+std::vector<GpuInfo> describe_gpus();
+std::shared_ptr<Device> open_gpu(Location location, DeviceShare share);
+
+/// Lets copies between two GPUs take the direct link, where there is one.
+void connect_gpus(Location reader, Location owner);
+/// Makes `device` wait for the work that is queued on the stream of a caller's array.
+void wait_for_producer(Device& device, const ArrayView& array);
+/// Waits for all streams of a GPU, users' too.
+void wait_until_idle(Location location) noexcept;
+void release_gpu_caches();
+
+/// Page-locked host memory, which a GPU copies ten times as fast as any other.
+BlockCache& pinned_blocks();
+
+/// Makes a GPU current on this thread, and later restores the caller's. Does nothing for the host.
+class GpuScope {
+ public:
+  explicit GpuScope(Location location) : before_(location.is_cuda() ? make_current(location.gpu) : -1) {}
+  GpuScope(const GpuScope&) = delete;
+  GpuScope& operator=(const GpuScope&) = delete;
+  ~GpuScope() {
+    if (before_ >= 0) make_current(before_);
+  }
+
+ private:
+  /// Returns the GPU to restore, or -1.
+  static int make_current(int gpu) noexcept;
+
+  int before_;
+};
+
+}  // namespace shardwork

@@ -1,0 +1,42 @@
+// Turns a caller's array, of any type, strides and location, into packed rows on a device.
+#pragma once
+
+#include "device/device.hpp"
+
+namespace shardwork {
+
+/// Calls visit(T{}) with the C++ type of a dtype.
+template <class Visit>
+decltype(auto) with_type(Dtype dtype, const Visit& visit) {
+  switch (dtype) {
+    case Dtype::int8:
+      return visit(std::int8_t{});
+    case Dtype::uint8:
+      return visit(u8{});
+    case Dtype::int16:
+      return visit(std::int16_t{});
+    case Dtype::uint16:
+      return visit(u16{});
+    case Dtype::int32:
+      return visit(i32{});
+    case Dtype::uint32:
+      return visit(u32{});
+    case Dtype::int64:
+      return visit(i64{});
+    case Dtype::uint64:
+      return visit(u64{});
+    case Dtype::float32:
+      return visit(float{});
+    case Dtype::float64:
+      return visit(double{});
+  }
+  throw InputError("an array has an unknown element type");
+}
+
+ArrayView rows_of(ArrayView array, Range rows);
+bool is_packed(const ArrayView& array, Dtype dtype);
+
+/// `dtype` is the array's own, or float64. The array must be ready on the device's stream.
+void pack_rows(Device& device, const ArrayView& array, Dtype dtype, void* to);
+
+}  // namespace shardwork

@@ -1,0 +1,71 @@
+#include "io/atomic_file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <random>
+#include <string>
+
+#include "io/file_error.hpp"
+
+namespace shardwork {
+namespace {
+
+// The file that a link points to is replaced, not the link; and never a directory or a device.
+std::filesystem::path target_of(const std::filesystem::path& path) {
+  std::error_code missing;
+  std::filesystem::path target = std::filesystem::canonical(path, missing);
+  if (missing) return path;
+  if (!std::filesystem::is_regular_file(target))
+    throw FileError(path.string() + ": cannot write: not a regular file");
+  return target;
+}
+
+std::uint64_t random_token() {
+  std::random_device entropy;
+  return std::uniform_int_distribution<std::uint64_t>()(entropy);
+}
+
+}  // namespace
+
+AtomicFile::AtomicFile(const std::filesystem::path& path) : AtomicFile(path, random_token(), true) {}
+AtomicFile::AtomicFile(const std::filesystem::path& path, std::uint64_t token)
+    : AtomicFile(path, token, false) {}
+
+AtomicFile::AtomicFile(const std::filesystem::path& path, std::uint64_t token, bool starts_draft)
+    : path_(target_of(path)),
+      draft_(path_.parent_path() / (".shardwork-" + std::to_string(token) + ".part")),
+      token_(token),
+      owns_draft_(starts_draft),
+      descriptor_(open(draft_.c_str(), O_WRONLY | O_CLOEXEC | (starts_draft ? O_CREAT | O_EXCL : 0), 0666)) {
+  if (descriptor_ < 0)
+    throw file_error(path, starts_draft ? "write" : "write (do all ranks share this folder?)");
+}
+
+AtomicFile::~AtomicFile() {
+  close(descriptor_);
+  if (owns_draft_) unlink(draft_.c_str());
+}
+
+void AtomicFile::write(std::int64_t offset, const void* data, std::int64_t bytes) {
+  for (std::int64_t done = 0; done < bytes;) {
+    const ssize_t written =
+        pwrite(descriptor_, static_cast<const char*>(data) + done, bytes - done, offset + done);
+    if (written < 0 && errno != EINTR) throw file_error(path_, "write");
+    if (written > 0) done += written;
+  }
+}
+
+void AtomicFile::flush() {
+  if (fsync(descriptor_) != 0) throw file_error(path_, "write");
+}
+
+void AtomicFile::commit() {
+  struct stat replaced{};
+  if (stat(path_.c_str(), &replaced) == 0) fchmod(descriptor_, replaced.st_mode & 0777);
+  if (rename(draft_.c_str(), path_.c_str()) != 0) throw file_error(path_, "write");
+  owns_draft_ = false;
+}
+
+}  // namespace shardwork

@@ -1,0 +1,118 @@
+// The grammar of delimited text: lines, comments, fields and numbers.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace shardwork::text {
+
+inline bool is_blank(char letter) { return letter == ' ' || letter == '\t' || letter == '\r'; }
+
+inline std::string_view trimmed(std::string_view text) {
+  while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+/// The line that starts at `at`, which moves on to the next.
+inline std::string_view take_line(std::string_view file, std::size_t& at, char line_end) {
+  const std::size_t end = std::min(file.find(line_end, at), file.size());
+  const std::string_view line = file.substr(at, end - at);
+  at = std::min(end + 1, file.size());
+  return line;
+}
+
+/// "#N/A" and its kin are a spreadsheet's failed cells: as comments they would drop a row unseen.
+inline bool is_comment(std::string_view line) {
+  if (line.starts_with('#')) {
+    constexpr std::array failed_cells = {"#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NAME?", "#NULL!"};
+    return std::ranges::none_of(failed_cells, [&](const char* cell) { return line.starts_with(cell); });
+  }
+  return line.starts_with('%') || line.starts_with("//");
+}
+
+/// False for comments and for rows whose cells are all empty.
+inline bool is_row(std::string_view line, char separator) {
+  const auto is_content = [=](char letter) {
+    return !is_blank(letter) && letter != separator && letter != '"';
+  };
+  return std::ranges::any_of(line, is_content) && !is_comment(trimmed(line));
+}
+
+/// Walks along a line's fields, without their quotes and surrounding blanks.
+class Fields {
+ public:
+  Fields(std::string_view line, char separator)
+      : rest_(separator == ' ' ? trimmed(line) : line), separator_(separator), done_(rest_.empty()) {}
+
+  bool done() const { return done_; }
+  bool has_open_quote() const { return open_quote_; }
+
+  std::string_view next() {
+    std::size_t begin = 0;
+    while (begin < rest_.size() && is_blank(rest_[begin]) &&
+           (separator_ == ' ' || rest_[begin] != separator_))
+      ++begin;
+    const bool quoted = begin < rest_.size() && rest_[begin] == '"';
+    std::size_t end = quoted ? closing_quote(begin) : begin;
+    while (end < rest_.size() && !separates(rest_[end])) ++end;
+    const std::string_view field = trimmed(rest_.substr(begin, end - begin));
+    done_ = end == rest_.size();
+    rest_.remove_prefix(done_ ? end : end + 1);
+    return quoted && field.size() >= 2 && field.back() == '"' ? trimmed(field.substr(1, field.size() - 2))
+                                                              : field;
+  }
+
+ private:
+  bool separates(char letter) const { return letter == separator_ || (separator_ == ' ' && letter == '\t'); }
+
+  std::size_t closing_quote(std::size_t opening) {
+    for (std::size_t at = opening + 1; at < rest_.size(); ++at) {
+      if (rest_[at] != '"') continue;
+      if (at + 1 == rest_.size() || rest_[at + 1] != '"') return at;
+      ++at;
+    }
+    open_quote_ = true;
+    return rest_.size();
+  }
+
+  std::string_view rest_;
+  char separator_;
+  bool done_;
+  bool open_quote_ = false;
+};
+
+/// The whole field as a correctly rounded double.
+inline std::optional<double> parse_number(std::string_view field, bool decimal_comma) {
+  std::array<char, 128> copy;
+  if (decimal_comma) {
+    if (field.size() > copy.size() || field.find('.') != std::string_view::npos) return std::nullopt;
+    std::ranges::replace_copy(field, copy.begin(), ',', '.');
+    field = {copy.data(), field.size()};
+  }
+  if (field.starts_with('+') && !field.starts_with("+-")) field.remove_prefix(1);
+  double value = 0;
+  const char* last = field.data() + field.size();
+  const auto [end, error] = std::from_chars(field.data(), last, value);
+  if (error != std::errc() || end != last) return std::nullopt;
+  return value;
+}
+
+/// A field as an error message shows it: short, and printable whatever the encoding.
+inline std::string quoted_for_message(std::string_view field) {
+  constexpr std::size_t longest = 40;
+  std::string shown(field.substr(0, longest));
+  std::ranges::replace_if(shown, [](unsigned char letter) { return letter < ' ' || letter > '~'; }, '?');
+  return "'" + shown + (field.size() > longest ? "...'" : "'");
+}
+
+/// Counts from the top of the file, so it is for errors only.
+inline std::ptrdiff_t line_number(std::string_view file, std::string_view line, char line_end) {
+  return 1 + std::count(file.data(), line.data(), line_end);
+}
+
+}  // namespace shardwork::text

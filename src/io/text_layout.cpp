@@ -1,0 +1,177 @@
+// Finds how a table is laid out from its first lines. The separator is the one that yields the most numbers;
+// the rows start at the first line that has numbers where the later lines do.
+#include <algorithm>
+#include <map>
+
+#include "device/message.hpp"
+#include "io/mapped_file.hpp"
+#include "io/text_fields.hpp"
+#include "shardwork/text.hpp"
+
+namespace shardwork {
+namespace {
+
+constexpr std::size_t sampled_rows = 1000;
+constexpr std::size_t longest_line = std::size_t{1} << 20;
+
+using Cells = std::vector<std::string_view>;
+
+Cells split(std::string_view line, char separator) {
+  Cells cells;
+  for (text::Fields fields(line, separator); !fields.done();) cells.push_back(fields.next());
+  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  return cells;
+}
+
+// Generous, so that a row with numbers that we refuse (1,234.5) is reported, and not taken for a title.
+bool looks_numeric(std::string_view cell) {
+  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
+  const auto is_numeral = [&](char letter) { return is_digit(letter) || letter == '.' || letter == ','; };
+  if (text::parse_number(cell, false) || text::parse_number(cell, true)) return !cell.ends_with(',');
+  if (cell.starts_with('-')) cell.remove_prefix(1);
+  return !cell.empty() && is_digit(cell.front()) && is_digit(cell.back()) &&
+         std::ranges::all_of(cell, is_numeral);
+}
+
+char choose_separator(const Cells& lines) {
+  char best = ' ';
+  i64 most_numbers = 0;
+  for (const char separator : {'\t', ';', '|', ',', ' '}) {
+    i64 numbers = 0;
+    for (const std::string_view line : lines) {
+      if (!text::is_row(line, separator)) continue;
+      const Cells cells = split(line, separator);
+      if (cells.size() > 1) numbers += std::ranges::count_if(cells, looks_numeric);
+    }
+    if (numbers > most_numbers) {
+      most_numbers = numbers;
+      best = separator;
+    }
+  }
+  if (most_numbers > 0 || lines.empty()) return best;
+  const std::size_t found = lines.back().find_first_of("\t;|,");  // a header with no rows below it
+  return found == std::string_view::npos || looks_numeric(text::trimmed(lines.back())) ? ' '
+                                                                                       : lines.back()[found];
+}
+
+// Most rows have the width that holds most numbers; a column is numeric if half of those rows say so.
+std::vector<bool> find_numeric_columns(const std::vector<Cells>& rows) {
+  std::map<std::size_t, i64> numbers_by_width;
+  for (const Cells& row : rows) numbers_by_width[row.size()] += std::ranges::count_if(row, looks_numeric);
+  std::size_t width = 0;
+  i64 most = 0;
+  for (const auto& [each, numbers] : numbers_by_width) {
+    if (numbers > most) std::tie(width, most) = std::pair(each, numbers);
+  }
+  std::vector<i64> votes(width);
+  i64 voters = 0;
+  for (const Cells& row : rows) {
+    if (row.size() != width || std::ranges::none_of(row, looks_numeric)) continue;
+    ++voters;
+    for (std::size_t column = 0; column < width; ++column)
+      votes[column] += looks_numeric(row[column]) ? 1 : 0;
+  }
+  std::vector<bool> numeric;
+  for (const i64 count : votes) numeric.push_back(2 * count >= voters);
+  return numeric;
+}
+
+bool marks_a_gap(std::string_view cell) {
+  constexpr std::array marks = {"NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "-", "?"};
+  return std::ranges::find(marks, cell) != marks.end();
+}
+
+// A damaged first row must count as a row, or it would be dropped as a title.
+bool is_data(const Cells& row, const std::vector<bool>& numeric) {
+  i64 values = 0;
+  i64 words = 0;
+  for (std::size_t column = 0; column < std::min(row.size(), numeric.size()); ++column) {
+    if (!numeric[column] || row[column].empty()) continue;
+    ++(looks_numeric(row[column]) || marks_a_gap(row[column]) ? values : words);
+  }
+  if (values >= 2) return true;
+  return values == 1 && row.size() == numeric.size() && (words == 0 || looks_numeric(row.front()));
+}
+
+bool could_group_thousands(std::string_view cell) {
+  if (cell.starts_with('-') || cell.starts_with('+')) cell.remove_prefix(1);
+  const std::size_t comma = cell.find(',');
+  return comma >= 1 && comma <= 3 && cell.size() == comma + 4 && cell.front() != '0';
+}
+
+// The first number with a comma, unless some other shows that the comma is the decimal mark.
+std::optional<std::string_view> find_decimal_comma(const std::vector<Cells>& rows, bool& certain) {
+  std::optional<std::string_view> first;
+  for (const Cells& row : rows) {
+    for (const std::string_view cell : row) {
+      if (cell.find(',') == std::string_view::npos || !text::parse_number(cell, true)) continue;
+      if (!first) first = cell;
+      certain = certain || !could_group_thousands(cell);
+    }
+  }
+  return first;
+}
+
+Cells sample_lines(const std::filesystem::path& path, std::string_view file, std::size_t at, char line_end) {
+  Cells lines;
+  for (std::size_t rows = 0; at < file.size() && rows < sampled_rows;) {
+    const std::string_view line = text::take_line(file.substr(0, at + longest_line + 1), at, line_end);
+    if (line.size() > longest_line || line.find('\0') != std::string_view::npos) {
+      throw InputError(message(path.string(), ": line ", text::line_number(file, line, line_end),
+                               ": this is not a UTF-8 text table (UTF-16, binary, or a line over 1 MiB)"));
+    }
+    if (text::trimmed(line).empty()) continue;
+    lines.push_back(line);
+    rows += text::is_comment(text::trimmed(line)) ? 0 : 1;
+  }
+  return lines;
+}
+
+}  // namespace
+
+TextLayout inspect_text(const std::filesystem::path& path, bool decimal_comma) {
+  const MappedFile mapped(path);
+  const std::string_view file = mapped.bytes();
+  TextLayout layout;
+  layout.begin = layout.end = std::ssize(file);
+  const std::string_view top = file.substr(0, longest_line);
+  if (top.find('\n') == std::string_view::npos && top.find('\r') != std::string_view::npos)
+    layout.line_end = '\r';
+
+  const Cells lines = sample_lines(path, file, file.starts_with("\xEF\xBB\xBF") ? 3 : 0, layout.line_end);
+  const auto place = [&](std::string_view line) {
+    return message(path.string(), ": line ", text::line_number(file, line, layout.line_end), ": ");
+  };
+  layout.separator = choose_separator(lines);
+  std::vector<Cells> rows;
+  for (const std::string_view line : lines) {
+    if (text::is_row(line, layout.separator)) rows.push_back(split(line, layout.separator));
+  }
+  layout.numeric = find_numeric_columns(rows);
+  if (layout.numeric.empty() && rows.size() > 1)
+    throw InputError(path.string() + ": found no rows of numbers");
+
+  for (std::string_view line : lines) {
+    if (text::is_row(line, layout.separator) && is_data(split(line, layout.separator), layout.numeric)) {
+      layout.begin = line.data() - file.data();
+      break;
+    }
+    if (text::is_comment(text::trimmed(line)))
+      line.remove_prefix(std::min(line.find_first_not_of("#%/ \t"), line.size()));
+    const Cells cells = split(line, layout.separator);
+    if (!cells.empty() && cells.size() >= layout.numeric.size())
+      layout.headers.emplace_back(cells.begin(), cells.end());
+  }
+
+  std::erase_if(rows, [&](const Cells& row) { return row.front().data() < file.data() + layout.begin; });
+  layout.decimal_comma = decimal_comma;
+  const auto with_comma = find_decimal_comma(rows, layout.decimal_comma);
+  if (with_comma && !layout.decimal_comma) {
+    throw InputError(
+        place(*with_comma) + text::quoted_for_message(*with_comma) +
+        " may hold a decimal comma or group thousands: say --decimal-comma, or save plain numbers");
+  }
+  return layout;
+}
+
+}  // namespace shardwork

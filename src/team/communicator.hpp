@@ -1,0 +1,95 @@
+// A shard's only way to the others. Every shard makes the same calls in the same order; when one has thrown,
+// the others throw from their next call.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "device/device.hpp"
+#include "shardwork/ranks.hpp"
+
+namespace shardwork {
+
+/// What a shard is given to start with.
+struct Seat {
+  Device* device = nullptr;
+  Ranks::Place in_job;
+  Ranks::Place in_process;
+  const std::function<void(std::string_view, double)>* progress = nullptr;
+};
+
+class Communicator {
+ public:
+  explicit Communicator(const Seat& seat) : seat_(seat) {}
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  virtual ~Communicator() = default;
+
+  Device& device() const { return *seat_.device; }
+  int rank() const { return seat_.in_job.rank; }
+  int size() const { return seat_.in_job.size; }
+  Ranks::Place in_process() const { return seat_.in_process; }
+  i64 bytes_sent() const { return bytes_sent_; }
+
+  /// Tells the caller how far the job is, and so lets them stop it. Long loops call this at every batch.
+  void report(std::string_view stage, double fraction) const {
+    stop_if_doomed();
+    if (seat_.progress != nullptr && *seat_.progress) (*seat_.progress)(stage, fraction);
+  }
+
+  /// Sends and receives device memory, in stream order. Messages between two shards match in the order
+  /// listed.
+  void exchange(std::span<const Send> sends, std::span<const Receive> receives) {
+    for (const Send& send : sends) bytes_sent_ += send.to == rank() ? 0 : send.bytes;
+    transfer(sends, receives);
+  }
+
+  /// Every shard's host values, in shard order. All give equally many.
+  template <class T>
+  std::vector<T> gather_all(const std::vector<T>& mine) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    std::vector<T> all(mine.size() * size());
+    gather_bytes(mine.data(), static_cast<i64>(mine.size() * sizeof(T)), all.data());
+    return all;
+  }
+
+  template <class T>
+  std::vector<T> gather(const T& mine) {
+    return gather_all(std::vector<T>{mine});
+  }
+
+  /// The sums of the counts of the shards before each shard, and then of all.
+  std::vector<i64> offsets(i64 count) {
+    std::vector<i64> starts{0};
+    for (const i64 each : gather(count)) starts.push_back(starts.back() + each);
+    return starts;
+  }
+
+  i64 sum(i64 count) { return offsets(count).back(); }
+  void barrier() { gather(u8{0}); }
+
+ protected:
+  virtual void stop_if_doomed() const {}
+  virtual void gather_bytes(const void* mine, i64 bytes, void* all) = 0;
+  virtual void transfer(std::span<const Send> sends, std::span<const Receive> receives) = 0;
+
+ private:
+  Seat seat_;
+  i64 bytes_sent_ = 0;
+};
+
+using ShardWork = std::function<void(Communicator&)>;
+
+/// Runs `work` once for each seat, the first on this thread. Rethrows the error of the lowest shard that
+/// failed.
+void run_on_threads(const std::vector<Seat>& seats, const ShardWork& work);
+
+/// Runs `work` as this rank's shard. If any rank throws, in `take_seat` too, all throw the lowest one's
+/// message.
+void run_on_ranks(Ranks& ranks, const std::function<Seat()>& take_seat, const ShardWork& work);
+
+}  // namespace shardwork

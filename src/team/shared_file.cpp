@@ -1,0 +1,40 @@
+#include "team/shared_file.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "device/gpus.hpp"
+#include "io/atomic_file.hpp"
+
+namespace shardwork {
+namespace {
+
+constexpr i64 step_bytes = i64{16} << 20;
+
+void write_part(Communicator& team, AtomicFile& file, const FilePart& part) {
+  std::optional<Block> staging;
+  if (part.location.is_cuda()) staging.emplace(pinned_blocks(), step_bytes);
+  for (i64 done = 0; done < part.bytes; done += step_bytes) {
+    team.report("writing", static_cast<double>(done) / static_cast<double>(part.bytes));
+    const i64 bytes = std::min(step_bytes, part.bytes - done);
+    const std::byte* data = static_cast<const std::byte*>(part.data) + done;
+    if (staging) team.device().download(staging->data(), data, bytes);
+    file.write(part.offset + done, staging ? staging->data() : data, bytes);
+  }
+}
+
+}  // namespace
+
+void write_shared_file(Communicator& team, const std::filesystem::path& path,
+                       const std::vector<FilePart>& parts) {
+  std::optional<AtomicFile> file;
+  if (team.rank() == 0) file.emplace(path);
+  const u64 token = team.gather(file ? file->token() : 0).front();
+  if (!file) file.emplace(path, token);
+  for (const FilePart& part : parts) write_part(team, *file, part);
+  file->flush();
+  team.barrier();
+  if (team.rank() == 0) file->commit();
+}
+
+}  // namespace shardwork

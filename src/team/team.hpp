@@ -1,0 +1,48 @@
+// The shards of a job in this process: picks their devices, and runs work on them all.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "shardwork/execution.hpp"
+#include "shardwork/source.hpp"
+#include "team/communicator.hpp"
+
+namespace shardwork {
+
+class Team {
+ public:
+  /// Where `input` lies decides the devices, unless the execution names them.
+  explicit Team(Execution execution, const Source& input = {});
+
+  /// Runs `work` on every shard and waits for their devices. Calls from several threads take turns.
+  Report run(const ShardWork& work);
+
+  /// Runs `work`, and returns what each shard of this process made.
+  template <class Work>
+  auto collect(const Work& work, Report* report = nullptr) {
+    std::vector<std::invoke_result_t<Work, Communicator&>> made;
+    std::once_flag sized;
+    const Report ran = run([&](Communicator& team) {
+      std::call_once(sized, [&] { made.resize(team.in_process().size); });
+      made[team.in_process().rank] = work(team);
+    });
+    if (report != nullptr) *report = ran;
+    return made;
+  }
+
+  /// Runs `work`, whose shards make consecutive slices, and numbers their rows.
+  ShardedArray collect_slices(const std::function<Slice(Communicator&)>& work);
+
+ private:
+  std::vector<Seat> take_seats();
+
+  Execution execution_;
+  std::vector<Location> input_gpus_;
+  std::vector<std::shared_ptr<Device>> devices_;
+  std::mutex running_;
+};
+
+}  // namespace shardwork

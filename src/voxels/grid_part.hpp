@@ -1,0 +1,86 @@
+// What one shard holds of a grid: a consecutive share of each section of the NanoVDB buffer. The shares lie
+// end to end in one allocation, which with one shard is the whole buffer.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "team/team.hpp"
+#include "voxels/nanovdb.hpp"
+#include "voxels/topology.hpp"
+
+namespace shardwork::voxels {
+
+enum class Section : u8 { front, uppers, lowers, leaves, blind_header, points };
+
+/// A shard's leaves, for kernels. Leaves and voxels are numbered from the shard's first.
+struct LeavesView {
+  u8* bytes;
+  i64 leaf_bytes;
+  const i64* voxel_starts;
+
+  SW_HD nanovdb::Leaf& operator[](i64 leaf) const {
+    return *reinterpret_cast<nanovdb::Leaf*>(bytes + (leaf * leaf_bytes));
+  }
+
+  template <class T>
+  SW_HD T* values(i64 leaf) const {
+    return reinterpret_cast<T*>(&(*this)[leaf] + 1);
+  }
+
+  /// The number of active voxels before this offset in this leaf, and in the leaves before.
+  SW_HD i64 voxels_before(i64 leaf, u32 offset) const {
+    const LeafMask& mask = (*this)[leaf].mask;
+    i64 voxels = voxel_starts[leaf] + count_bits(mask.words[offset / 64] & ((u64{1} << (offset % 64)) - 1));
+    for (u32 word = 0; word < offset / 64; ++word) voxels += count_bits(mask.words[word]);
+    return voxels;
+  }
+};
+
+struct GridPart {
+  GridInfo info;
+  nanovdb::Layout layout;
+  nanovdb::Front front{};
+  Topology topology;
+
+  // This shard's shares, in global numbers.
+  Range uppers;
+  Range lowers;
+  Range leaves;
+  Range voxels;
+  Range points;
+
+  Buffer<i64> voxel_starts;  ///< for each owned leaf and one more, from 0
+  Slice storage;
+  std::array<Range, 6> sections;  ///< by Section: the bytes of the whole buffer that are held here
+
+  /// Deals out the nodes that `info` counts.
+  void take_shares(const Communicator& team);
+  /// Call once `points` is known.
+  void allocate(const Communicator& team, i64 point_bytes);
+  /// Collective. Call once `voxel_starts` is known.
+  void number_voxels(Communicator& team);
+  void set_front(const nanovdb::Front& headers);
+
+  Device& device() const { return topology.device(); }
+  u8* data(Section section) const;
+  /// One for each section that is not empty here.
+  std::vector<Slice> slices() const;
+  LeavesView leaves_view() const { return {data(Section::leaves), layout.leaf_bytes, voxel_starts.data()}; }
+};
+
+}  // namespace shardwork::voxels
+
+namespace shardwork {
+
+struct VoxelGrid::State {
+  State(const Execution& execution, const Source& input) : team(execution, input) {}
+
+  const voxels::GridPart& part_of(const Communicator& shard) const { return parts[shard.in_process().rank]; }
+
+  Team team;
+  std::vector<voxels::GridPart> parts;
+  Report report;
+};
+
+}  // namespace shardwork

@@ -1,0 +1,66 @@
+#include "voxels/point_input.hpp"
+
+#include <bit>
+#include <cmath>
+
+#include "device/message.hpp"
+
+namespace shardwork::voxels {
+namespace {
+
+Dtype point_type(Communicator& team, const Source& source) {
+  const SourceFormat format = agree_on_format(team, source);
+  if (format.columns != 0 && format.columns != 3) {
+    throw InputError(message("points need 3 columns (x, y, z), not ", format.columns));
+  }
+  const int types = std::popcount(format.dtypes);
+  if (types == 1 && format.holds(Dtype::int32)) return Dtype::int32;
+  if (types == 1 && format.holds(Dtype::float32)) return Dtype::float32;
+  for (u32 rest = format.dtypes; rest != 0; rest &= rest - 1) {
+    const auto dtype = static_cast<Dtype>(lowest_bit(rest));
+    if (dtype == Dtype::int32) throw InputError("int32 voxel coordinates cannot be mixed with other points");
+    if (dtype != Dtype::float32 && dtype != Dtype::float64) {
+      throw InputError("points must be float32 or float64 positions, or int32 voxel coordinates, not " +
+                       name_of(dtype));
+    }
+  }
+  return Dtype::float64;
+}
+
+}  // namespace
+
+Quantizer make_quantizer(const std::array<double, 3>& voxel_size, const std::array<double, 3>& origin) {
+  for (const double size : voxel_size) {
+    if (!(size > 0) || !std::isfinite(size) || !std::isfinite(1 / size)) {
+      throw InputError(message("the voxel size must be positive and finite, not ", size));
+    }
+  }
+  for (const double value : origin) {
+    if (!std::isfinite(value)) throw InputError(message("the origin must be finite, not ", value));
+  }
+  return {{origin[0], origin[1], origin[2]}, {1 / voxel_size[0], 1 / voxel_size[1], 1 / voxel_size[2]}};
+}
+
+PointInput::PointInput(Communicator& team, const Source& source, const Quantizer& quantizer)
+    : ShardInput(team, source, share_of(team, source), point_type(team, source), 3),
+      device_(team.device()),
+      quantizer_(quantizer) {}
+
+void PointInput::refuse(i64 row) {
+  const auto point = batch({row, row + 1}).with_points([&](const auto* on_device) {
+    const auto found = download_one(device_, on_device);
+    return Triple<double>{static_cast<double>(found.x), static_cast<double>(found.y),
+                          static_cast<double>(found.z)};
+  });
+  const std::string which = message(describe(row, "point"), " (", point.x, ", ", point.y, ", ", point.z, ")");
+  if (!is_finite(point))
+    throw InputError(which + " is not finite: skip such points with --skip-invalid (skip_invalid)");
+  throw InputError(
+      message(which,
+              " is out of range, over 2^31 voxels from the origin: set an origin near the points, "
+              "such as ",
+              std::round(point.x), ' ', std::round(point.y), ' ', std::round(point.z),
+              ", or use a larger voxel size"));
+}
+
+}  // namespace shardwork::voxels

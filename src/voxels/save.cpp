@@ -1,0 +1,57 @@
+// Writes a .nvdb file: a header, the grid's name, and each shard's slices at their offsets.
+#include <algorithm>
+#include <string_view>
+
+#include "team/shared_file.hpp"
+#include "voxels/grid_part.hpp"
+
+namespace shardwork {
+namespace {
+
+using namespace voxels;
+
+// NanoVDB finds a grid in a file by this hash of its name.
+u64 name_hash(std::string_view name) {
+  u64 hash = 0;
+  for (const unsigned char letter : name) hash = (hash * 67) + (hash >> 56) + letter;
+  return hash;
+}
+
+std::string file_preamble(const nanovdb::Front& front) {
+  const nanovdb::GridHeader& grid = front.grid;
+  const std::string name(grid.name.begin(), std::ranges::find(grid.name, '\0'));
+  nanovdb::FileHeader header{};
+  header.magic = nanovdb::file_magic;
+  header.version = header.grid_version = grid.version;
+  header.grid_count = 1;
+  header.grid_bytes = header.stored_bytes = grid.bytes;
+  header.name_hash = name_hash(name);
+  header.voxels = front.tree.voxels;
+  header.grid_type = grid.grid_type;
+  header.grid_class = grid.grid_class;
+  header.world_box = grid.world_box;
+  header.box = front.root.box;
+  header.voxel_size = grid.voxel_size;
+  header.name_bytes = name.size() + 1;
+  header.node_counts = {front.tree.node_counts[0], front.tree.node_counts[1], front.tree.node_counts[2], 1};
+  header.tile_counts = front.tree.tile_counts;
+  header.blind_count = grid.blind_count;
+  return std::string(reinterpret_cast<const char*>(&header), sizeof header) + name + '\0';
+}
+
+}  // namespace
+
+void VoxelGrid::save(const std::filesystem::path& path) const {
+  state_->team.run([&](Communicator& team) {
+    const GridPart& part = state_->part_of(team);
+    const std::string preamble = file_preamble(part.front);
+    std::vector<FilePart> parts;
+    if (team.rank() == 0) parts.push_back({0, preamble.data(), std::ssize(preamble), Location::host()});
+    for (const Slice& slice : part.slices()) {
+      parts.push_back({std::ssize(preamble) + slice.offset, slice.data, slice.bytes(), slice.location});
+    }
+    write_shared_file(team, path, parts);
+  });
+}
+
+}  // namespace shardwork

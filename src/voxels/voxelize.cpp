@@ -1,0 +1,88 @@
+// Builds a grid, for one shard of N: find the leaves, deal them out, find their voxels, write the nodes.
+#include <algorithm>
+
+#include "voxels/nodes.hpp"
+#include "voxels/occupancy.hpp"
+#include "voxels/queries.hpp"
+
+namespace shardwork {
+namespace {
+
+using namespace voxels;
+
+struct Settings {
+  std::array<double, 3> voxel_size;
+  std::array<double, 3> origin;
+  GridKind grid;
+  bool operator==(const Settings&) const = default;
+};
+
+void check_options(Communicator& team, const VoxelOptions& options) {
+  if (static_cast<std::size_t>(options.grid) >= nanovdb::kinds.size()) throw InputError("unknown grid kind");
+  const Settings mine{options.voxel_size, options.origin, options.grid};
+  if (std::ranges::count(team.gather(mine), mine) != team.size()) {
+    throw InputError("the ranks were given different voxel sizes, origins or grid kinds");
+  }
+}
+
+GridPart build_part(Communicator& team, const Source& points, const VoxelOptions& options) {
+  PointInput input(team, points, make_quantizer(options.voxel_size, options.origin));
+  check_options(team, options);
+  if (options.grid == GridKind::points && input.dtype() == Dtype::int32) {
+    throw InputError("a Point grid holds float32 or float64 positions, not int32 voxel coordinates");
+  }
+  input.keep_if_room();
+  TouchedLeaves touched = find_leaves(team, input, options.skip_invalid);
+  const i64 skipped = team.sum(touched.skipped);
+  // A Point grid gets its masks from the sorted points.
+  auto [topology, masks] = options.grid == GridKind::points ? Occupancy{unite(team, touched.topology), {}}
+                                                            : find_voxels(team, input, std::move(touched));
+  const Buffer<i64> upper_starts = topology.find_upper_nodes();
+
+  GridPart part;
+  part.topology = std::move(topology);
+  part.info.kind = options.grid;
+  part.info.voxel_size = options.voxel_size;
+  part.info.origin = options.origin;
+  part.info.points = input.total_rows() - skipped;
+  part.info.skipped = skipped;
+  part.info.leaves = part.topology.leaves;
+  part.info.lower_nodes = part.topology.lowers();
+  part.info.upper_nodes = upper_starts.size() - 1;
+  part.take_shares(team);
+
+  if (options.grid == GridKind::points) {
+    masks = place_points(team, part, input);
+  } else {
+    part.allocate(team, 0);
+  }
+  part.voxel_starts = count_voxels(masks);
+  part.number_voxels(team);
+
+  team.report("writing nodes", 0);
+  write_leaves(part, masks);
+  masks = {};
+  Buffer<i64> counts;
+  if (options.grid == GridKind::density) {
+    counts = Buffer<i64>(team.device(), part.voxels.size());
+    count_points(team, part, input, counts.data());
+    write_densities(part, counts);
+  }
+  write_headers(part, write_branches(team, part, upper_starts, counts));
+  return part;
+}
+
+}  // namespace
+
+VoxelGrid voxelize(const Source& points, const VoxelOptions& options) {
+  auto state = std::make_shared<VoxelGrid::State>(options.execution, points);
+  try {
+    state->parts = state->team.collect([&](Communicator& team) { return build_part(team, points, options); },
+                                       &state->report);
+  } catch (const BudgetError& error) {
+    throw BudgetError(std::string(error.what()) + "; a larger voxel size needs less");
+  }
+  return VoxelGrid(std::move(state));
+}
+
+}  // namespace shardwork

@@ -1,0 +1,106 @@
+#include <algorithm>
+#include <numeric>
+
+#include "device/algorithms.hpp"
+#include "device/buffer.hpp"
+#include "device/digest.hpp"
+#include "device/pack.hpp"
+#include "support.hpp"
+
+namespace shardwork {
+namespace {
+
+ON_EACH_DEVICE(DeviceTest);
+
+template <class T>
+std::vector<T> seeded(i64 count, u64 limit) {
+  std::vector<T> values(count);
+  for (i64 index = 0; index < count; ++index) values[index] = static_cast<T>(mix_bits(index + count) % limit);
+  return values;
+}
+
+TEST_P(DeviceTest, CopiesOfEverySizeComeBackWhole) {
+  const auto device = Device::open(location());
+  for (const i64 count : {0, 1, 8192, 8193, 1 << 20, (3 << 20) + 5}) {
+    const auto values = seeded<u64>(count, ~u64{0});
+    EXPECT_TRUE(Buffer<u64>::copy_of(*device, values).to_vector() == values) << count;
+  }
+}
+
+TEST_P(DeviceTest, BudgetCountsLiveBuffersAndNamesTheShortfall) {
+  const auto device = Device::open(location(), {0, 4096});
+  {
+    const Buffer<u8> first(*device, 3072);
+    EXPECT_EQ(error_of<BudgetError>([&] { return Buffer<u8>(*device, 2048); }),
+              "a shard needs at least 5 KiB, but the memory budget is 4 KiB");
+  }
+  const Buffer<u8> second(*device, 4096);
+  EXPECT_EQ(device->peak_bytes(), 4096);
+}
+
+TEST_P(DeviceTest, AbsurdSizesAreRefused) {
+  const auto device = Device::open(location());
+  EXPECT_THROW(Buffer<u64>(*device, i64{1} << 61), BudgetError);
+  EXPECT_THROW(Buffer<u8>::result(*device, i64{1} << 50), BudgetError);
+  EXPECT_EQ(Buffer<u64>::zeroed(*device, 1).read(0), 0U);
+}
+
+TEST_P(DeviceTest, ScanPasses32Bits) {
+  const auto device = Device::open(location());
+  for (const i64 count : {1, 1000, 200'001}) {
+    auto values = seeded<i64>(count, u64{1} << 40);
+    const auto buffer = Buffer<i64>::copy_of(*device, values);
+    exclusive_scan(*device, buffer.data(), count);
+    std::vector<i64> expected(count);
+    std::exclusive_scan(values.begin(), values.end(), expected.begin(), i64{0});
+    EXPECT_TRUE(buffer.to_vector() == expected) << count;
+  }
+}
+
+TEST_P(DeviceTest, SortIsStableAtEveryKeyWidth) {
+  const auto device = Device::open(location());
+  constexpr i64 count = 70'001;
+  for (const int bits : {1, 10, 11, 25, 32}) {
+    const auto keys = seeded<u32>(count, u64{1} << bits);
+    std::vector<i64> order(count);
+    std::iota(order.begin(), order.end(), 0);
+    const auto keys_in = Buffer<u32>::copy_of(*device, keys);
+    const auto values_in = Buffer<i64>::copy_of(*device, order);
+    const Buffer<u32> keys_out(*device, count);
+    const Buffer<i64> values_out(*device, count);
+    sort_pairs<u32, i64>(*device, {keys_in.data(), values_in.data()}, {keys_out.data(), values_out.data()},
+                         count, bits);
+    std::ranges::stable_sort(order, {}, [&](i64 index) { return keys[index]; });
+    EXPECT_TRUE(values_out.to_vector() == order) << bits;
+    EXPECT_TRUE(std::ranges::is_sorted(keys_out.to_vector())) << bits;
+  }
+}
+
+TEST_P(DeviceTest, PackReadsAnyStridesFromAnywhere) {
+  const auto device = Device::open(location());
+  const std::vector<i32> table = {1, 2, 3, 4, 5, 6, 7, 8};
+  const auto on_device = Buffer<i32>::copy_of(*device, table);
+  const auto backwards = [](const i32* data, Location where) {
+    return ArrayView{data + 4, Dtype::int32, 2, 2, -4, 2, where};
+  };
+  for (const ArrayView& view :
+       {backwards(table.data(), Location::host()), backwards(on_device.data(), location())}) {
+    const Buffer<double> packed(*device, 4);
+    pack_rows(*device, view, Dtype::float64, packed.data());
+    EXPECT_EQ(packed.to_vector(), (std::vector<double>{5, 7, 1, 3}));
+  }
+}
+
+TEST_P(DeviceTest, DigestTermsAddUpAndSeePositionAndArray) {
+  const auto device = Device::open(location());
+  const auto words = Buffer<u32>::copy_of(*device, seeded<u32>(50'000, 3));
+  const u64 whole = digest_term(*device, 0, 0, words.data(), words.bytes());
+  EXPECT_EQ(digest_term(*device, 0, 0, words.data(), 28) +
+                digest_term(*device, 0, 28, words.data() + 7, words.bytes() - 28),
+            whole);
+  EXPECT_NE(digest_term(*device, 0, 4, words.data(), words.bytes()), whole);
+  EXPECT_NE(digest_term(*device, 1, 0, words.data(), words.bytes()), whole);
+}
+
+}  // namespace
+}  // namespace shardwork

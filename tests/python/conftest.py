@@ -1,0 +1,46 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from shardwork import _core
+from shardwork._ranks import has_mpi
+from support import ROOT
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    if not _core.build_info().gpus:
+        pytest.skip("there is no GPU")
+
+
+@pytest.fixture(scope="session", params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def mpi():
+    if not (has_mpi() and shutil.which("mpirun")):
+        pytest.skip("this build has no MPI, or mpirun is missing")
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(os.environ.get("SHARDWORK_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("the real data is absent: set SHARDWORK_DATA to its folder")
+    return folder

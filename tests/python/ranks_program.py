@@ -1,0 +1,51 @@
+"""Run by test_ranks.py under mpirun: each rank brings its own slice and checks its own part."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import shardwork as sw
+from mpi4py import MPI
+from numpy.testing import assert_array_equal
+from test_digests import ORIGIN, RECORDED, SIZE
+from voxel_oracle import Voxels, indices, terrain
+
+device, folder = sys.argv[1], Path(sys.argv[2])
+comm = MPI.COMM_WORLD
+options = {"device": device, "comm": comm}
+
+
+def own(rows):
+    """Uneven slices; the second rank's is empty."""
+    return np.split(rows, [20_000, 20_000, 21_000][: comm.size - 1])[comm.rank]
+
+
+def joined(rows):
+    return np.concatenate(comm.allgather(rows))
+
+
+for (kind, dtype), digest in RECORDED.items():
+    assert sw.voxelize(own(terrain(dtype=dtype)), SIZE, ORIGIN, grid=kind, **options).digest == digest
+
+points = terrain()
+expected, alone = Voxels(indices(points)), sw.voxelize(points, grid="points", device="cpu")
+sw.voxelize(own(points), grid="points", **options).save(folder / "grid.nvdb")
+grid = sw.load_grid(folder / "grid.nvdb", **options)
+assert len(grid.coords) < 2 * grid.voxel_count / comm.size
+assert_array_equal(joined(grid.coords), expected.coords)
+assert_array_equal(joined(grid.counts()), expected.counts)
+assert_array_equal(grid.index_of(own(points)), own(expected.rows))
+assert_array_equal(joined(grid.centroids(own(points))), alone.centroids(points))
+assert_array_equal(grid.buffer, alone.buffer)
+
+points[59_000, 2] = np.nan
+with pytest.raises(sw.InputError, match="point 59000 "):
+    sw.voxelize(own(points), **options)
+with pytest.raises(sw.InputError, match="shape"):
+    sw.voxelize(np.zeros((4, 2 if comm.rank == comm.size - 1 else 3)), **options)
+if comm.size > 1:
+    with pytest.raises(sw.InputError, match="different voxel sizes"):
+        sw.voxelize(np.eye(3), 1 + comm.rank, **options)
+assert sw.voxelize(own(points), skip_invalid=True, **options).skipped_count == 1
+(folder / f"passed-{comm.rank}").touch()

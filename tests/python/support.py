@@ -1,0 +1,43 @@
+"""Runs the command line, and makes inputs that are the same on every machine."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parents[2]
+
+
+def run_python(*arguments, ranks=None):
+    launcher = [] if ranks is None else [ROOT / "scripts" / "on-ranks", ranks]
+    command = [str(each) for each in (*launcher, sys.executable, *arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=180, check=False)
+
+
+def figures(*arguments, ranks=None):
+    done = run_python("-m", "shardwork", *arguments, "--json", ranks=ranks)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def refusal(*arguments, ranks=None):
+    """The one line that a user's mistake gets."""
+    done = run_python("-m", "shardwork", *arguments, ranks=ranks)
+    assert (done.returncode, done.stdout) == (2, ""), done.stderr
+    lines = done.stderr.splitlines()
+    (line,) = lines if ranks is None else [line for line in lines if line.startswith("shardwork:")]
+    return line
+
+
+def hashed(count, seed=0):
+    """Seeded 64-bit words from integer arithmetic alone, so that no NumPy release changes them."""
+    words = (np.arange(count, dtype=np.uint64) + np.uint64(1 + (seed << 40))) * np.uint64(0x9E3779B97F4A7C15)
+    for _ in range(2):
+        words = (words ^ (words >> np.uint64(31))) * np.uint64(0xD6E8FEB86659FD93)
+    return words ^ (words >> np.uint64(32))
+
+
+def uniform(shape, seed=0):
+    return (hashed(int(np.prod(shape)), seed) >> np.uint64(11)).reshape(shape) / 2.0**53

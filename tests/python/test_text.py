@@ -1,0 +1,114 @@
+"""Delimited text as people save it."""
+
+import itertools
+
+import numpy as np
+import pytest
+import shardwork as sw
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+from shardwork import _core
+
+POINTS = [[694386.212, 5155487.512, 381.036], [-1.5, 2, 30]]
+ROWS = "694386.212,5155487.512,381.036\n-1.5,2,3e1\n"
+SPACED = ROWS.replace(",", " ")
+
+
+def read(folder, text, **options):
+    (folder / "scan é.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return sw.read_points(folder / "scan é.csv", **options).points.tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ROWS,
+        ROWS.rstrip(),
+        *(ROWS.replace(",", separator) for separator in (" ", "   ", "\t", ";", "|", ", ", " ; ")),
+        *(
+            ROWS.replace("\n", ending)
+            for ending in ("\r\n", "\r", " \n", ",\n", "\n\n", "\n,,\n", ",7,ground\n")
+        ),
+        *(
+            header + ROWS
+            for header in ("x,y,z\n", "\ufeffX,Y,Z\n", "\ufeff", '"x","y","z"\n', "//X,Y,Z\n", "a,b,c\n")
+        ),
+        "X (m),Y (m),Z (m)\n" + ROWS,
+        "x,y,z\nm,m,m\n" + ROWS,
+        "Survey of 12 March 2024,,\n\nEasting,Northing,Elevation\n" + ROWS,
+        "My first scan\n# x y z\n" + SPACED + "# the end\n",
+        "Scan 7\n" + SPACED,
+        "2\n" + SPACED,
+        "x;y;z\n" + ROWS.replace(",", ";").replace(".", ","),
+        SPACED.replace(".", ","),
+        '"694386,212","5155487,512","381,036"\n"-1,5",2,30\n',
+        ',name,Z,y,x\n0,"a, ""b""",381.036,5155487.512,694386.212\n1,,+30,"2",-1.5\n',
+        "P1,694386.212,5155487.512,381.036\nP2,-1.5,2,30\n",
+        "h\xf6he,x,y,z\n".encode("latin-1") + b"0,694386.212,5155487.512,381.036\n0,-1.5,2,30\n",
+    ],
+)
+def test_every_spelling_gives_the_same_points(tmp_path, text):
+    assert read(tmp_path, text) == POINTS
+
+
+@pytest.mark.parametrize("text", ["", "\n\n", "x,y,z\n", "# nothing\n"])
+def test_no_rows(tmp_path, text):
+    assert read(tmp_path, text) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x,y,z\n1,2,3\n\n4,,6\n", "line 4: column 2 is empty"),
+        ("1,oops,3\n" + ROWS, "line 1: column 2 holds 'oops'"),
+        ("1,oops,oops\n" + ROWS, "line 1: column 2 holds 'oops'"),
+        ("x,y,z\nNA,NA,NA\n" + ROWS, "line 2: column 1 holds 'NA'"),
+        ("x,y,z\n,,3\n" + ROWS, "line 2: column 1 is empty"),
+        ("1 2\n" + SPACED, "line 1: column 3 is missing"),
+        (ROWS + "#N/A,1,2\n", "line 3: column 1 holds '#N/A'"),
+        (ROWS + "Total,1,2\n", "line 3: column 1 holds 'Total'"),
+        ("x,y,z\n" + ROWS + "1,234.5,2,3\n", "line 4: there are 4 fields"),
+        ("1,234;2,500;3,000\n", "line 1: '1,234' may hold a decimal comma"),
+        ("1,5;2,5;3,5\n1.234;1;1\n", "line 2: .* mixes decimal commas and points"),
+        ('1,2,3,"a\nb"\n', "line 1: a quote is not closed"),
+        (ROWS + "1,2,1e999\n", "line 3: column 3"),
+        ("1,2\n3,4\n", "3 columns of numbers"),
+        ("id,a,b,c\n1,2,3,4\n", "does not name x, y and z"),
+        ("x,y,z,x\n1,2,3,4\n", "several columns are named 'x'"),
+        ("some words\nand more words\n", "no rows of numbers"),
+        (ROWS.encode("utf-16"), "UTF-16"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, cause):
+    with pytest.raises(sw.InputError, match=rf"scan é\.csv: .*{cause}"):
+        read(tmp_path, text)
+
+
+def test_options_settle_what_is_ambiguous(tmp_path):
+    assert read(tmp_path, "1,234;2,500;3,000\n", decimal_comma=True) == [[1.234, 2.5, 3]]
+    assert read(tmp_path, "id,a,b,c\n1,2,3,4\n", columns=["C", "a", "b"]) == [[4, 2, 3]]
+    assert read(tmp_path, "1,2,3,4\n", columns=[2, 3, 4]) == [[2, 3, 4]]
+
+
+@given(
+    rows=st.lists(st.tuples(*[st.floats(allow_nan=False)] * 3), min_size=1, max_size=8),
+    separator=st.sampled_from(",; \t"),
+    ending=st.sampled_from(["\n", "\r\n", "\n\n", "\n# note\n"]),
+    cuts=st.lists(st.integers(0, 300)),
+)
+def test_byte_ranges_give_each_row_once_and_exactly(tmp_path, rows, separator, ending, cuts):
+    path = tmp_path / "table.txt"
+    path.write_bytes(ending.join(separator.join(map(str, row)) for row in ["xyz", *rows]).encode())
+    layout = _core.inspect_text(path, False)
+    ranges = itertools.pairwise([0, *sorted(cuts), 10**6])
+    assert_array_equal(
+        np.vstack([_core.read_text_numbers(path, layout, [0, 1, 2], *each).numpy(False) for each in ranges]),
+        rows,
+    )
+
+
+def test_a_file_that_many_threads_read(tmp_path):
+    table = np.arange(300_000).reshape(-1, 3) / 7
+    np.savetxt(tmp_path / "large.xyz", table)
+    assert_array_equal(sw.read_points(tmp_path / "large.xyz").points, table)
