@@ -50,7 +50,15 @@ def common_flags(cuda: Path | None) -> list[str]:
         "-DOMPI_SKIP_MPICXX",
         "-D__malloc__(...)=__malloc__",
     ]
-    return ["-Iinclude", "-Isrc", "-Wall", "-Wextra", *defines, *(f"-isystem{folder}" for folder in folders)]
+    return [
+        "-fopenmp",
+        "-Iinclude",
+        "-Isrc",
+        "-Wall",
+        "-Wextra",
+        *defines,
+        *(f"-isystem{folder}" for folder in folders),
+    ]
 
 
 def main() -> None:
@@ -64,7 +72,7 @@ def main() -> None:
         "-nocudalib",
         "-Wno-unknown-cuda-version",
     ]
-    languages = {".c": ["-std=c11"], ".cpp": ["-std=c++20", "-fopenmp"], ".cu": ["-std=c++20", *as_cuda]}
+    languages = {".c": ["-std=c11"], ".cpp": ["-std=c++20"], ".cu": ["-std=c++20", *as_cuda]}
     files = [file for file in map(Path, sys.stdin.read().split()) if file.suffix in languages]
     if cuda is None:
         print("clang-tidy skips the CUDA files: there is no nvcc")

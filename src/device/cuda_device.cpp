@@ -29,13 +29,11 @@ class CudaDevice final : public Device {
     if (from_location.is_cuda() && from_location != location()) {
       check_cuda(cudaMemcpyPeerAsync(to, location().gpu, from, from_location.gpu, bytes, stream_.handle),
                  "copying between GPUs");
-    } else if (from_location.is_cuda()) {
-      enqueue_copy(to, from, bytes);
-    } else if (is_pinned(from)) {
+    } else if (!from_location.is_cuda() && is_pinned(from)) {
       enqueue_copy(to, from, bytes);
       synchronize();
-    } else if (bytes <= Stream::inbox_bytes) {
-      enqueue_copy(to, from, bytes);  // the driver stages this much as fast as we could
+    } else if (from_location.is_cuda() || bytes <= Stream::inbox_bytes) {
+      enqueue_copy(to, from, bytes);  // the driver stages a small upload as fast as we could
     } else {
       staged_upload(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
     }

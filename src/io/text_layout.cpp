@@ -71,8 +71,8 @@ std::vector<bool> find_numeric_columns(const std::vector<Cells>& rows) {
     for (std::size_t column = 0; column < width; ++column)
       votes[column] += looks_numeric(row[column]) ? 1 : 0;
   }
-  std::vector<bool> numeric;
-  for (const i64 count : votes) numeric.push_back(2 * count >= voters);
+  std::vector<bool> numeric(width);
+  for (std::size_t column = 0; column < width; ++column) numeric[column] = 2 * votes[column] >= voters;
   return numeric;
 }
 
@@ -156,8 +156,10 @@ TextLayout inspect_text(const std::filesystem::path& path, bool decimal_comma) {
       layout.begin = line.data() - file.data();
       break;
     }
-    if (text::is_comment(text::trimmed(line)))
+    if (text::is_comment(text::trimmed(line))) {
+      if (rows.empty()) continue;
       line.remove_prefix(std::min(line.find_first_not_of("#%/ \t"), line.size()));
+    }
     const Cells cells = split(line, layout.separator);
     if (!cells.empty() && cells.size() >= layout.numeric.size())
       layout.headers.emplace_back(cells.begin(), cells.end());

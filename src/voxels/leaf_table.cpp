@@ -41,15 +41,22 @@ struct CopyChildren {
   }
 };
 
+template <bool Insert>
 struct AdoptWords {
   LeafTableView table;
   const WordPair* keys;
   const u64* words;
 
   SW_HD void operator()(i64 word) const {
-    if (children_of(words[word]) != 0) *table_word<true>(table, keys, word) = words[word];
+    if (children_of(words[word]) != 0) *table_word<Insert>(table, keys, word) = words[word];
   }
 };
+
+template <bool Insert>
+void adopt(const LeafTableView& table, const Topology& topology) {
+  for_each(topology.device(), topology.word_count(),
+           AdoptWords<Insert>{table, topology.lower_keys.data(), topology.words.data()});
+}
 
 LeafTable empty_table_for(const Topology& topology) {
   std::vector<Coord> origins;
@@ -84,11 +91,8 @@ LeafTable::LeafTable(Device& device, Window window, i64 hashed) : window_(window
   status_ = Buffer<TableStatus>::zeroed(device, 1);
 }
 
-LeafTable::LeafTable(const Topology& topology) : LeafTable(empty_table_for(topology)) { adopt(topology); }
-
-void LeafTable::adopt(const Topology& topology) {
-  for_each(words_.device(), topology.word_count(),
-           AdoptWords{view(), topology.lower_keys.data(), topology.words.data()});
+LeafTable::LeafTable(const Topology& topology) : LeafTable(empty_table_for(topology)) {
+  adopt<true>(view(), topology);
 }
 
 Topology LeafTable::number_leaves() {
@@ -102,7 +106,7 @@ Topology LeafTable::number_leaves() {
   const Buffer<u32> children(device, keys.size() * lower_words);
   for_each(device, children.size(), CopyChildren{view(), keys.data(), children.data()});
   Topology topology(std::move(keys), children);
-  adopt(topology);
+  adopt<false>(view(), topology);
   return topology;
 }
 

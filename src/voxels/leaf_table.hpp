@@ -133,8 +133,6 @@ class LeafTable {
   Topology number_leaves();
 
  private:
-  void adopt(const Topology& topology);
-
   Window window_;
   Buffer<WordPair> hash_keys_;
   Buffer<u64> words_;

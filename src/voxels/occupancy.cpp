@@ -114,7 +114,13 @@ void pass_over_all(Communicator& team, const char* stage, PointInput& input, con
   }
 }
 
+i64 branch_bytes(const Topology& topology) {
+  return ((topology.find_upper_nodes().size() - 1) * nanovdb::upper_bytes) +
+         (topology.lowers() * nanovdb::lower_bytes);
+}
+
 // Starts again with a larger table whenever it fills up, so that memory follows the nodes in use.
+// The nodes found so far show early when the grid cannot fit.
 LeafTable mark_leaves(Communicator& team, PointInput& input, bool skip_invalid, i64& skipped) {
   const TablePlan plan = plan_table(team.device(), input);
   for (i64 room = plan.hash_room;; room *= 4) {
@@ -122,7 +128,7 @@ LeafTable mark_leaves(Communicator& team, PointInput& input, bool skip_invalid, 
     pass_over_all(team, "finding leaves", input, table, MarkLeaves{table.view().status, skip_invalid});
     const TableStatus status = table.status();
     if (table.view().is_overfull(status.hashed)) {
-      team.device().check_result_fits(room * nanovdb::lower_bytes / team.size());
+      team.device().check_result_fits(branch_bytes(table.number_leaves()) / team.size());
       continue;
     }
     if (status.inverted_bad != 0) input.refuse(static_cast<i64>(~status.inverted_bad));

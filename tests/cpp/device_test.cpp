@@ -70,9 +70,22 @@ TEST_P(DeviceTest, SortIsStableAtEveryKeyWidth) {
     const Buffer<i64> values_out(*device, count);
     sort_pairs<u32, i64>(*device, {keys_in.data(), values_in.data()}, {keys_out.data(), values_out.data()},
                          count, bits);
-    std::ranges::stable_sort(order, {}, [&](i64 index) { return keys[index]; });
+    std::ranges::sort(order, {}, [&](i64 index) { return std::pair(keys[index], index); });
     EXPECT_TRUE(values_out.to_vector() == order) << bits;
     EXPECT_TRUE(std::ranges::is_sorted(keys_out.to_vector())) << bits;
+  }
+}
+
+TEST_P(DeviceTest, WideKeysSortWithRepeatsAndExtremes) {
+  const auto device = Device::open(location());
+  for (const i64 count : {2, 1023, 1025, 5000}) {
+    std::vector<WordPair> keys(count);
+    for (i64 index = 0; index < count; ++index)
+      keys[index] = {(mix_bits(index) % 30) - 2, (mix_bits(~index) % 5) - 2};
+    const auto buffer = Buffer<WordPair>::copy_of(*device, keys);
+    sort_wide_keys(*device, buffer.data(), count);
+    std::sort(keys.begin(), keys.end());
+    EXPECT_TRUE(buffer.to_vector() == keys) << count;
   }
 }
 

@@ -24,9 +24,9 @@ class OnEachDevice : public testing::TestWithParam<std::string> {
   static Execution on_shards(int shards) { return {GetParam(), shards, 0, test_ranks(), nullptr}; }
 };
 
-#define ON_EACH_DEVICE(Suite)                                       \
-  class Suite : public OnEachDevice {};                             \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("cpu", "cuda"), \
+#define ON_EACH_DEVICE(Suite)                                                     \
+  class Suite /* NOLINT: a name takes no parentheses */ : public OnEachDevice {}; \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("cpu", "cuda"),               \
                            [](const testing::TestParamInfo<std::string>& device) { return device.param; })
 
 /// The message of the error of this type that `call` throws.

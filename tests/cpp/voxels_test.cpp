@@ -36,7 +36,8 @@ std::vector<T> cloud(i64 count, i64 stray_step) {
   std::vector<T> xyz;
   for (i64 value = 0; value < 3 * count; ++value) {
     const i64 span = value / 3 % stray_step == 1 ? 48'000 : 240;
-    xyz.push_back(static_cast<T>(static_cast<i64>(mix_bits(value) % span) - (span / 2)) / 8);
+    const i64 eighths = static_cast<i64>(mix_bits(value) % span) - (span / 2);
+    xyz.push_back(static_cast<T>(eighths) / 8);
   }
   return xyz;
 }

@@ -12,7 +12,7 @@ struct Answer {
   float statistics[4][4];
 };
 
-static void read_value(pnanovdb_buf_t buf, uint32_t type, pnanovdb_root_handle_t root, const pnanovdb_coord_t* voxel, struct Answer* answer) {
+static void read_value(pnanovdb_buf_t buf, uint32_t type, pnanovdb_root_handle_t root, pnanovdb_leaf_handle_t leaf, const pnanovdb_coord_t* voxel, struct Answer* answer) {
   const pnanovdb_grid_handle_t grid = {{0}};
   pnanovdb_uint32_t level = 0;
   const pnanovdb_address_t address = pnanovdb_root_get_value_address_and_level(type, buf, root, voxel, &level);
@@ -21,9 +21,11 @@ static void read_value(pnanovdb_buf_t buf, uint32_t type, pnanovdb_root_handle_t
   } else if (type == PNANOVDB_GRID_TYPE_ONINDEX) {
     answer->value = (double)pnanovdb_root_onindex_get_value_index(buf, address, voxel, level);
   } else {
-    uint64_t first = 0;
-    uint64_t last = 0;
-    answer->value = (double)pnanovdb_root_pointindex_get_point_range(buf, address, voxel, level, &first, &last);
+    // The header's 16-bit read leaves the next entry in the upper half, so its range function is of no use.
+    const uint32_t offset = pnanovdb_leaf_coord_to_offset(voxel);
+    const uint64_t begin = offset == 0 ? 0 : pnanovdb_leaf_pointindex_get_value(buf, leaf, offset - 1) & 0xffff;
+    const uint64_t first = pnanovdb_leaf_pointindex_get_offset(buf, leaf) + begin;
+    answer->value = (double)((pnanovdb_leaf_pointindex_get_value(buf, leaf, offset) & 0xffff) - begin);
     const uint32_t size = pnanovdb_gridblindmetadata_get_value_size(buf, pnanovdb_grid_get_gridblindmetadata(buf, grid, 0));
     answer->first_point_at = (int64_t)(pnanovdb_grid_get_gridblindmetadata_value_address(buf, grid, 0).byte_offset + (first * size));
   }
@@ -60,6 +62,6 @@ void describe(uint32_t* words, uint64_t word_count, const pnanovdb_coord_t* voxe
     READ_BRANCH(lower, 1);
     READ_BRANCH(upper, 2);
     READ_BRANCH(root, 3);
-    read_value(buf, type, root, voxel, answer);
+    read_value(buf, type, root, leaf, voxel, answer);
   }
 }

@@ -145,9 +145,10 @@ def test_mistakes_are_named(points, options, cause):
 def test_a_budget_holds_or_is_refused(device):
     points = terrain(400_000)
     free = sw.voxelize(points, grid="density", device=device, shards=2)
-    tight = sw.voxelize(points, grid="density", device=device, shards=2, memory="12MiB")
+    budget = int(0.8 * free.peak_bytes)
+    tight = sw.voxelize(points, grid="density", device=device, shards=2, memory=budget)
     assert tight.digest == free.digest
-    assert tight.peak_bytes <= 12 << 20 < free.peak_bytes
+    assert tight.peak_bytes <= budget
     with pytest.raises(sw.BudgetError, match=r"needs at least .* budget is 64 KiB"):
         sw.voxelize(points, device=device, shards=2, memory="64KiB")
 
