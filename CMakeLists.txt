@@ -15,6 +15,19 @@ include(cmake/toolchain.cmake)
 set(portable_sources
     src/device/digest.cpp
     src/device/pack.cpp
+    src/graph/bfs.cpp
+    src/graph/blocks.cpp
+    src/graph/components.cpp
+    src/graph/csr.cpp
+    src/graph/edges.cpp
+    src/graph/id_table.cpp
+    src/graph/merge.cpp
+    src/graph/numbering.cpp
+    src/graph/pagerank.cpp
+    src/graph/rendezvous.cpp
+    src/graph/rmat.cpp
+    src/graph/rows.cpp
+    src/graph/translate.cpp
     src/team/splitters.cpp
     src/voxels/branches.cpp
     src/voxels/leaf_table.cpp
@@ -33,6 +46,9 @@ set(host_sources
     src/device/cpu_threads.cpp
     src/device/device.cpp
     src/device/execution.cpp
+    src/graph/build.cpp
+    src/graph/dictionary.cpp
+    src/graph/graph.cpp
     src/io/atomic_file.cpp
     src/io/mapped_file.cpp
     src/io/text_layout.cpp

@@ -1,2 +1,4 @@
-add_executable(voxels_benchmark voxels_gpu.cu)
-target_link_libraries(voxels_benchmark PRIVATE shardwork_core)
+foreach(job graph voxels)
+  add_executable(${job}_benchmark ${job}_gpu.cu)
+  target_link_libraries(${job}_benchmark PRIVATE shardwork_core)
+endforeach()

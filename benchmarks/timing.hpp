@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdio>
 #include <cstdlib>
+#include <string>
 #include <vector>
 
 namespace shardwork::benchmark {
@@ -29,6 +31,15 @@ Timing time_call(const Call& call) {
   }
   std::sort(times.begin(), times.end());
   return {times[times.size() / 2], times.front(), times.back()};
+}
+
+/// Calls run_all with the first argument, or with "".
+inline int run_main(int count, char** arguments, void (*run_all)(const std::string& filter)) try {
+  run_all(count > 1 ? arguments[1] : "");
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }
 
 }  // namespace shardwork::benchmark

@@ -86,10 +86,6 @@ void run_all(const std::string& filter) {
 }  // namespace
 }  // namespace shardwork::benchmark
 
-int main(int count, char** arguments) try {
-  shardwork::benchmark::run_all(count > 1 ? arguments[1] : "");
-  return 0;
-} catch (const std::exception& error) {
-  std::fprintf(stderr, "%s\n", error.what());
-  return 1;
+int main(int count, char** arguments) {
+  return shardwork::benchmark::run_main(count, arguments, shardwork::benchmark::run_all);
 }

@@ -56,6 +56,9 @@ void bind_arrays(nb::module_& module) {
   nb::class_<Slice>(module, "Slice")
       .def_ro("offset", &Slice::offset)
       .def_prop_ro("gpu", [](const Slice& slice) { return slice.location.gpu; })
+      .def(
+          "on_host", [](const Slice& slice) { return ShardedArray{{slice}}.joined(Location::host()); },
+          WithoutGil())
       .def("numpy", export_slice<nb::numpy>)
       .def("capsule", export_slice<>);
   nb::class_<ShardedArray>(module, "ShardedArray")

@@ -6,6 +6,7 @@
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -28,6 +29,8 @@ struct HeldSource {
 void bind_arrays(nb::module_& module);
 void bind_execution(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_graph(nb::module_& module);
+void bind_strings(nb::module_& module);
 void bind_voxels(nb::module_& module);
 
 }  // namespace shardwork::python

@@ -9,30 +9,35 @@ namespace {
 
 using Bytes = nb::ndarray<const u8, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
-// Each rank's pieces follow those of the rank before.
-void write_file(const std::filesystem::path& path, const std::vector<Bytes>& pieces,
+// A file is a series of sections, and in each a rank's bytes follow those of the rank before.
+void write_file(const std::filesystem::path& path, const std::vector<Bytes>& sections,
                 std::shared_ptr<Ranks> ranks) {
-  std::vector<FilePart> parts;
-  i64 bytes = 0;
-  for (const Bytes& piece : pieces) {
-    parts.push_back({bytes, piece.data(), static_cast<i64>(piece.size()), Location::host()});
-    bytes += parts.back().bytes;
-  }
   Team writers({"cpu", 1, 0, std::move(ranks), nullptr});
   const nb::gil_scoped_release release;
   writers.run([&](Communicator& team) {
-    const i64 start = team.offsets(bytes)[team.rank()];
-    for (FilePart& part : parts) part.offset += start;
+    std::vector<FilePart> parts;
+    i64 section_start = 0;
+    for (const Bytes& section : sections) {
+      const auto bytes = static_cast<i64>(section.size());
+      const std::vector<i64> starts = team.offsets(bytes);
+      parts.push_back({section_start + starts[team.rank()], section.data(), bytes, Location::host()});
+      section_start += starts.back();
+    }
     write_shared_file(team, path, parts);
   });
 }
 
+// Fields may be in any encoding.
+std::vector<nb::bytes> as_bytes(const std::vector<std::string>& fields) {
+  std::vector<nb::bytes> all;
+  all.reserve(fields.size());
+  for (const std::string& field : fields) all.emplace_back(field.data(), field.size());
+  return all;
+}
+
 std::vector<std::vector<nb::bytes>> header_bytes(const TextLayout& layout) {
-  std::vector<std::vector<nb::bytes>> headers;
-  for (const std::vector<std::string>& names : layout.headers) {
-    std::vector<nb::bytes>& header = headers.emplace_back();
-    for (const std::string& name : names) header.emplace_back(name.data(), name.size());
-  }
+  std::vector<std::vector<nb::bytes>> headers(layout.headers.size());
+  std::ranges::transform(layout.headers, headers.begin(), as_bytes);
   return headers;
 }
 
@@ -44,12 +49,26 @@ void bind_files(nb::module_& module) {
       .def_rw("begin", &TextLayout::begin)
       .def_rw("end", &TextLayout::end)
       .def_rw("most_fields", &TextLayout::most_fields)
+      .def_rw("least_fields", &TextLayout::least_fields)
+      .def_rw("may_end_in_words", &TextLayout::may_end_in_words)
+      .def_ro("separator", &TextLayout::separator)
       .def_ro("numeric", &TextLayout::numeric)
       .def_prop_ro("headers", header_bytes);
+  nb::class_<TextLine>(module, "TextLine")
+      .def_ro("offset", &TextLine::offset)
+      .def_ro("is_comment", &TextLine::is_comment)
+      .def_prop_ro("fields", [](const TextLine& line) { return as_bytes(line.fields); });
+  nb::class_<TextSample>(module, "TextSample")
+      .def_ro("layout", &TextSample::layout, nb::rv_policy::copy)
+      .def_ro("lines", &TextSample::lines);
+  nb::class_<TextIds>(module, "TextIds").def_ro("ids", &TextIds::ids).def_ro("numbers", &TextIds::numbers);
+  module.def("sample_text", sample_text, WithoutGil());
+  module.def("read_text_ids", read_text_ids, WithoutGil());
+  module.def("read_text_strings", read_text_strings, WithoutGil());
   module.def("inspect_text", inspect_text, WithoutGil());
   module.def("read_text_numbers", read_text_numbers, WithoutGil());
   module.def("skip_text_rows", skip_text_rows, WithoutGil());
-  module.def("write_file", write_file, nb::arg("path"), nb::arg("pieces"), nb::arg("ranks").none());
+  module.def("write_file", write_file, nb::arg("path"), nb::arg("sections"), nb::arg("ranks").none());
 }
 
 }  // namespace shardwork::python

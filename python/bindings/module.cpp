@@ -35,6 +35,8 @@ NB_MODULE(_core, module) {
   bind_error<BudgetError>(module, "BudgetError", nb::make_tuple(error, nb::handle(PyExc_MemoryError)));
   bind_arrays(module);
   bind_execution(module);
+  bind_strings(module);
   bind_files(module);
+  bind_graph(module);
   bind_voxels(module);
 }

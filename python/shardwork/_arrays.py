@@ -76,16 +76,26 @@ def read_only(array: Array) -> Array:
     return array
 
 
-def chunks_of(data: Array) -> list[Chunk]:
-    """One array, or a list of arrays taken end to end. Nested lists of numbers are float64."""
+def chunks_of(data: Array, ndims: tuple[int, ...] = (2,)) -> list[Chunk]:
+    """One array, or a list of arrays taken end to end. Lists of numbers are float64, unless int32."""
     if not isinstance(data, list | tuple):
         return [Chunk(data)]
-    if data and all(getattr(part, "ndim", 0) == 2 for part in data):
+    if data and all(getattr(part, "ndim", 0) in ndims for part in data):
         return [Chunk(part) for part in data]
+    array = _numbers(data)
+    return [Chunk(array if array.dtype == np.int32 else array.astype(np.float64))]
+
+
+def _numbers(data: Array) -> Array:
+    """Data frames with nullable columns arrive as objects."""
     try:
-        return [Chunk(np.asarray(data, dtype=np.float64))]
+        array = np.asarray(data)
+        array = array.astype(np.float64) if array.dtype == object else array
     except (TypeError, ValueError) as error:
         raise InputError(f"the input is not a table of numbers: {error}") from None
+    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
+        raise InputError(f"an array must hold numbers, not {array.dtype}")
+    return array
 
 
 def _importable(array: Array) -> object:
@@ -96,9 +106,7 @@ def _importable(array: Array) -> object:
         return array.__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
     if np.ma.is_masked(array):
         raise InputError("the array has masked values: fill them with NaN, or drop their rows")
-    array = np.asarray(array)
-    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
-        raise InputError(f"an array must hold numbers, not {array.dtype}")
+    array = _numbers(array)
     widened = {"b1": np.uint8, "f2": np.float32}.get(array.dtype.str[1:], array.dtype.newbyteorder("="))
     return np.require(array, widened, "A")
 

@@ -18,6 +18,7 @@ class Source:
 class Slice:
     offset: int
     gpu: int
+    def on_host(self) -> Slice: ...
     def numpy(self, flat: bool, /) -> NDArray[Any]: ...
     def capsule(self, flat: bool, /) -> object: ...
 
@@ -63,16 +64,45 @@ def release_cached_memory() -> None: ...
 class TextLayout:
     begin: int
     end: int
+    separator: str
     most_fields: int
+    least_fields: int
+    may_end_in_words: bool
     numeric: list[bool]
     headers: list[list[bytes]]
 
+class TextLine:
+    offset: int
+    is_comment: bool
+    fields: list[bytes]
+
+class TextSample:
+    layout: TextLayout
+    lines: list[TextLine]
+
+class TextIds:
+    ids: list[Slice]
+    numbers: Slice
+
+def sample_text(path: str | PathLike[str], decimal_comma: bool, /) -> TextSample: ...
+def read_text_ids(
+    path: str | PathLike[str],
+    layout: TextLayout,
+    ids: Sequence[int],
+    numbers: Sequence[int],
+    begin: int,
+    end: int,
+    /,
+) -> TextIds | None: ...
+def read_text_strings(
+    path: str | PathLike[str], layout: TextLayout, column: int, begin: int, end: int, /
+) -> Strings: ...
 def inspect_text(path: str | PathLike[str], decimal_comma: bool, /) -> TextLayout: ...
 def read_text_numbers(
     path: str | PathLike[str], layout: TextLayout, columns: Sequence[int], begin: int, end: int, /
 ) -> Slice: ...
 def skip_text_rows(path: str | PathLike[str], layout: TextLayout, rows: int, /) -> int: ...
-def write_file(path: str | PathLike[str], pieces: Sequence[NDArray[Any]], ranks: Ranks | None) -> None: ...
+def write_file(path: str | PathLike[str], sections: Sequence[NDArray[Any]], ranks: Ranks | None) -> None: ...
 
 class GridKind(enum.Enum):
     index = 0
@@ -121,3 +151,94 @@ class VoxelGrid:
 def voxelize(points: Source, options: VoxelOptions, /) -> VoxelGrid: ...
 def load_grid(path: str | PathLike[str], execution: Execution, /) -> VoxelGrid: ...
 def choose_voxel_size(points: Source, wanted: float, options: VoxelOptions, /) -> float: ...
+
+class Strings:
+    def __init__(self, data: NDArray[Any], offsets: NDArray[Any], /) -> None: ...
+    def __len__(self) -> int: ...
+    def tolist(self) -> list[str]: ...
+
+class Dictionary:
+    def find(self, strings: Strings, /) -> list[int]: ...
+    def decode(self, codes: NDArray[Any], /) -> Strings: ...
+
+def encode_strings(columns: Sequence[Strings], ranks: Ranks | None) -> tuple[Dictionary, list[Slice]]: ...
+
+class VertexOrder(enum.Enum):
+    id = 0
+    degree = 1
+    keep = 2
+
+class Duplicates(enum.Enum):
+    keep = 0
+    first = 1
+    min = 2
+    max = 3
+    sum = 4
+
+class GraphOptions:
+    def __init__(
+        self,
+        order: VertexOrder,
+        symmetrize: bool,
+        drop_loops: bool,
+        duplicates: Duplicates | None,
+        transpose: bool,
+        positions: bool,
+        execution: Execution,
+    ) -> None: ...
+
+class GraphInfo:
+    vertices: int
+    edges: int
+    loops: int
+    max_degree: int
+    weighted: bool
+    has_positions: bool
+    degree_segments: list[int] | None
+    shard_rows: list[int]
+    shard_edges: list[int]
+
+class GraphBlock:
+    place: list[int]
+    row_range: tuple[int, int]
+    column_range: tuple[int, int]
+    rows: Slice | None
+    offsets: Slice
+    neighbors: Slice
+    weights: Slice | None
+    positions: Slice | None
+
+class Components:
+    labels: ShardedArray
+    count: int
+
+class PageRank:
+    ranks: ShardedArray
+    iterations: int
+    converged: bool
+
+class Graph:
+    info: GraphInfo
+    report: Report
+    def digest(self) -> str: ...
+    def offsets(self) -> ShardedArray: ...
+    def neighbors(self) -> ShardedArray: ...
+    def labels(self) -> ShardedArray: ...
+    def weights(self) -> ShardedArray: ...
+    def positions(self) -> ShardedArray: ...
+    def vertex_of(self, labels: Source, /) -> ShardedArray: ...
+    def label_of(self, vertices: Source, /) -> ShardedArray: ...
+    def row_ranges(self, parts: int, /) -> list[int]: ...
+    def blocks(self, rows: int, columns: int, /) -> list[GraphBlock]: ...
+    def weak_components(self) -> Components: ...
+    def bfs(self, source: int, /) -> ShardedArray: ...
+    def pagerank(
+        self, damping: float, max_iterations: int, tolerance: float, restarts: Sequence[tuple[int, float]], /
+    ) -> PageRank: ...
+
+def build_graph(
+    columns: Sequence[Source], vertex_range: tuple[int, int], names: Dictionary | None, options: GraphOptions
+) -> Graph: ...
+def rmat_edges(
+    scale: int, edges: int | None, quadrants: Sequence[float], scramble: bool, seed: int, execution: Execution
+) -> tuple[ShardedArray, ShardedArray]: ...

@@ -1,9 +1,10 @@
 """The options that every job takes, and the figures that every result reports."""
 
+import enum
 import operator
 import re
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from . import _core
 from ._core import InputError
@@ -12,6 +13,14 @@ Progress: TypeAlias = Callable[[str, float], None]
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?(b?)\s*", re.IGNORECASE)
 _MOST_BYTES = 2**62
+Choice = TypeVar("Choice", bound=enum.Enum)
+
+
+def choice(option: str, name: str, choices: type[Choice]) -> Choice:
+    if name not in choices.__members__:
+        *others, last = choices.__members__
+        raise InputError(f"{option} must be {', '.join(others)} or {last}, not {name!r}")
+    return choices[name]
 
 
 def parse_memory(memory: int | str) -> int:

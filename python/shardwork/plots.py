@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from . import _core
 from ._ranks import gather, is_first, together
+from .graph import Graph
 from .voxels import VoxelGrid
 
 if TYPE_CHECKING:
@@ -60,4 +61,35 @@ def plot_grid(grid: VoxelGrid, path: Path, ranks: _core.Ranks | None = None) -> 
         axes.ticklabel_format(useOffset=False, scilimits=(-4, 9))
         axes.set_title(f"{grid.voxel_count:,} voxels in {grid.leaf_count:,} leaves, from above")
         figure.colorbar(image, cax=axes.inset_axes((1.02, 0, 0.025, 1)), label="z of the top voxel")
+        _save(figure, path)
+
+
+def plot_graph(graph: Graph, path: Path, ranks: _core.Ranks | None = None) -> None:
+    """Draw the out-degree distribution and the shards' balance. Collective."""
+    mine = np.unique(np.diff(graph.on_host().offsets), return_counts=True)
+    degrees, counts = np.concatenate(gather(ranks, mine), axis=1)
+    with together(ranks):
+        if not is_first(ranks):
+            return
+        from matplotlib.figure import Figure
+        from matplotlib.ticker import MaxNLocator
+
+        figure = Figure(figsize=(11, 4), layout="constrained")
+        figure.suptitle(f"{graph.vertex_count:,} vertices, {graph.edge_count:,} edges")
+        left, right = figure.subplots(1, 2)
+        distinct, places = np.unique(degrees, return_inverse=True)
+        totals = np.bincount(places, counts)
+        left.plot(distinct[distinct > 0], totals[distinct > 0], ".")
+        if graph.edge_count:
+            left.set(xscale="log", yscale="log")
+        left.set(
+            xlabel=f"out-degree ({totals[distinct == 0].sum():,.0f} vertices have none)", ylabel="vertices"
+        )
+        for shift, name, starts in (-0.2, "edges", graph.shard_edges), (0.2, "vertices", graph.shard_rows):
+            right.bar(
+                np.arange(graph.shards) + shift, 100 * np.diff(starts) / max(1, starts[-1]), 0.4, label=name
+            )
+        right.set(xlabel="shard", ylabel="share, %")
+        right.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        right.legend()
         _save(figure, path)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from . import _core
 from ._arrays import Array, Chunk, Home, chunks_of, read_only, source_of
 from ._core import InputError
-from ._execution import Progress, Result, make_execution
+from ._execution import Progress, Result, choice, make_execution
 from ._ranks import Comm, ranks_of, together
 from .formats.points import PointCloud
 
@@ -77,7 +78,7 @@ class VoxelGrid(Result):
     @cached_property
     def coords(self) -> Array:
         """The active voxels: int32, (voxels, 3)."""
-        return self._home.take(self._grid.coords())
+        return read_only(self._home.take(self._grid.coords()))
 
     @cached_property
     def buffer(self) -> Array:
@@ -113,12 +114,16 @@ class VoxelGrid(Result):
         """Each voxel's mean of `values`, (n,) or (n, columns): float64, and NaN for a voxel with no point."""
         with together(self._ranks):
             source, home = _point_source(points)
-            chunks = chunks_of(values)
+            chunks = chunks_of(
+                values, ndims=(1, 2) if isinstance(points, list | tuple | PointCloud) else (2,)
+            )
             value_source = source_of(chunks)
-        return home.take(self._grid.means(source, value_source), flat=chunks[0].array.ndim == 1)
+        return home.take(self._grid.means(source, value_source), flat=np.ndim(chunks[0].array) == 1)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a .nvdb file, atomically."""
+        if Path(path).suffix.lower() in (".ply", ".npy"):
+            raise InputError(f"{path}: a grid is saved as .nvdb; for points, write its centroids")
         self._grid.save(path)
 
 
@@ -143,13 +148,11 @@ def voxelize(
     """
     ranks = ranks_of(comm)
     with together(ranks):
-        if grid not in _core.GridKind.__members__:
-            raise InputError(f"grid must be index, density or points, not {grid!r}")
         source, home = _point_source(points)
         options = _core.VoxelOptions(
             _per_axis("voxel_size", voxel_size),
             _per_axis("origin", origin),
-            _core.GridKind[grid],
+            choice("grid", grid, _core.GridKind),
             bool(skip_invalid),
             make_execution(device, shards, memory, ranks, progress),
         )

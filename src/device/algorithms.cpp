@@ -41,7 +41,7 @@ void sort_by_digit(Device& device, Pairs<const Key, const Value> from, Pairs<Key
     for (i64 index = range.begin; index < range.end; ++index) {
       const i64 place = next[digit_of(from.keys[index])]++;
       to.keys[place] = from.keys[index];
-      to.values[place] = from.values[index];
+      if constexpr (!std::is_same_v<Value, NoValue>) to.values[place] = from.values[index];
     }
   });
 }
@@ -94,6 +94,35 @@ void sort_pairs(Device& device, Pairs<const Key, const Value> input, Pairs<Key, 
     input = {to.keys, to.values};
   }
 }
+
+template <class Value>
+void sort_buffers(Buffer<u64>& keys, Buffer<Value>& values, int bits) {
+  if (keys.size() < 2 || bits == 0) return;
+  Device& device = keys.device();
+  Buffer<u64> spare_keys(device, keys.size());
+  Buffer<Value> spare_values(device, values.size());
+  const auto swap_buffers = [&] {
+    std::swap(keys, spare_keys);
+    std::swap(values, spare_values);
+  };
+  if constexpr (built_with_cuda) {
+    if (device.is_cuda()) {
+      if (cuda_algorithms::sort_between<Value>(device, {keys.data(), values.data()},
+                                               {spare_keys.data(), spare_values.data()}, keys.size(), bits))
+        swap_buffers();
+      return;
+    }
+  }
+  const i64 passes = divide_up(bits, most_digit_bits);
+  for (i64 pass = 0; pass < passes; ++pass, swap_buffers()) {
+    const Range digit = even_share(bits, pass, passes);
+    sort_by_digit<u64, Value>(device, {keys.data(), values.data()}, {spare_keys.data(), spare_values.data()},
+                              keys.size(), static_cast<int>(digit.begin), static_cast<int>(digit.size()));
+  }
+}
+
+#define INSTANTIATE_BUFFERS(Value) template void sort_buffers(Buffer<u64>&, Buffer<Value>&, int);
+SHARDWORK_FOR_SORTED_BUFFERS(INSTANTIATE_BUFFERS)
 
 #define INSTANTIATE(Key, Value) \
   template void sort_pairs(Device&, Pairs<const Key, const Value>, Pairs<Key, Value>, i64, int);

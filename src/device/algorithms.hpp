@@ -1,7 +1,7 @@
 // Scan and sort on any device: CUB on a GPU, threaded passes on the CPU.
 #pragma once
 
-#include "device/device.hpp"
+#include "device/buffer.hpp"
 
 namespace shardwork {
 
@@ -21,6 +21,18 @@ template <class Key, class Value>
 void sort_pairs(Device& device, Pairs<const Key, const Value> input, Pairs<Key, Value> output, i64 count,
                 int bits);
 
+struct NoValue {};
+
+/// As sort_pairs, in half the memory: it sorts between the buffers and one spare each, and may swap them.
+/// `values` is not touched if it holds NoValue.
+template <class Value>
+void sort_buffers(Buffer<u64>& keys, Buffer<Value>& values, int bits);
+
+inline void sort_keys(Buffer<u64>& keys, int bits) {
+  Buffer<NoValue> none;
+  sort_buffers(keys, none, bits);
+}
+
 // Each pair of types costs seconds of compile time, so only those in use are listed.
 #define SHARDWORK_FOR_SORTED_PAIRS(DO) \
   DO(u32, i64)                         \
@@ -29,7 +41,12 @@ void sort_pairs(Device& device, Pairs<const Key, const Value> input, Pairs<Key, 
   DO(u64, Triple<float>)               \
   DO(u64, Triple<double>)
 
+#define SHARDWORK_FOR_SORTED_BUFFERS(DO) DO(NoValue) DO(u32) DO(u64) DO(WordPair)
+
 namespace cuda_algorithms {
+/// Returns whether the result is in the spares.
+template <class Value>
+bool sort_between(Device& device, Pairs<u64, Value> data, Pairs<u64, Value> spare, i64 count, int bits);
 void exclusive_scan(Device& device, i64* values, i64 count);
 void sort_wide_keys(Device& device, WordPair* keys, i64 count);
 template <class Key, class Value>

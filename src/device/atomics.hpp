@@ -24,6 +24,15 @@ SW_HD T peek(const T* address) {
 #endif
 }
 
+SW_HD inline WordPair peek(const WordPair* pair) {
+#ifdef __CUDA_ARCH__
+  const ulonglong2 both = *reinterpret_cast<const ulonglong2*>(pair);
+  return {both.x, both.y};
+#else
+  return {peek(&pair->first), peek(&pair->second)};
+#endif
+}
+
 /// The word's current value.
 template <class T>
 SW_HD T atomic_load(const T* address) {
@@ -63,6 +72,29 @@ SW_HD void atomic_max(T* address, std::type_identity_t<T> value) {
   while (seen < value &&
          !__atomic_compare_exchange_n(address, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
   }
+#endif
+}
+
+template <class T>
+SW_HD void atomic_min(T* address, std::type_identity_t<T> value) {
+  static_assert(std::is_unsigned_v<T>);
+  T seen = peek(address);
+#ifdef __CUDA_ARCH__
+  if (value < seen) atomicMin(cuda_word(address), value);
+#else
+  while (value < seen &&
+         !__atomic_compare_exchange_n(address, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
+/// For the one writer of a word that others wait on.
+template <class T>
+SW_HD void atomic_store(T* address, std::type_identity_t<T> value) {
+#ifdef __CUDA_ARCH__
+  *static_cast<volatile T*>(address) = value;
+#else
+  __atomic_store_n(address, value, __ATOMIC_RELAXED);
 #endif
 }
 

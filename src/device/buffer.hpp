@@ -53,6 +53,18 @@ class Buffer {
   i64 bytes() const { return size_ * item_bytes; }
   Device& device() const { return *device_; }
 
+  /// The same memory as items of another type. The bytes must divide evenly.
+  template <class Other>
+  Buffer<Other> as() && {
+    Buffer<Other> other;
+    other.size_ = bytes() / Buffer<Other>::item_bytes;
+    other.device_ = std::move(device_);
+    other.data_ = reinterpret_cast<Other*>(std::exchange(data_, nullptr));
+    other.is_result_ = is_result_;
+    size_ = 0;
+    return other;
+  }
+
   void zero() { device_->zero(data_, bytes()); }
   /// Waits for the device.
   T read(i64 index) const { return download_one(*device_, data_ + index); }
@@ -63,6 +75,9 @@ class Buffer {
   }
 
  private:
+  template <class Other>
+  friend class Buffer;
+
   static constexpr i64 item_bytes = sizeof(T);
 
   Buffer(Device& device, i64 size, bool is_result)

@@ -32,6 +32,8 @@ void pack_in_place(Device& device, const ArrayView& array, Dtype dtype, void* to
   with_type(array.dtype, [&]<class From>(From /*type*/) {
     if (dtype == array.dtype) {
       convert<From, From>(device, array, to);
+    } else if (dtype == Dtype::int64) {
+      convert<From, i64>(device, array, to);
     } else {
       convert<From, double>(device, array, to);
     }

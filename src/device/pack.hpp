@@ -36,7 +36,7 @@ decltype(auto) with_type(Dtype dtype, const Visit& visit) {
 ArrayView rows_of(ArrayView array, Range rows);
 bool is_packed(const ArrayView& array, Dtype dtype);
 
-/// `dtype` is the array's own, or float64. The array must be ready on the device's stream.
+/// `dtype` is the array's own, int64 or float64. The array must be ready on the device's stream.
 void pack_rows(Device& device, const ArrayView& array, Dtype dtype, void* to);
 
 }  // namespace shardwork

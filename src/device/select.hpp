@@ -1,4 +1,4 @@
-// Stream compaction on any device.
+// Selecting, gathering and filling, on any device.
 #pragma once
 
 #include "device/algorithms.hpp"
@@ -37,11 +37,18 @@ Buffer<i64> select_indices(Device& device, i64 count, const Test& is_chosen) {
   return chosen;
 }
 
-/// Rule: row r of `to` is row indices[r] of `from`. Called for each value of `to`.
-template <class T>
+/// A test for select_indices: whether a run of equal keys starts here.
+template <class Key>
+struct StartsRun {
+  const Key* sorted;
+
+  SW_HD bool operator()(i64 index) const { return index == 0 || sorted[index - 1] < sorted[index]; }
+};
+
+template <class T, class Index>
 struct GatherRows {
   const T* from;
-  const i64* indices;
+  const Index* indices;
   i64 columns;
   T* to;
 
@@ -50,5 +57,29 @@ struct GatherRows {
         columns == 1 ? from[indices[index]] : from[(indices[index / columns] * columns) + (index % columns)];
   }
 };
+
+/// Row r of the result is row indices[r] of `from`.
+template <class T, class Index>
+Buffer<T> gather_rows(Device& device, const T* from, const Index* indices, i64 rows, i64 columns = 1) {
+  Buffer<T> to(device, rows * columns);
+  for_each(device, to.size(), GatherRows<T, Index>{from, indices, columns, to.data()});
+  return to;
+}
+
+template <class T>
+struct FillSequence {
+  T first;
+  T step;
+  T* values;
+
+  SW_HD void operator()(i64 index) const { values[index] = first + (static_cast<T>(index) * step); }
+};
+
+template <class T>
+Buffer<T> sequence(Device& device, i64 count, T first = 0, T step = 1) {
+  Buffer<T> values(device, count);
+  for_each(device, count, FillSequence<T>{first, step, values.data()});
+  return values;
+}
 
 }  // namespace shardwork

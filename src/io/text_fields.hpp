@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -29,8 +30,12 @@ inline std::string_view take_line(std::string_view file, std::size_t& at, char l
 /// "#N/A" and its kin are a spreadsheet's failed cells: as comments they would drop a row unseen.
 inline bool is_comment(std::string_view line) {
   if (line.starts_with('#')) {
-    constexpr std::array failed_cells = {"#N/A", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NAME?", "#NULL!"};
-    return std::ranges::none_of(failed_cells, [&](const char* cell) { return line.starts_with(cell); });
+    const std::string_view cell = line.substr(0, line.find_first_of(",;\t|"));
+    const bool is_one_word = cell.find(' ') == std::string_view::npos && cell.size() > 1;
+    const bool is_too_narrow =
+        cell.size() > 2 && cell.size() < line.size() && cell.find_first_not_of('#') == std::string_view::npos;
+    return !(cell.starts_with("#N/") || cell == "#NV" || is_too_narrow ||
+             (is_one_word && (cell.ends_with('!') || cell.ends_with('?'))));
   }
   return line.starts_with('%') || line.starts_with("//");
 }
@@ -99,6 +104,16 @@ inline std::optional<double> parse_number(std::string_view field, bool decimal_c
   const char* last = field.data() + field.size();
   const auto [end, error] = std::from_chars(field.data(), last, value);
   if (error != std::errc() || end != last) return std::nullopt;
+  return value;
+}
+
+/// Only the spelling that printing the number gives.
+inline std::optional<std::int64_t> parse_integer(std::string_view field) {
+  std::int64_t value = 0;
+  const char* last = field.data() + field.size();
+  const auto [end, error] = std::from_chars(field.data(), last, value);
+  if (error != std::errc() || end != last || (field.size() > 1 && field[field[0] == '-' ? 1 : 0] == '0'))
+    return std::nullopt;
   return value;
 }
 

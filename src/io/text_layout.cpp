@@ -33,21 +33,38 @@ bool looks_numeric(std::string_view cell) {
          std::ranges::all_of(cell, is_numeral);
 }
 
-char choose_separator(const Cells& lines) {
+constexpr std::array separators = {'\t', ';', '|', ',', ' '};
+
+// The first separator that splits most rows into equally many fields.
+char most_regular_separator(const Cells& lines) {
+  char best = ' ';
+  i64 most_rows = 0;
+  for (const char separator : separators) {
+    std::map<std::size_t, i64> rows_by_width;
+    for (const std::string_view line : lines) {
+      const std::size_t width = text::is_row(line, separator) ? split(line, separator).size() : 0;
+      if (width > 1 && ++rows_by_width[width] > most_rows)
+        std::tie(best, most_rows) = std::pair(separator, rows_by_width[width]);
+    }
+  }
+  return best;
+}
+
+char choose_separator(const Cells& lines, bool may_hold_words) {
   char best = ' ';
   i64 most_numbers = 0;
-  for (const char separator : {'\t', ';', '|', ',', ' '}) {
+  for (const char separator : separators) {
     i64 numbers = 0;
     for (const std::string_view line : lines) {
       if (!text::is_row(line, separator)) continue;
       const Cells cells = split(line, separator);
       if (cells.size() > 1) numbers += std::ranges::count_if(cells, looks_numeric);
     }
-    if (numbers > most_numbers) {
-      most_numbers = numbers;
-      best = separator;
-    }
+    if (numbers > most_numbers) std::tie(best, most_numbers) = std::pair(separator, numbers);
   }
+  const i64 rows =
+      std::ranges::count_if(lines, [&](std::string_view line) { return text::is_row(line, best); });
+  if (may_hold_words && 2 * most_numbers <= 3 * rows) return most_regular_separator(lines);
   if (most_numbers > 0 || lines.empty()) return best;
   const std::size_t found = lines.back().find_first_of("\t;|,");  // a header with no rows below it
   return found == std::string_view::npos || looks_numeric(text::trimmed(lines.back())) ? ' '
@@ -77,8 +94,16 @@ std::vector<bool> find_numeric_columns(const std::vector<Cells>& rows) {
 }
 
 bool marks_a_gap(std::string_view cell) {
-  constexpr std::array marks = {"NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "-", "?"};
+  constexpr std::array marks = {"NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "?"};
   return std::ranges::find(marks, cell) != marks.end();
+}
+
+// True of 1.5m, 1.5D+00 and -1.#IND too, and with a typographic minus.
+bool starts_like_a_number(std::string_view cell) {
+  for (const std::string_view sign : {"-", "+", "\xE2\x88\x92"}) {
+    if (cell.starts_with(sign)) cell.remove_prefix(sign.size());
+  }
+  return !cell.empty() && cell.front() >= '0' && cell.front() <= '9';
 }
 
 // A damaged first row must count as a row, or it would be dropped as a title.
@@ -87,7 +112,8 @@ bool is_data(const Cells& row, const std::vector<bool>& numeric) {
   i64 words = 0;
   for (std::size_t column = 0; column < std::min(row.size(), numeric.size()); ++column) {
     if (!numeric[column] || row[column].empty()) continue;
-    ++(looks_numeric(row[column]) || marks_a_gap(row[column]) ? values : words);
+    ++(looks_numeric(row[column]) || starts_like_a_number(row[column]) || marks_a_gap(row[column]) ? values
+                                                                                                   : words);
   }
   if (values >= 2) return true;
   return values == 1 && row.size() == numeric.size() && (words == 0 || looks_numeric(row.front()));
@@ -127,53 +153,86 @@ Cells sample_lines(const std::filesystem::path& path, std::string_view file, std
   return lines;
 }
 
+// The top of a file, split by its separator.
+struct Top {
+  Top(const std::filesystem::path& path, bool may_hold_words)
+      : name(path.string()), mapped(path), file(mapped.bytes()) {
+    layout.begin = layout.end = std::ssize(file);
+    const std::string_view start = file.substr(0, longest_line);
+    if (start.find('\n') == std::string_view::npos && start.find('\r') != std::string_view::npos)
+      layout.line_end = '\r';
+    lines = sample_lines(path, file, file.starts_with("\xEF\xBB\xBF") ? 3 : 0, layout.line_end);
+    layout.separator = choose_separator(lines, may_hold_words);
+    for (const std::string_view line : lines) {
+      if (is_row(line)) rows.push_back(split(line, layout.separator));
+    }
+  }
+
+  bool is_row(std::string_view line) const { return text::is_row(line, layout.separator); }
+
+  // A header may stand in a comment.
+  Cells fields_of(std::string_view line) const {
+    if (text::is_comment(text::trimmed(line)))
+      line.remove_prefix(std::min(line.find_first_not_of("#%/ \t"), line.size()));
+    return split(line, layout.separator);
+  }
+
+  void settle_decimal_mark(bool decimal_comma) {
+    std::erase_if(rows, [&](const Cells& row) {
+      return row.empty() || row.front().data() < file.data() + layout.begin;
+    });
+    layout.decimal_comma = decimal_comma;
+    const auto with_comma = find_decimal_comma(rows, layout.decimal_comma);
+    if (!with_comma || layout.decimal_comma) return;
+    throw InputError(
+        message(name, ": line ", text::line_number(file, *with_comma, layout.line_end), ": ",
+                text::quoted_for_message(*with_comma),
+                " may hold a decimal comma or group thousands: say --decimal-comma, or save plain numbers"));
+  }
+
+  std::string name;
+  MappedFile mapped;
+  std::string_view file;
+  TextLayout layout;
+  Cells lines;
+  std::vector<Cells> rows;
+};
+
 }  // namespace
 
 TextLayout inspect_text(const std::filesystem::path& path, bool decimal_comma) {
-  const MappedFile mapped(path);
-  const std::string_view file = mapped.bytes();
-  TextLayout layout;
-  layout.begin = layout.end = std::ssize(file);
-  const std::string_view top = file.substr(0, longest_line);
-  if (top.find('\n') == std::string_view::npos && top.find('\r') != std::string_view::npos)
-    layout.line_end = '\r';
-
-  const Cells lines = sample_lines(path, file, file.starts_with("\xEF\xBB\xBF") ? 3 : 0, layout.line_end);
-  const auto place = [&](std::string_view line) {
-    return message(path.string(), ": line ", text::line_number(file, line, layout.line_end), ": ");
-  };
-  layout.separator = choose_separator(lines);
-  std::vector<Cells> rows;
-  for (const std::string_view line : lines) {
-    if (text::is_row(line, layout.separator)) rows.push_back(split(line, layout.separator));
-  }
-  layout.numeric = find_numeric_columns(rows);
-  if (layout.numeric.empty() && rows.size() > 1)
-    throw InputError(path.string() + ": found no rows of numbers");
-
-  for (std::string_view line : lines) {
-    if (text::is_row(line, layout.separator) && is_data(split(line, layout.separator), layout.numeric)) {
-      layout.begin = line.data() - file.data();
+  Top top(path, false);
+  TextLayout& layout = top.layout;
+  layout.numeric = find_numeric_columns(top.rows);
+  if (layout.numeric.empty() && top.rows.size() > 1)
+    throw InputError(top.name + ": found no rows of numbers");
+  for (const std::string_view line : top.lines) {
+    const Cells cells = top.fields_of(line);
+    const bool is_below_header = !layout.headers.empty() &&
+                                 layout.headers.back().size() == layout.numeric.size() &&
+                                 layout.separator != ' ';
+    if (top.is_row(line) && !cells.empty() &&
+        (is_data(cells, layout.numeric) || (is_below_header && starts_like_a_number(cells.front())))) {
+      layout.begin = line.data() - top.file.data();
       break;
     }
-    if (text::is_comment(text::trimmed(line))) {
-      if (rows.empty()) continue;
-      line.remove_prefix(std::min(line.find_first_not_of("#%/ \t"), line.size()));
-    }
-    const Cells cells = split(line, layout.separator);
-    if (!cells.empty() && cells.size() >= layout.numeric.size())
-      layout.headers.emplace_back(cells.begin(), cells.end());
+    if (!top.rows.empty() && !cells.empty()) layout.headers.emplace_back(cells.begin(), cells.end());
   }
-
-  std::erase_if(rows, [&](const Cells& row) { return row.front().data() < file.data() + layout.begin; });
-  layout.decimal_comma = decimal_comma;
-  const auto with_comma = find_decimal_comma(rows, layout.decimal_comma);
-  if (with_comma && !layout.decimal_comma) {
-    throw InputError(
-        place(*with_comma) + text::quoted_for_message(*with_comma) +
-        " may hold a decimal comma or group thousands: say --decimal-comma, or save plain numbers");
-  }
+  top.settle_decimal_mark(decimal_comma);
   return layout;
+}
+
+TextSample sample_text(const std::filesystem::path& path, bool decimal_comma) {
+  Top top(path, true);
+  std::vector<TextLine> lines;
+  for (const std::string_view line : top.lines) {
+    const Cells cells = top.fields_of(line);
+    if (cells.empty()) continue;
+    lines.push_back({line.data() - top.file.data(), !top.is_row(line), {cells.begin(), cells.end()}});
+    if (top.is_row(line)) top.layout.begin = std::min(top.layout.begin, lines.back().offset);
+  }
+  top.settle_decimal_mark(decimal_comma);
+  return {top.layout, lines};
 }
 
 }  // namespace shardwork

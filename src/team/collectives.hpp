@@ -16,6 +16,8 @@ class AllToAll {
 
   i64 sent_rows() const { return outgoing_.back(); }
   i64 received_rows() const { return incoming_.back(); }
+  /// Where each sender's rows start among those received.
+  const std::vector<i64>& arrivals() const { return incoming_; }
 
   template <class T>
   Buffer<T> send(const T* rows, i64 columns = 1) const {

@@ -2,6 +2,7 @@
 // the others throw from their next call.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <span>
 #include <string>
@@ -70,6 +71,17 @@ class Communicator {
   }
 
   i64 sum(i64 count) { return offsets(count).back(); }
+  template <class T>
+  T max(T mine) {
+    return std::ranges::max(gather(mine));
+  }
+
+  /// Whether every shard has the same value.
+  template <class T>
+  bool all_equal(const T& mine) {
+    return std::ranges::count(gather(mine), mine) == size();
+  }
+
   void barrier() { gather(u8{0}); }
 
  protected:

@@ -44,8 +44,7 @@ class Route {
 
   template <class T>
   Buffer<T> send(const T* rows, i64 columns = 1) const {
-    const Buffer<T> grouped(device_, plan_.sent_rows() * columns);
-    for_each(device_, grouped.size(), GatherRows<T>{rows, rows_.data(), columns, grouped.data()});
+    const Buffer<T> grouped = gather_rows(device_, rows, rows_.data(), plan_.sent_rows(), columns);
     return plan_.send(grouped.data(), columns);
   }
 

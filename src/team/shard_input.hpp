@@ -17,6 +17,7 @@ struct SourceFormat {
   u32 dtypes = 0;  ///< a bit for each Dtype that has rows; if there are no rows, for each that was given
   i64 columns = 0;
 
+  bool holds_only(Dtype dtype) const { return dtypes == 1U << static_cast<int>(dtype); }
   bool holds(Dtype dtype) const { return (dtypes >> static_cast<int>(dtype) & 1U) != 0; }
 };
 
@@ -28,11 +29,12 @@ Range share_of(const Communicator& team, const Source& source);
 
 class ShardInput {
  public:
-  /// Collective. `dtype` is every chunk's own, or float64.
+  /// Collective. `dtype` is every chunk's own, int64 or float64.
   ShardInput(Communicator& team, const Source& source, Range share, Dtype dtype, i64 columns);
 
   Dtype dtype() const { return dtype_; }
   i64 rows() const { return share_.size(); }
+  i64 first_global_row() const { return first_global_row_; }
   i64 total_rows() const { return total_rows_; }
 
   /// Keeps a copy on the device if the rows lie elsewhere and take little of the budget, so replays are free.

@@ -27,6 +27,8 @@ void write_part(Communicator& team, AtomicFile& file, const FilePart& part) {
 
 void write_shared_file(Communicator& team, const std::filesystem::path& path,
                        const std::vector<FilePart>& parts) {
+  if (!team.all_equal(std::filesystem::hash_value(path.filename())))
+    throw InputError("the ranks were given different files to write");
   std::optional<AtomicFile> file;
   if (team.rank() == 0) file.emplace(path);
   const u64 token = team.gather(file ? file->token() : 0).front();

@@ -134,6 +134,15 @@ Report Team::run(const ShardWork& work) {
   return report;
 }
 
+Digest Team::collect_digest(const std::function<u64(Communicator&)>& work) {
+  const auto add_terms = [&](Communicator& team) {
+    Digest digest;
+    for (const u64 term : team.gather(work(team))) digest.value += term;
+    return digest;
+  };
+  return collect(add_terms).front();
+}
+
 ShardedArray Team::collect_slices(const std::function<Slice(Communicator&)>& work) {
   ShardedArray array;
   array.slices = collect([&](Communicator& team) {

@@ -36,6 +36,9 @@ class Team {
   /// Runs `work`, whose shards make consecutive slices, and numbers their rows.
   ShardedArray collect_slices(const std::function<Slice(Communicator&)>& work);
 
+  /// Adds up the terms that `work` returns on all shards.
+  Digest collect_digest(const std::function<u64(Communicator&)>& work);
+
  private:
   std::vector<Seat> take_seats();
 
@@ -43,6 +46,21 @@ class Team {
   std::vector<Location> input_gpus_;
   std::vector<std::shared_ptr<Device>> devices_;
   std::mutex running_;
+};
+
+/// What a finished job keeps: its team, for later calls, and each shard's part of the result.
+template <class Part>
+struct JobState {
+  JobState(const Execution& execution, const Source& input) : team(execution, input) {}
+
+  void build(const std::function<Part(Communicator&)>& build_part) {
+    parts = team.collect(build_part, &report);
+  }
+  const Part& part_of(const Communicator& shard) const { return parts[shard.in_process().rank]; }
+
+  Team team;
+  std::vector<Part> parts;
+  Report report;
 };
 
 }  // namespace shardwork

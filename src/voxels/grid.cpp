@@ -39,16 +39,13 @@ const GridInfo& VoxelGrid::info() const { return state_->parts.front().info; }
 const Report& VoxelGrid::report() const { return state_->report; }
 
 Digest VoxelGrid::digest() const {
-  const auto digest_all = [&](Communicator& team) {
+  return state_->team.collect_digest([&](Communicator& team) {
     u64 mine = 0;
     for (const Slice& slice : state_->part_of(team).slices()) {
       mine += digest_term(team.device(), 0, slice.offset, slice.data, slice.bytes());
     }
-    Digest digest;
-    for (const u64 term : team.gather(mine)) digest.value += term;
-    return digest;
-  };
-  return state_->team.collect(digest_all).front();
+    return mine;
+  });
 }
 
 std::vector<Slice> VoxelGrid::slices() const {

@@ -73,14 +73,8 @@ struct GridPart {
 
 namespace shardwork {
 
-struct VoxelGrid::State {
-  State(const Execution& execution, const Source& input) : team(execution, input) {}
-
-  const voxels::GridPart& part_of(const Communicator& shard) const { return parts[shard.in_process().rank]; }
-
-  Team team;
-  std::vector<voxels::GridPart> parts;
-  Report report;
+struct VoxelGrid::State : JobState<voxels::GridPart> {
+  using JobState::JobState;
 };
 
 }  // namespace shardwork

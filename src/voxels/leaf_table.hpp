@@ -66,7 +66,7 @@ struct LeafTableView {
     const u64 hash = mix_bits(key.first + (key.second * 0x9e3779b97f4a7c15));
     for (u32 probe = 0; probe < hash_slots; ++probe) {
       const u32 slot = (static_cast<u32>(hash) + probe) & (hash_slots - 1);
-      WordPair seen = peek_pair(hash_keys + slot);
+      WordPair seen = peek(hash_keys + slot);
       if constexpr (Insert) {
         const bool unclaimed = seen.first == 0 || (seen.first == key.first && seen.second == 0);
         if ((unclaimed || probe % 16 == 15) && is_overfull(atomic_load(&status->hashed))) break;
@@ -96,15 +96,6 @@ struct LeafTableView {
 
  private:
   SW_HD static u64 field(i32 index) { return static_cast<u32>(index) >> lower_shift; }
-
-  SW_HD static WordPair peek_pair(const WordPair* pair) {
-#ifdef __CUDA_ARCH__
-    const ulonglong2 both = *reinterpret_cast<const ulonglong2*>(pair);
-    return {both.x, both.y};
-#else
-    return {peek(&pair->first), peek(&pair->second)};
-#endif
-  }
 
   SW_HD WordPair claim(WordPair* slot, WordPair key) const {
     const u64 first = claim_if_zero(&slot->first, key.first);

@@ -36,8 +36,7 @@ GridPart load_part(Communicator& team, const std::filesystem::path& path) {
 
 VoxelGrid load_grid(const std::filesystem::path& path, const Execution& execution) {
   auto state = std::make_shared<VoxelGrid::State>(execution, Source());
-  state->parts =
-      state->team.collect([&](Communicator& team) { return load_part(team, path); }, &state->report);
+  state->build([&](Communicator& team) { return load_part(team, path); });
   return VoxelGrid(std::move(state));
 }
 

@@ -1,7 +1,5 @@
 #include "voxels/lookup.hpp"
 
-#include <algorithm>
-
 #include "voxels/point_passes.hpp"
 
 namespace shardwork::voxels {
@@ -40,7 +38,7 @@ Lookup::Lookup(Communicator& team, const GridPart& part, PointInput& input, i64 
       input_(input),
       table_(part.topology),
       batches_(input.batches(route_bytes_per_row + scratch_per_row)),
-      rounds_(std::ranges::max(team.gather<i64>(std::ssize(batches_)))) {
+      rounds_(team.max<i64>(std::ssize(batches_))) {
   batches_.resize(rounds_);
 }
 

@@ -1,6 +1,5 @@
 #include "voxels/point_input.hpp"
 
-#include <bit>
 #include <cmath>
 
 #include "device/message.hpp"
@@ -13,9 +12,8 @@ Dtype point_type(Communicator& team, const Source& source) {
   if (format.columns != 0 && format.columns != 3) {
     throw InputError(message("points need 3 columns (x, y, z), not ", format.columns));
   }
-  const int types = std::popcount(format.dtypes);
-  if (types == 1 && format.holds(Dtype::int32)) return Dtype::int32;
-  if (types == 1 && format.holds(Dtype::float32)) return Dtype::float32;
+  if (format.holds_only(Dtype::int32)) return Dtype::int32;
+  if (format.holds_only(Dtype::float32)) return Dtype::float32;
   for (u32 rest = format.dtypes; rest != 0; rest &= rest - 1) {
     const auto dtype = static_cast<Dtype>(lowest_bit(rest));
     if (dtype == Dtype::int32) throw InputError("int32 voxel coordinates cannot be mixed with other points");

@@ -45,12 +45,6 @@ struct StartsUpperNode {
   SW_HD bool operator()(i64 lower) const { return lower == 0 || keys[lower].first != keys[lower - 1].first; }
 };
 
-struct IsFirstCopy {
-  const WordPair* keys;
-
-  SW_HD bool operator()(i64 index) const { return index == 0 || keys[index - 1] < keys[index]; }
-};
-
 // Maps the words of one topology to those of another that contains it.
 struct WordMap {
   const WordPair* part_keys;
@@ -94,10 +88,8 @@ Buffer<WordPair> unite_keys(Communicator& team, const Buffer<WordPair>& mine) {
   Device& device = team.device();
   const Buffer<WordPair> all = all_gather(team, mine.data(), mine.size());
   sort_wide_keys(device, all.data(), all.size());
-  const Buffer<i64> firsts = select_indices(device, all.size(), IsFirstCopy{all.data()});
-  Buffer<WordPair> keys(device, firsts.size() - 1);
-  for_each(device, keys.size(), GatherRows<WordPair>{all.data(), firsts.data(), 1, keys.data()});
-  return keys;
+  const Buffer<i64> firsts = select_indices(device, all.size(), StartsRun<WordPair>{all.data()});
+  return gather_rows(device, all.data(), firsts.data(), firsts.size() - 1);
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ double find_reach(Communicator& team, PointInput& input) {
       for_each(team.device(), rows.size(), FindReach<T>{points, batch.quantizer.origin, reach.data()});
     });
   }
-  return bits_as<double>(std::ranges::max(team.gather(reach.read(0))));
+  return bits_as<double>(team.max(reach.read(0)));
 }
 
 struct Trial {
@@ -65,6 +65,8 @@ double search(Communicator& team, const Source& points, double wanted, const Vox
   if (!(wanted >= 1) || !std::isfinite(wanted))
     throw InputError(message("points per voxel must be at least 1, not ", wanted));
   PointInput input(team, points, make_quantizer({1, 1, 1}, options.origin));
+  if (!team.all_equal(wanted) || !team.all_equal(options.origin))
+    throw InputError("the ranks were given different densities or origins");
   if (input.dtype() == Dtype::int32)
     throw InputError("int32 points are voxel coordinates already, whatever the size");
   input.keep_if_room();

@@ -1,6 +1,4 @@
 // Builds a grid, for one shard of N: find the leaves, deal them out, find their voxels, write the nodes.
-#include <algorithm>
-
 #include "voxels/nodes.hpp"
 #include "voxels/occupancy.hpp"
 #include "voxels/queries.hpp"
@@ -20,7 +18,7 @@ struct Settings {
 void check_options(Communicator& team, const VoxelOptions& options) {
   if (static_cast<std::size_t>(options.grid) >= nanovdb::kinds.size()) throw InputError("unknown grid kind");
   const Settings mine{options.voxel_size, options.origin, options.grid};
-  if (std::ranges::count(team.gather(mine), mine) != team.size()) {
+  if (!team.all_equal(mine)) {
     throw InputError("the ranks were given different voxel sizes, origins or grid kinds");
   }
 }
@@ -77,8 +75,7 @@ GridPart build_part(Communicator& team, const Source& points, const VoxelOptions
 VoxelGrid voxelize(const Source& points, const VoxelOptions& options) {
   auto state = std::make_shared<VoxelGrid::State>(options.execution, points);
   try {
-    state->parts = state->team.collect([&](Communicator& team) { return build_part(team, points, options); },
-                                       &state->report);
+    state->build([&](Communicator& team) { return build_part(team, points, options); });
   } catch (const BudgetError& error) {
     throw BudgetError(std::string(error.what()) + "; a larger voxel size needs less");
   }

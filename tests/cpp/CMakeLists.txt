@@ -1,10 +1,10 @@
 find_package(GTest REQUIRED)
 
-add_executable(shardwork_tests main.cpp device_test.cpp team_test.cpp voxels_test.cpp)
-shardwork_portable(team_test.cpp)
+add_executable(shardwork_tests main.cpp device_test.cpp graph_test.cpp huge_graph_test.cpp team_test.cpp voxels_test.cpp)
+shardwork_portable(huge_graph_test.cpp team_test.cpp)
 target_link_libraries(shardwork_tests PRIVATE shardwork_core GTest::gtest)
 add_test(NAME library COMMAND shardwork_tests)
-add_test(NAME library_without_avx2 COMMAND shardwork_tests --gtest_filter=-*Large*)
+add_test(NAME library_without_avx2 COMMAND shardwork_tests --gtest_filter=-*Large*:Huge*)
 set_tests_properties(library_without_avx2 PROPERTIES ENVIRONMENT SHARDWORK_NO_AVX2=1)
 add_test(NAME installed_library COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DSOURCE=${PROJECT_SOURCE_DIR}
          -P ${PROJECT_SOURCE_DIR}/tests/installed_library.cmake)

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import shardwork as sw
+from graph_oracle import skewed_edges
 from mpi4py import MPI
 from numpy.testing import assert_array_equal
-from test_digests import ORIGIN, RECORDED, SIZE
+from test_digests import GRAPHS, ORIGIN, RECORDED, RMAT, SIZE
 from voxel_oracle import Voxels, indices, terrain
 
 device, folder = sys.argv[1], Path(sys.argv[2])
@@ -48,4 +49,25 @@ if comm.size > 1:
     with pytest.raises(sw.InputError, match="different voxel sizes"):
         sw.voxelize(np.eye(3), 1 + comm.rank, **options)
 assert sw.voxelize(own(points), skip_invalid=True, **options).skipped_count == 1
+if comm.size > 1:
+    with pytest.raises(sw.InputError, match="different files"):
+        grid.save(folder / f"{comm.rank}.nvdb")
+    with pytest.raises(sw.InputError, match="different densities"):
+        sw.choose_voxel_size(np.eye(3), 1 + comm.rank, **options)
+
+sources, targets, weights = skewed_edges()
+for digest, choices in GRAPHS.items():
+    assert sw.build_graph(own(sources), own(targets), own(weights), **choices, **options).digest == digest
+assert sw.build_graph(*sw.rmat_edges(14, **options), order="degree", **options).digest == RMAT
+
+for ends in (sources, targets), (sources.astype(str), targets.astype(str)):
+    graph, whole = sw.build_graph(*map(own, ends), **options), sw.build_graph(*ends, device="cpu")
+    assert graph.digest == whole.digest
+    assert_array_equal(joined(graph.labels), whole.labels)
+    assert_array_equal(graph.label_of(graph.vertex_of(own(ends[1]))), own(ends[1]))
+    assert_array_equal(
+        joined(graph.pagerank(personalization=ends[0][:2])), whole.pagerank(personalization=ends[0][:2])
+    )
+    blocks = comm.allreduce([block.neighbors.tolist() for block in graph.blocks(2, 3)])
+    assert blocks == [block.neighbors.tolist() for block in whole.blocks(2, 3)]
 (folder / f"passed-{comm.rank}").touch()

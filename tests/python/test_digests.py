@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import shardwork as sw
+from graph_oracle import skewed_edges
 from support import figures
 from voxel_oracle import terrain
 
@@ -41,6 +42,23 @@ def test_from_files_on_ranks(device, tmp_path, ranks, kind, dtype):
     result = figures("voxels", *files, *options, "-o", tmp_path / "grid.nvdb", ranks=ranks)
     assert (result["digest"], result["shards"]) == (RECORDED[kind, dtype], ranks)
     assert sw.load_grid(tmp_path / "grid.nvdb", device="cpu").digest == RECORDED[kind, dtype]
+
+
+GRAPHS = {
+    "v1:66b4378c261d7527": {},
+    "v1:97e0e607f0cf12f7": {"order": "degree", "positions": True, "transpose": True},
+    "v1:fd5f77cebb9de755": {"order": "degree", "symmetrize": True, "drop_loops": True, "duplicates": "sum"},
+}
+RMAT = "v1:3e51d2c068f1db2e"
+
+
+@pytest.mark.parametrize("shards", [1, 2, 3, 8])
+def test_graphs_on_shards(device, shards):
+    split = {"device": device, "shards": shards}
+    assert [
+        sw.build_graph(*skewed_edges(), **options, **split).digest for options in GRAPHS.values()
+    ] == list(GRAPHS)
+    assert sw.build_graph(*sw.rmat_edges(14, **split), order="degree", **split).digest == RMAT
 
 
 def test_the_digest_is_the_documented_sum():

@@ -8,7 +8,7 @@ import pytest
 import shardwork as sw
 from numpy.testing import assert_array_equal
 from shardwork.formats.las import LasFile
-from shardwork.formats.point_file import Share
+from shardwork.formats.shares import Share
 from voxel_oracle import Voxels, indices, terrain
 
 XYZ = "property float x\nproperty float y\nproperty float z\n"
@@ -74,6 +74,7 @@ def test_binary_ply_whose_data_starts_like_a_line_end(tmp_path, line_end, first_
             f"ply\nformat ascii 1.0\nelement vertex 2\n{XYZ}end_header\n1 2 3\n3 0 1 2\n",
             "line 9: there are 4 fields",
         ),
+        (f"ply\nformat ascii 1.0\nelement vertex 1\n{XYZ}end_header\n1 2 3\n4 5 6\n", "more rows than the 1"),
         (
             f"ply\nformat binary_big_endian 1.0\nelement vertex {10**17}\n{XYZ}end_header\n{'a' * 13}",
             "but there are 1$",
@@ -124,6 +125,24 @@ def test_las_in_parts_and_truncated(tmp_path, name):
         (tmp_path / name).write_bytes(whole[:length])
         with pytest.raises(sw.InputError, match=name):
             sw.read_points(tmp_path / name)
+
+
+def test_las_whose_writer_never_set_the_count(tmp_path):
+    write_las(tmp_path / "scan.las")
+    stored = bytearray((tmp_path / "scan.las").read_bytes())
+    struct.pack_into("<Q", stored, 247, 0)
+    (tmp_path / "scan.las").write_bytes(stored)
+    with pytest.raises(sw.InputError, match="counts no points, but there is room for 1000"):
+        sw.read_points(tmp_path / "scan.las")
+
+
+def test_colours_of_different_depths_are_not_averaged(tmp_path):
+    for depth in "u1", "u2":
+        np.save(
+            tmp_path / f"{depth}.npy", np.ones(2, [("x", "f4"), ("y", "f4"), ("z", "f4"), ("red", depth)])
+        )
+    with pytest.raises(sw.InputError, match="colours differ in type"):
+        sw.read_points(tmp_path.iterdir(), attributes=["red"])
 
 
 def test_npy_tables_and_records_end_to_end(tmp_path):

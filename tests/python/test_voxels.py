@@ -87,6 +87,15 @@ def test_values_of_any_numeric_type(device, dtype):
     assert sw.voxelize(points, device=device).means(points, np.array([1, 0, 0, 0], dtype)).tolist() == [0.25]
 
 
+def test_lists_keep_their_meaning():
+    points = terrain(100)
+    grid = sw.voxelize(points, 0.5)
+    assert grid.index_of(list(grid.coords[:3])).tolist() == [0, 1, 2]
+    assert_array_equal(
+        grid.means(np.split(points, 2), np.split(points[:, 0], 2)), grid.centroids(points)[:, 0]
+    )
+
+
 def test_strided_and_mixed_arrays(device):
     points = terrain(5000, np.float32)
     expected = sw.voxelize(points, device="cpu").digest

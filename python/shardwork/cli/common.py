@@ -24,6 +24,7 @@ Memory = Annotated[
     str | None, typer.Option(help="The budget of each shard, such as 8GiB; what is free by default.")
 ]
 Plot = Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw the result.")]
+DecimalComma = Annotated[bool, typer.Option("--decimal-comma", help="In text files 1,234 is 1.234.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of the summary.")]
 
 
@@ -35,9 +36,9 @@ def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) ->
     """Refuse now what would otherwise fail, or do harm, after the work is done."""
     if path.suffix.lower() not in suffixes:
         raise InputError(f"{path}: the name must end in one of {', '.join(suffixes)}")
-    if not os.access(path.parent, os.W_OK | os.X_OK) or path.is_dir():
+    if not os.access(path.parent, os.W_OK | os.X_OK) or os.path.isdir(path):  # noqa: PTH112 (no error for a long name)
         raise FileError(f"{path}: cannot write: its folder is missing or read-only, or it is a folder")
-    if path.exists() and any(each.exists() and path.samefile(each) for each in inputs):
+    if os.path.realpath(path) in map(os.path.realpath, inputs):
         raise InputError(f"{path}: this is an input, and would be overwritten")
 
 
@@ -70,6 +71,8 @@ def _shown(name: str, value: Any) -> str:
         return f"{value:.3g}"
     if isinstance(value, list | tuple):
         return ("; " if name == "gpus" else " ").join(_shown(name, each) for each in value) or "none"
+    if name == "top_ranked":
+        return str(value)
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):

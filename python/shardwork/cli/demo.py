@@ -1,16 +1,20 @@
 """`shardwork demo`."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import numpy as np
 import typer
 from numpy.typing import NDArray
 
 from .._core import Error, FileError, InputError
-from ..plots import plot_grid
-from ..voxels import voxelize
+from ..graph import Graph, build_graph, rmat_edges
+from ..plots import plot_graph, plot_grid
+from ..voxels import VoxelGrid, voxelize
 from .common import Device
+
+Built = TypeVar("Built", VoxelGrid, Graph)
 
 
 def _trefoil_points(count: int) -> NDArray[np.float32]:
@@ -21,6 +25,17 @@ def _trefoil_points(count: int) -> NDArray[np.float32]:
     )
     around = random.normal(size=(count, 3))
     return np.asarray(centres + 0.4 * around / np.linalg.norm(around, axis=1, keepdims=True), np.float32)
+
+
+def _on_both_splits(title: str, job: Callable[[int], Built]) -> Built:
+    job(4)  # starts the devices, off the clock
+    results = job(1), job(4)
+    print(title)
+    for result in results:
+        print(f"  {result.device}, shards {result.shards}: {1000 * result.seconds:7.1f} ms  {result.digest}")
+    if results[0].digest != results[1].digest:
+        raise Error("the digests differ")
+    return results[1]
 
 
 def demo(
@@ -39,12 +54,14 @@ def demo(
         raise FileError(f"{folder}: cannot make the folder: {error.strerror}") from None
 
     points = _trefoil_points(2_000_000)
-    voxelize(points, 0.02, device=device, shards=4)  # starts the devices, off the clock
-    grids = [voxelize(points, 0.02, device=device, shards=shards) for shards in (1, 4)]
-    print(f"voxels: {len(points):,} points on a knot to {grids[0].voxel_count:,} voxels")
-    for grid in grids:
-        print(f"  {grid.device}, shards {grid.shards}: {1000 * grid.seconds:7.1f} ms  {grid.digest}")
-    if grids[0].digest != grids[1].digest:
-        raise Error("the digests differ")
-    plot_grid(grids[0], folder / "voxels.png")
-    print(f"  the digests match; picture in {folder / 'voxels.png'}")
+    grid = _on_both_splits(
+        "voxels: 2M points on a knot", lambda shards: voxelize(points, 0.02, device=device, shards=shards)
+    )
+    plot_grid(grid, folder / "voxels.png")
+    edges = rmat_edges(18, device=device)
+    graph = _on_both_splits(
+        "graph: 4M R-MAT edges",
+        lambda shards: build_graph(*edges, order="degree", device=device, shards=shards),
+    )
+    plot_graph(graph, folder / "graph.png")
+    print(f"the digests match; pictures are in {folder}")

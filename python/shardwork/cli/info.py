@@ -7,6 +7,7 @@ import typer
 
 from .. import _core
 from .._ranks import has_mpi
+from ..formats.graph_files import describe_graph_file
 from ..voxels import load_grid
 from .common import Json, print_figures
 from .voxels import grid_figures
@@ -32,5 +33,10 @@ def info(
     as_json: Json = False,
 ) -> None:
     """Describe this build and its devices, or check a result file and say what it holds."""
-    figures = grid_figures(load_grid(file, device="cpu", comm=context.obj)) if file else _build_figures()
+    if file is None:
+        figures = _build_figures()
+    elif file.suffix.lower() == ".npz":
+        figures = describe_graph_file(file)
+    else:
+        figures = grid_figures(load_grid(file, device="cpu", comm=context.obj))
     print_figures(figures, as_json, context.obj)

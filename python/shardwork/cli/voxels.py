@@ -16,6 +16,7 @@ from ..formats.points import PointCloud, read_points
 from ..plots import PICTURE_SUFFIXES, plot_grid
 from ..voxels import VoxelGrid, choose_voxel_size, voxelize
 from .common import (
+    DecimalComma,
     Device,
     Json,
     Memory,
@@ -47,6 +48,7 @@ def grid_figures(grid: VoxelGrid) -> dict[str, Any]:
         "upper_nodes": grid.upper_count,
         "voxel_size": grid.voxel_size,
         "origin": grid.origin,
+        "voxel_bounds": grid.bounds and grid.bounds[0] + grid.bounds[1],
         "grid_bytes": grid.nbytes,
         "digest": grid.digest,
     }
@@ -65,7 +67,10 @@ def _parse_sizes(text: str) -> list[float]:
 
 
 def _downsample(grid: VoxelGrid, cloud: PointCloud) -> dict[str, Column]:
-    columns = dict(zip(AXES, grid.centroids(cloud).T, strict=True))
+    centroids = grid.centroids(cloud)
+    if cloud.chunks[0].array.dtype.kind == "i":
+        centroids = centroids * grid.voxel_size + grid.origin
+    columns = dict(zip(AXES, centroids.T, strict=True))
     columns["count"] = grid.counts(cloud).astype(np.float64)
     if cloud.attributes:
         means = grid.means(cloud, np.column_stack(list(cloud.attributes.values())))
@@ -104,9 +109,7 @@ def voxels(
     columns: Annotated[
         str | None, typer.Option(help="x,y,z in text files, by name or by number from 1.")
     ] = None,
-    decimal_comma: Annotated[
-        bool, typer.Option("--decimal-comma", help="In text files 1,234 is 1.234.")
-    ] = False,
+    decimal_comma: DecimalComma = False,
     skip_invalid: Annotated[
         bool, typer.Option("--skip-invalid", help="Skip and count points with NaN or infinity.")
     ] = False,

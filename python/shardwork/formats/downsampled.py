@@ -18,7 +18,8 @@ def _ply_columns(columns: Mapping[str, Column], ranks: _core.Ranks | None) -> di
     """Viewers want colours as bytes. Those of LAS have 16 bits, which are cut to 8."""
     stored = dict(columns)
     colours = [name for name in _COLOURS if name in columns]
-    top = max(gather(ranks, max((columns[name].max(initial=0) for name in colours), default=0)))
+    mine = np.max([columns[name].max(initial=0) for name in colours], initial=0)
+    top = np.max(gather(ranks, mine))  # NaN if any is, which keeps them floats
     for name in colours if 1 < top <= 65535 else ():
         stored[name] = np.rint(columns[name] / (257 if top > 255 else 1)).clip(0).astype(np.uint8)
     if max(gather(ranks, columns["count"].max(initial=0))) < 2**32:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._core import InputError
-from .point_file import AXES, Column, Share, stack_positions
+from .point_file import AXES, Column, stack_positions
+from .shares import Share
 
 # Read in steps, so that a header's count allocates nothing that the file does not hold.
 _STEP = 1 << 20
@@ -25,7 +26,11 @@ class LasFile:
         }
         self.attributes = [name for name in self._names if name not in AXES]
         if not header.are_points_compressed:
-            self._check_count((path.stat().st_size - header.offset_to_point_data) // header.point_format.size)
+            end = header.start_of_first_evlr if header.number_of_evlrs else path.stat().st_size
+            present = (end - header.offset_to_point_data) // header.point_format.size
+            if present > self._count == 0:
+                raise InputError(f"{path}: the header counts no points, but there is room for {present}")
+            self._check_count(min(present, path.stat().st_size // header.point_format.size))
 
     @contextmanager
     def _open(self) -> Iterator[Any]:

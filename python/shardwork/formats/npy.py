@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._core import InputError
-from .point_file import Column, PointFile, Records, Share
+from .point_file import Column, PointFile, Records
+from .shares import Share
 
 
 def map_npy(path: Path) -> Column:

@@ -97,13 +97,20 @@ def _skip_binary(path: Path, file: BinaryIO, element: _Element, size: int) -> in
     return file.tell()
 
 
-def _open_ascii(path: Path, start: int, earlier: list[_Element], vertices: _Element) -> PointFile:
+def _open_ascii(
+    path: Path, start: int, earlier: list[_Element], vertices: _Element, is_last: bool
+) -> PointFile:
     names = [each.name for each in vertices.properties]
     require_axes(path, names)
     layout = _core.TextLayout()
     layout.begin, layout.end, layout.most_fields = start, path.stat().st_size, len(names)
     layout.begin = _core.skip_text_rows(path, layout, sum(element.count for element in earlier))
-    layout.end = _core.skip_text_rows(path, layout, vertices.count)
+    end = _core.skip_text_rows(path, layout, vertices.count)
+    if is_last and len(_core.read_text_strings(path, layout, 0, end, end + _LONGEST_HEADER)):
+        raise InputError(
+            f"{path}: there are more rows than the {vertices.count} vertices that the header promises"
+        )
+    layout.end = end
     return TextRows(path, layout, [names.index(axis) for axis in AXES], names)
 
 
@@ -118,7 +125,13 @@ def open_ply(path: Path) -> PointFile:
         if vertices.has_lists():
             raise InputError(f"{path}: vertices with a list property cannot be read")
         if encoding == "ascii":
-            return _open_ascii(path, file.tell(), earlier, vertices)
+            return _open_ascii(
+                path,
+                file.tell(),
+                earlier,
+                vertices,
+                not any(element.count for element in elements[len(earlier) + 1 :]),
+            )
         for element in earlier:
             _skip_binary(path, file, element, size)
         start, record = file.tell(), vertices.record()

@@ -1,8 +1,6 @@
 """What every point format provides."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -10,20 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._core import InputError
+from .shares import Share
 
 Column: TypeAlias = NDArray[Any]
 AXES = ("x", "y", "z")
-
-
-@dataclass(frozen=True)
-class Share:
-    """A stretch of a file, as fractions of its rows or bytes."""
-
-    begin: Fraction = Fraction(0)
-    end: Fraction = Fraction(1)
-
-    def of(self, total: int, start: int = 0) -> tuple[int, int]:
-        return start + int(self.begin * total), start + int(self.end * total)
 
 
 class PointFile(Protocol):

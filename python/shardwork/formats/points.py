@@ -1,21 +1,19 @@
 """Reads point files of any format, each rank its own part."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
 from .._arrays import Chunk
-from .._core import Error, FileError, InputError, Ranks
+from .._core import InputError, Ranks
 from .._ranks import Comm, gather, ranks_of, together
 from .las import LasFile
 from .npy import open_npy
 from .ply import open_ply
-from .point_file import Column, PointFile, Share
+from .point_file import Column, PointFile
+from .shares import Paths, first_rows, listed, reading, shares_of
 from .text import open_text
 
 _OPENERS = {".ply": open_ply, ".las": LasFile, ".laz": LasFile, ".npy": open_npy}
@@ -51,41 +49,34 @@ class PointCloud:
         return np.concatenate([chunk.array for chunk in self.chunks])
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Error:
-        raise
-    except OSError as error:
-        raise FileError(f"{path}: cannot read: {error.strerror or error}") from None
-
-
 def _open(path: Path, columns: Sequence[str | int] | None, decimal_comma: bool) -> PointFile:
     suffix = path.suffix.lower()
     if suffix in _OTHER_FORMATS:
         raise InputError(
             f"{path}: points are read from PLY, LAS, LAZ, .npy and delimited text, not from {suffix}"
         )
-    with _reading(path):
+    if columns is not None and suffix in _OPENERS:
+        raise InputError(f"{path}: columns can be chosen in text files only")
+    with reading(path):
         return _OPENERS[suffix](path) if suffix in _OPENERS else open_text(path, columns, decimal_comma)
 
 
-def _shares(paths: Sequence[Path], ranks: Ranks | None) -> list[Share]:
-    """Ranks take equal, consecutive stretches of all the files' bytes, so rank order is file order."""
-    if ranks is None:
-        return [Share()] * len(paths)
-    sizes = [max(1, path.stat().st_size) for path in paths]
-    stretch = [Fraction(sum(sizes) * rank, ranks.size) for rank in (ranks.rank, ranks.rank + 1)]
-    starts = [sum(sizes[:number]) for number in range(len(sizes))]
-    return [
-        Share(*(min(max((edge - start) / size, Fraction(0)), Fraction(1)) for edge in stretch))
-        for start, size in zip(starts, sizes, strict=True)
-    ]
+def _check_colours(names: Sequence[str], columns: Sequence[Sequence[Column]], ranks: Ranks | None) -> None:
+    """Collective. Bytes, 16-bit and float colours are on different scales."""
+    mine = {
+        column.dtype.name
+        for file in columns
+        for name, column in zip(names, file, strict=True)
+        if name == "red" and len(column)
+    }
+    if len(types := sorted(set().union(*gather(ranks, mine)))) > 1:
+        raise InputError(
+            f"the files' colours differ in type ({', '.join(types)}): leave them out with --attributes"
+        )
 
 
 def read_points(
-    paths: str | PathLike[str] | Iterable[str | PathLike[str]],
+    paths: Paths,
     *,
     attributes: Sequence[str] = (),
     optional_attributes: Sequence[str] = (),
@@ -100,9 +91,7 @@ def read_points(
     """
     ranks = ranks_of(comm)
     with together(ranks):
-        files = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
-        if not files:
-            raise InputError("no files were given")
+        files = listed(paths)
         if columns is not None and len(columns) != 3:
             raise InputError(f"columns must name x, y and z: three, not {len(columns)}")
         opened = [_open(path, columns, decimal_comma) for path in files]
@@ -116,16 +105,16 @@ def read_points(
                 )
         names += [name for name in optional_attributes if all(name in file.attributes for file in opened)]
         parts = []
-        for path, file, share in zip(files, opened, _shares(files, ranks), strict=True):
-            with _reading(path):
+        for path, file, share in zip(files, opened, shares_of(files, ranks), strict=True):
+            with reading(path):
                 parts.append(file.read(share, names))
 
-    counts = np.array(gather(ranks, [len(positions) for positions, _ in parts]))
-    first_rows = counts[: ranks.rank if ranks else 0].sum(axis=0)
+    _check_colours(names, [values for _, values in parts], ranks)
+    firsts = first_rows([len(positions) for positions, _ in parts], ranks)
     return PointCloud(
         [
-            Chunk(positions, str(path), int(first))
-            for path, (positions, _), first in zip(files, parts, first_rows, strict=True)
+            Chunk(positions, str(path), first)
+            for path, (positions, _), first in zip(files, parts, firsts, strict=True)
         ],
         {name: np.concatenate([values[column] for _, values in parts]) for column, name in enumerate(names)},
     )

@@ -1,0 +1,160 @@
+// An edge list with any ids to a renumbered, partitioned CSR graph.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "shardwork/array.hpp"
+#include "shardwork/execution.hpp"
+#include "shardwork/source.hpp"
+#include "shardwork/strings.hpp"
+
+namespace shardwork {
+
+/// One column each. Ids are integers of any type but uint64; no value is special.
+struct EdgeList {
+  Source sources;
+  Source targets;
+  Source weights;   ///< none, or one for each edge; float32 stays so, and all else becomes float64
+  Source vertices;  ///< further vertices, which need not have edges
+  std::pair<std::int64_t, std::int64_t> vertex_range;  ///< more of them: the ids [first, second)
+  std::shared_ptr<const Dictionary> names;             ///< if the ids are its codes; it enters the digest
+};
+
+enum class VertexOrder : std::uint8_t {
+  id,      ///< by ascending label
+  degree,  ///< by descending out-degree after merging, then by label
+  keep,    ///< ids are vertex numbers already: the vertices are 0 to the largest id
+};
+
+enum class Duplicates : std::uint8_t { keep, first, min, max, sum };
+
+/// Edges are transposed, then loops are dropped, then edges are mirrored, then duplicates are merged.
+struct GraphOptions {
+  VertexOrder order = VertexOrder::id;
+  bool symmetrize = false;               ///< a loop is not doubled
+  bool drop_loops = false;               ///< their vertices stay
+  std::optional<Duplicates> duplicates;  ///< by default keep, or min when symmetrizing
+  bool transpose = false;
+  bool positions = false;  ///< also return each stored edge's position in the input
+  Execution execution;
+};
+
+/// The whole graph, whatever part of it this process holds.
+struct GraphInfo {
+  std::int64_t vertices = 0;
+  std::int64_t edges = 0;
+  std::int64_t loops = 0;
+  std::int64_t max_degree = 0;
+  bool weighted = false;
+  bool has_positions = false;
+  /// In degree order: the first vertices whose degrees are below 1024, 32 and 1.
+  std::optional<std::array<std::int64_t, 3>> degree_segments;
+  std::vector<std::int64_t> shard_rows;   ///< each shard's first row, and then the vertex count
+  std::vector<std::int64_t> shard_edges;  ///< each shard's first edge, and then the edge count
+};
+
+/// The edges from one range of vertices to another, in CSR. Vertex numbers are global.
+struct GraphBlock {
+  std::array<int, 2> place{};  ///< its row and column in the grid
+  std::pair<std::int64_t, std::int64_t> row_range;
+  std::pair<std::int64_t, std::int64_t> column_range;
+  /// Only if the block is hypersparse (fewer edges than rows): the rows that have an edge.
+  /// `offsets` then has an entry for each of these, in place of each row of the range.
+  std::optional<Slice> rows;
+  Slice offsets;  ///< from 0
+  Slice neighbors;
+  std::optional<Slice> weights;
+  std::optional<Slice> positions;
+};
+
+struct Components {
+  ShardedArray labels;  ///< for each vertex the smallest label in its component
+  std::int64_t count = 0;
+};
+
+struct PageRankOptions {
+  double damping = 0.85;
+  int max_iterations = 200;
+  double tolerance = 1e-10;  ///< stop when the ranks change by less than this in all; 0 runs every iteration
+  /// Where a walk restarts, also from a vertex with no edges: (label, weight). Everywhere if empty.
+  std::vector<std::pair<std::int64_t, double>> personalization;
+};
+
+struct PageRank {
+  ShardedArray ranks;  ///< float64; they add up to 1
+  int iterations = 0;
+  bool converged = false;
+};
+
+inline constexpr std::int64_t unreachable = std::numeric_limits<std::int64_t>::max();
+
+/// An immutable graph; copies share it. Shards hold consecutive rows, balanced by edges.
+class Graph {
+ public:
+  struct State;
+  explicit Graph(std::shared_ptr<State> state);
+
+  const GraphInfo& info() const;
+  const Report& report() const;
+  Digest digest() const;
+
+  /// int64: global edge numbers. This process's last slice has one entry more, the end of its last row.
+  ShardedArray offsets() const;
+  /// Ascending in each row, parallel edges in input order. int32 below 2^31 vertices, else int64.
+  ShardedArray neighbors() const;
+  /// int64: the id of each vertex.
+  ShardedArray labels() const;
+  ShardedArray weights() const;
+  /// int64. A mirror has its edge's; a merged edge that of the edge chosen, or the first of a sum.
+  ShardedArray positions() const;
+
+  /// The vertex of each label, or -1.
+  ShardedArray vertex_of(const Source& labels) const;
+  ShardedArray label_of(const Source& vertices) const;
+
+  /// The starts of `parts` consecutive row ranges that are balanced by edges, and then the vertex count.
+  std::vector<std::int64_t> row_ranges(int parts) const;
+  /// Cuts the graph by row_ranges(rows) and row_ranges(columns). Shards take equal runs of the blocks in
+  /// row-major order; these are this process's.
+  std::vector<GraphBlock> blocks(int rows, int columns) const;
+
+  // These follow the stored edges, ignore weights, and give a value for each vertex. Ranks pass the same
+  // arguments.
+  Components weak_components() const;
+  /// int64: the fewest edges from the vertex with this label, or `unreachable`.
+  ShardedArray bfs(std::int64_t source_label) const;
+  PageRank pagerank(const PageRankOptions& options = {}) const;
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
+Graph build_graph(const EdgeList& edges, const GraphOptions& options = {});
+
+struct RmatOptions {
+  int scale = 16;                     ///< up to 62: ids lie below 2^scale before scrambling
+  std::optional<std::int64_t> edges;  ///< by default 16 * 2^scale
+  std::array<double, 3> quadrants = {0.57, 0.19, 0.19};  ///< a, b and c; d is the rest
+  bool scramble = true;                                  ///< spread the ids over 63 bits, one to one
+  std::uint64_t seed = 0;
+  Execution execution;
+};
+
+struct RmatEdges {
+  ShardedArray sources;
+  ShardedArray targets;
+
+  /// Views these slices, one chunk for each shard.
+  EdgeList list() const;
+};
+
+/// Edge i depends on the seed and i alone. Each shard makes an equal run of them.
+RmatEdges rmat_edges(const RmatOptions& options);
+
+}  // namespace shardwork

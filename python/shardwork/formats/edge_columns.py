@@ -1,0 +1,76 @@
+"""What every edge format provides, and which columns of a table are an edge's ends and weight."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._arrays import Array
+from .._core import InputError
+
+_SOURCES = {"source", "src", "from", "origin", "start", "node1", "id1"}
+_TARGETS = {"target", "dst", "dest", "destination", "to", "end", "node2", "id2"}
+_WEIGHTS = {"weight", "weights", "value", "cost", "count", "distance", "length"}
+
+
+@dataclass(frozen=True)
+class EdgePart:
+    """A rank's rows of one file."""
+
+    sources: Array
+    targets: Array
+    weights: Array | None = None
+    vertex_count: int = 0
+    """The ids from 1 to this are vertices."""
+    entries: tuple[int, int] = (0, 0)
+    """Where a file states its number of rows: those read here, and those it promises in all."""
+
+
+@dataclass(frozen=True)
+class EdgeChoices:
+    columns: Sequence[str | int] | None = None
+    weights: bool = True
+    header: bool | None = None
+    decimal_comma: bool = False
+
+
+def _stem(name: str) -> str:
+    """So that FromNodeId and source_id read as from and source."""
+    return re.sub(r"(?<=.)(node|vertex)?(id)?$", "", re.sub(r"[\W_]", "", name.lower()))
+
+
+def named_ends(names: Sequence[str], choices: EdgeChoices) -> list[int] | None:
+    """The columns that the user named, or else the source and target by their usual names."""
+    if choices.columns is not None and not all(str(column).isdecimal() for column in choices.columns):
+        lowered = [name.strip().lower() for name in names]
+        wanted = [str(column).strip().lower() for column in choices.columns]
+        return [lowered.index(name) for name in wanted] if set(wanted) <= set(lowered) else None
+    stems = [_stem(name) for name in names]
+    found = [[column for column, stem in enumerate(stems) if stem in usual] for usual in (_SOURCES, _TARGETS)]
+    return [found[0][0], found[1][0]] if all(found) else None
+
+
+def choose_columns(
+    path: Path, names: Sequence[str], numeric: Sequence[bool], choices: EdgeChoices
+) -> list[int]:
+    """The source's, the target's and any weight's, from 0. `names` is empty without a header."""
+    ends = named_ends(names, choices)
+    if choices.columns is not None:
+        numbers = [int(column) - 1 for column in choices.columns if str(column).isdecimal()]
+        chosen = numbers if len(numbers) == len(choices.columns) else ends
+        if chosen is None or not all(0 <= column < max(len(numeric), len(names)) for column in chosen):
+            wanted = ", ".join(map(str, choices.columns))
+            raise InputError(f"{path}: no columns {wanted} among: {', '.join(names) or len(numeric)}")
+        return chosen if choices.weights else chosen[:2]
+
+    named = [column for column, name in enumerate(names) if name]
+    if ends is None and names and len(named) > 3:
+        raise InputError(f"{path}: which of {', '.join(names)} are source and target? Say so with --columns")
+    ends = ends or (named[:2] if len(named) > 1 else [0, 1])
+    others = [
+        column for column in (named or range(len(numeric))) if column not in ends and column < len(numeric)
+    ]
+    weights = [column for column in others if names and _stem(names[column]) in _WEIGHTS]
+    if not weights and (not names or len(others) == 1):
+        weights = [column for column in others[:1] if numeric[column]]
+    return ends + (weights[:1] if choices.weights else [])

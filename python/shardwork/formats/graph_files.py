@@ -1,0 +1,128 @@
+"""Writes a graph, and reads back what a graph file holds."""
+
+import io
+import json
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._core import InputError
+from .._ranks import gather, is_first, together
+from .npz import write_npz
+from .shares import reading
+
+if TYPE_CHECKING:
+    from ..graph import Graph
+
+GRAPH_SUFFIXES = (".npz", ".mtx", ".csv")
+_VERSION = 1
+
+
+def graph_figures(graph: "Graph") -> dict[str, Any]:
+    return {
+        "vertices": graph.vertex_count,
+        "edges": graph.edge_count,
+        "loops": graph.loop_count,
+        "max_degree": graph.max_degree,
+        "degree_segments": graph.degree_segments,
+        "weighted": graph.weights is not None,
+        "digest": graph.digest,
+    }
+
+
+def _without_objects(column: NDArray[Any], ranks: _core.Ranks | None) -> NDArray[Any]:
+    """Strings of one width, which load without pickle."""
+    if column.dtype != object:
+        return column
+    return column.astype(f"U{max(gather(ranks, max(map(len, column), default=1)))}")
+
+
+def _write_npz(
+    path: Path, graph: "Graph", values: Mapping[str, NDArray[Any]], ranks: _core.Ranks | None
+) -> None:
+    offsets = graph.offsets if is_first(ranks) else graph.offsets[1:]
+    ours = {
+        "offsets": offsets,
+        "neighbors": graph.neighbors,
+        "labels": graph.labels,
+        "weights": graph.weights,
+        "positions": graph.positions,
+    }
+    data = np.ones(len(graph.neighbors), np.float32) if graph.weights is None else graph.weights
+    arrays = {**values, **ours, "indptr": offsets, "indices": graph.neighbors, "data": data}
+    whole = {
+        "format": np.array(b"csr"),
+        "shape": np.array([graph.vertex_count] * 2),
+        "_is_array": np.array(True),
+        "shardwork": np.array(json.dumps({"job": "graph", "version": _VERSION} | graph_figures(graph))),
+    }
+    write_npz(
+        path,
+        {name: _without_objects(array, ranks) for name, array in arrays.items() if array is not None},
+        whole,
+        ranks,
+    )
+
+
+def _write_table(
+    path: Path, heading: str, columns: list[NDArray[Any]], separator: str, ranks: _core.Ranks | None
+) -> None:
+    import pyarrow as pa
+    from pyarrow import csv
+
+    text = io.BytesIO()
+    with together(ranks):
+        text.write(heading.encode() if is_first(ranks) else b"")
+        try:
+            table = pa.table(columns, names=[str(number) for number in range(len(columns))])
+        except UnicodeError:
+            raise InputError(f"{path}: some labels are not UTF-8; save as .npz") from None
+        csv.write_csv(table, text, csv.WriteOptions(include_header=False, delimiter=separator))
+    _core.write_file(path, [np.frombuffer(text.getbuffer(), np.uint8)], ranks)
+
+
+def _write_matrix_market(path: Path, graph: "Graph", ranks: _core.Ranks | None) -> None:
+    first = 1 + graph.shard_rows[ranks.rank if ranks else 0]
+    rows = np.repeat(np.arange(first, first + len(graph.offsets) - 1), np.diff(graph.offsets))
+    weights = [] if graph.weights is None else [graph.weights.astype(np.float64)]
+    heading = f"%%MatrixMarket matrix coordinate {'real' if weights else 'pattern'} general\n"
+    heading += f"{graph.vertex_count} {graph.vertex_count} {graph.edge_count}\n"
+    _write_table(path, heading, [rows, graph.neighbors + np.int64(1), *weights], " ", ranks)
+
+
+def write_graph(
+    path: Path, graph: "Graph", values: Mapping[str, NDArray[Any]], ranks: _core.Ranks | None
+) -> None:
+    """Collective. The graph gives NumPy arrays."""
+    suffix = path.suffix.lower()
+    with together(ranks):
+        if suffix not in GRAPH_SUFFIXES:
+            raise InputError(f"{path}: the name must end in one of {', '.join(GRAPH_SUFFIXES)}")
+        values = {name: np.asarray(column) for name, column in values.items()}
+        for name, column in values.items():
+            if column.shape != (len(graph.offsets) - 1,):
+                raise InputError(f"{name} must have one value for each vertex, not the shape {column.shape}")
+    if suffix == ".npz":
+        _write_npz(path, graph, values, ranks)
+    elif suffix == ".mtx":
+        _write_matrix_market(path, graph, ranks)
+    else:
+        columns = {"label": graph.labels, "degree": np.diff(graph.offsets), **values}
+        _write_table(path, ",".join(columns) + "\n", list(columns.values()), ",", ranks)
+
+
+def describe_graph_file(path: Path) -> dict[str, Any]:
+    """The figures that were stored with the graph, once the file's checksums are found right."""
+    try:
+        with reading(path), zipfile.ZipFile(path) as archive, np.load(path) as arrays:
+            if damaged := archive.testzip():
+                raise zipfile.BadZipFile(f"{damaged} is damaged")
+            figures: dict[str, Any] = json.loads(arrays["shardwork"].item())
+            return figures | {"arrays": list(arrays)}
+    except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
+        raise InputError(f"{path}: not a whole result of Shardwork: {error}") from None

@@ -1,0 +1,97 @@
+"""Writes a .npz file of which each rank holds some rows. No zip library shares a member among processes."""
+
+import struct
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._ranks import gather, is_first
+from .npy import npy_header
+
+_IN_ZIP64 = 0xFFFFFFFF
+_ZIP64_VERSION = 45
+_FIRST_OF_1980 = 0x21  # a fixed date, so that equal results are equal files
+
+
+def _checksum(header: bytes, rows: NDArray[np.uint8], ranks: _core.Ranks | None) -> int:
+    """Each rank in turn carries it on."""
+    checksum = zlib.crc32(header)
+    for rank in range(ranks.size if ranks else 1):
+        is_my_turn = ranks is None or ranks.rank == rank
+        checksum = gather(ranks, zlib.crc32(rows.data, checksum) if is_my_turn else 0)[rank]
+    return checksum
+
+
+def _entry(name: bytes, checksum: int, extra: bytes) -> bytes:
+    """The fields that a member's two headers share."""
+    return struct.pack(
+        "<5H3L2H",
+        _ZIP64_VERSION,
+        0,
+        0,
+        0,
+        _FIRST_OF_1980,
+        checksum,
+        _IN_ZIP64,
+        _IN_ZIP64,
+        len(name),
+        len(extra),
+    )
+
+
+def _ending(members: int, directory_at: int, directory_size: int) -> bytes:
+    wide = struct.pack(
+        "<4sQ2H2L4Q",
+        b"PK\6\6",
+        44,
+        _ZIP64_VERSION,
+        _ZIP64_VERSION,
+        0,
+        0,
+        members,
+        members,
+        directory_size,
+        directory_at,
+    )
+    locator = struct.pack("<4sLQL", b"PK\6\7", 0, directory_at + directory_size, 1)
+    return (
+        wide + locator + struct.pack("<4s4H2LH", b"PK\5\6", 0, 0, members, members, _IN_ZIP64, _IN_ZIP64, 0)
+    )
+
+
+def write_npz(
+    path: Path,
+    sharded: Mapping[str, NDArray[Any]],
+    whole: Mapping[str, NDArray[Any]],
+    ranks: _core.Ranks | None,
+) -> None:
+    """Collective. `sharded` arrays are joined in rank order; of `whole` ones the first rank's is written."""
+
+    def from_first(data: bytes) -> NDArray[np.uint8]:
+        return np.frombuffer(data if is_first(ranks) else b"", np.uint8)
+
+    sections, directory, offset = [], b"", 0
+    for key, array in {**sharded, **whole}.items():
+        if key in sharded:
+            shape = (sum(gather(ranks, len(array))), *array.shape[1:])
+            rows = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        else:
+            shape, rows = array.shape, from_first(array.tobytes())
+        header, name = npy_header(array.dtype, shape), f"{key}.npy".encode()
+        size, checksum = len(header) + sum(gather(ranks, len(rows))), _checksum(header, rows, ranks)
+        sizes, place = (
+            struct.pack("<2H2Q", 1, 16, size, size),
+            struct.pack("<2H3Q", 1, 24, size, size, offset),
+        )
+        local = b"PK\3\4" + _entry(name, checksum, sizes) + name + sizes
+        directory += struct.pack("<4sH", b"PK\1\2", _ZIP64_VERSION) + _entry(name, checksum, place)
+        directory += struct.pack("<3H2L", 0, 0, 0, 0, _IN_ZIP64) + name + place
+        sections += [from_first(local + header), rows]
+        offset += len(local) + size
+    sections.append(from_first(directory + _ending(len(sharded) + len(whole), offset, len(directory))))
+    _core.write_file(path, sections, ranks)

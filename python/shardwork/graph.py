@@ -1,0 +1,338 @@
+"""An edge list with any ids to a renumbered, partitioned CSR graph."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._arrays import Array, Chunk, Home, read_only, source_of
+from ._core import InputError
+from ._execution import Progress, Result, choice, make_execution
+from ._ids import as_strings, encode_ids, id_column
+from ._ranks import Comm, ranks_of, together
+from .formats.edges import EdgeTable
+from .formats.graph_files import write_graph
+
+Label: TypeAlias = int | str
+UNREACHABLE = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class GraphBlock:
+    """The edges from one range of vertices to another, in CSR. Vertex numbers are global.
+
+    A block with fewer edges than rows lists those that have one in `rows`, and has offsets for these alone.
+    """
+
+    place: tuple[int, int]
+    row_range: tuple[int, int]
+    column_range: tuple[int, int]
+    rows: Array | None
+    offsets: Array
+    neighbors: Array
+    weights: Array | None
+    positions: Array | None
+
+
+class Graph(Result):
+    """An immutable CSR graph. `labels[v]` is the id of vertex v.
+
+    Under MPI the counts describe the whole graph, arrays hold this rank's rows and their edges, and every
+    method, `digest`, and `labels` of strings are collective.
+    """
+
+    def __init__(
+        self, graph: _core.Graph, home: Home, ranks: _core.Ranks | None, names: _core.Dictionary | None
+    ) -> None:
+        super().__init__(graph.report)
+        self._graph, self._home, self._ranks, self._names = graph, home, ranks, names
+        info = graph.info
+        self.vertex_count = info.vertices
+        self.edge_count = info.edges
+        self.loop_count = info.loops
+        self.max_degree = info.max_degree
+        self.degree_segments = tuple(info.degree_segments) if info.degree_segments else None
+        self.shard_rows = tuple(info.shard_rows)
+        self.shard_edges = tuple(info.shard_edges)
+
+    def __repr__(self) -> str:
+        return f"<Graph: {self.vertex_count:,} vertices, {self.edge_count:,} edges, on {self.device}>"
+
+    def _take(self, column: _core.ShardedArray) -> Array:
+        return read_only(self._home.take(column, flat=True))
+
+    def _take_labels(self, labels: _core.ShardedArray, home: Home) -> Array:
+        if self._names is None:
+            return home.take(labels, flat=True)
+        return np.array(self._names.decode(labels.joined(-1).numpy(True)).tolist(), dtype=object)
+
+    def _label_codes(self, labels: Array) -> Array:
+        with together(self._ranks):
+            column = id_column(labels, "labels")
+            if self._names is None and isinstance(column, _core.Strings):
+                raise InputError("this graph's labels are integers, not strings")
+        return column if self._names is None else np.array(self._names.find(as_strings(column)), np.int64)
+
+    def _known_labels(self, labels: Sequence[Label]) -> list[int]:
+        codes: list[int] = self._label_codes(labels).tolist()
+        if self._names is not None and -1 in codes:
+            raise InputError(f"the graph has no vertex with the label {labels[codes.index(-1)]}")
+        return codes
+
+    def on_host(self) -> "Graph":
+        """The same graph, giving NumPy arrays."""
+        return self if self._home.gpu < 0 else Graph(self._graph, Home(), self._ranks, self._names)
+
+    @cached_property
+    def digest(self) -> str:
+        """A fingerprint of all arrays: the same on any device and split."""
+        return self._graph.digest()
+
+    @cached_property
+    def offsets(self) -> Array:
+        """int64: each row's first edge, and then the end of the last."""
+        return self._take(self._graph.offsets())
+
+    @cached_property
+    def neighbors(self) -> Array:
+        """Ascending in each row; int32 below 2^31 vertices, else int64."""
+        return self._take(self._graph.neighbors())
+
+    @cached_property
+    def labels(self) -> Array:
+        """The id of each vertex: int64, or strings."""
+        return read_only(self._take_labels(self._graph.labels(), self._home))
+
+    @cached_property
+    def weights(self) -> Array | None:
+        return self._take(self._graph.weights()) if self._graph.info.weighted else None
+
+    @cached_property
+    def positions(self) -> Array | None:
+        """Each stored edge's place in the input, if asked for: `values[graph.positions]` follows it."""
+        return self._take(self._graph.positions()) if self._graph.info.has_positions else None
+
+    def vertex_of(self, labels: Array) -> Array:
+        """The vertex of each label, or -1."""
+        codes = self._label_codes(labels)
+        return Home.of(codes).take(self._graph.vertex_of(source_of([Chunk(codes)])), flat=True)
+
+    def label_of(self, vertices: Array) -> Array:
+        with together(self._ranks):
+            column = id_column(vertices, "vertices")
+            source = source_of([Chunk(column)])
+        return self._take_labels(self._graph.label_of(source), Home.of(column))
+
+    def row_ranges(self, parts: int) -> list[int]:
+        """The starts of consecutive row ranges that are balanced by edges, and then the vertex count."""
+        return self._graph.row_ranges(parts)
+
+    def blocks(self, rows: int, columns: int) -> list[GraphBlock]:
+        """Cut by `row_ranges(rows)` and `row_ranges(columns)`, row-major. Under MPI, this rank's blocks."""
+
+        def take(part: _core.Slice | None) -> Array | None:
+            return part and self._home.wrap(part if self._home.gpu >= 0 else part.on_host(), flat=True)
+
+        return [
+            GraphBlock(
+                (block.place[0], block.place[1]),
+                block.row_range,
+                block.column_range,
+                *map(take, (block.rows, block.offsets, block.neighbors, block.weights, block.positions)),
+            )
+            for block in self._graph.blocks(rows, columns)
+        ]
+
+    def weak_components(self) -> tuple[int, Array]:
+        """The number of components, and for each vertex the smallest label in its own."""
+        components = self._graph.weak_components()
+        return components.count, self._take_labels(components.labels, self._home)
+
+    def bfs(self, source: Label) -> Array:
+        """For each vertex the fewest edges from the one with this label, or `UNREACHABLE`."""
+        return self._home.take(self._graph.bfs(*self._known_labels([source])), flat=True)
+
+    def pagerank(
+        self,
+        damping: float = 0.85,
+        *,
+        personalization: Mapping[Label, float] | Iterable[Label] | None = None,
+        tolerance: float = 1e-10,
+        iterations: int | None = None,
+    ) -> Array:
+        """Each vertex's rank, ignoring weights. Walks restart at the labels of `personalization`, if any.
+
+        It runs until the ranks change by less than `tolerance` in all, or for exactly `iterations`.
+        """
+        restarts = []
+        if personalization is not None:
+            weights = (
+                personalization
+                if isinstance(personalization, Mapping)
+                else dict.fromkeys(personalization, 1.0)
+            )
+            if not weights:
+                raise InputError("the personalization is empty")
+            restarts = list(zip(self._known_labels(list(weights)), map(float, weights.values()), strict=True))
+        most, enough = (10_000, tolerance) if iterations is None else (iterations, 0)
+        result = self._graph.pagerank(damping, most, enough, restarts)
+        if iterations is None and not result.converged:
+            raise InputError(
+                f"PageRank did not settle in {result.iterations} iterations: raise the tolerance"
+            )
+        return self._home.take(result.ranks, flat=True)
+
+    def to_scipy(self) -> Any:
+        """A `csr_array` of the weights, or of ones. Parallel edges stay separate entries."""
+        from scipy.sparse import csr_array
+
+        host = self.on_host()
+        values = np.ones(len(host.neighbors), np.float32) if host.weights is None else host.weights
+        offsets = host.offsets - host.offsets[0]
+        return csr_array((values, host.neighbors, offsets), (len(offsets) - 1, self.vertex_count), copy=True)
+
+    def _tensors(self, *columns: _core.ShardedArray) -> list[Any]:
+        import torch
+
+        return [torch.as_tensor(Home(self._home.gpu, "torch").take(column, flat=True)) for column in columns]
+
+    def to_torch(self) -> Any:
+        """A sparse CSR tensor of the weights, or of ones; on the GPU if the input was there."""
+        import torch
+
+        offsets, neighbors = self._tensors(self._graph.offsets(), self._graph.neighbors())
+        weighted = self._graph.info.weighted
+        values = (
+            self._tensors(self._graph.weights())[0].clone()
+            if weighted
+            else torch.ones_like(neighbors, dtype=torch.float32)
+        )
+        size = len(offsets) - 1, self.vertex_count
+        return torch.sparse_csr_tensor(
+            offsets - offsets[0], neighbors.long(), values, size, check_invariants=False
+        )
+
+    def edge_index(self) -> Any:
+        """The (2, edges) int64 tensor of sources and targets that PyTorch Geometric takes."""
+        import torch
+
+        offsets, neighbors = self._tensors(self._graph.offsets(), self._graph.neighbors())
+        first_row = self.shard_rows[self._ranks.rank if self._ranks else 0]
+        return torch.stack([torch.repeat_interleave(offsets.diff()) + first_row, neighbors.long()])
+
+    def to_networkx(self) -> Any:
+        """A `MultiDiGraph` on the labels, with the edge attribute "weight" if there are weights."""
+        import networkx
+
+        host = self.on_host()
+        columns = [np.repeat(host.labels, np.diff(host.offsets)), host.label_of(host.neighbors)]
+        graph = networkx.MultiDiGraph()
+        graph.add_nodes_from(host.labels.tolist())
+        if host.weights is None:
+            graph.add_edges_from(zip(*(column.tolist() for column in columns), strict=True))
+        else:
+            graph.add_weighted_edges_from(
+                zip(*(column.tolist() for column in (*columns, host.weights)), strict=True)
+            )
+        return graph
+
+    def save(self, path: str | PathLike[str], **vertex_values: Array) -> None:
+        """Write .npz, Matrix Market (.mtx), or a table of the vertices (.csv), atomically.
+
+        `vertex_values` are NumPy arrays with a value for each vertex, for .npz and .csv.
+        """
+        write_graph(Path(path), self.on_host(), vertex_values, self._ranks)
+
+
+def _edge_table(sources: Array, targets: Array, weights: Array) -> EdgeTable:
+    if isinstance(sources, EdgeTable):
+        if targets is not None or weights is not None:
+            raise InputError("an edge table brings its own targets and weights")
+        return sources
+    if targets is None:
+        raise InputError("give sources and targets, or the result of read_edges")
+    if isinstance(weights, list | tuple):
+        weights = np.asarray(weights)
+    ends = [Chunk(id_column(sources, "sources"))], [Chunk(id_column(targets, "targets"))]
+    return EdgeTable(*ends, [] if weights is None else [Chunk(weights)])
+
+
+def build_graph(
+    sources: Array | EdgeTable,
+    targets: Array | None = None,
+    weights: Array | None = None,
+    *,
+    vertices: Array | None = None,
+    order: Literal["id", "degree", "keep"] = "id",
+    symmetrize: bool = False,
+    drop_loops: bool = False,
+    duplicates: Literal["keep", "first", "min", "max", "sum"] | None = None,
+    transpose: bool = False,
+    positions: bool = False,
+    device: str = "auto",
+    shards: int | None = None,
+    memory: int | str | None = None,
+    comm: Comm = None,
+    progress: Progress | None = None,
+) -> Graph:
+    """Build a CSR graph from integer or string ids. `vertices` adds some that need not have edges.
+
+    Edges are transposed, then loops are dropped, then edges are mirrored, then duplicates are merged: by
+    default not at all, or by "min" when symmetrizing. Vertices are then numbered by label, by descending
+    out-degree, or, with "keep", as they are.
+    """
+    ranks = ranks_of(comm)
+    with together(ranks):
+        table = _edge_table(sources, targets, weights)
+        listed = [] if vertices is None else [Chunk(id_column(vertices, "vertices"))]
+        ids = [list(table.sources), list(table.targets), table.vertices + listed]
+        options = _core.GraphOptions(
+            choice("order", order, _core.VertexOrder),
+            bool(symmetrize),
+            bool(drop_loops),
+            None if duplicates is None else choice("duplicates", duplicates, _core.Duplicates),
+            bool(transpose),
+            bool(positions),
+            make_execution(device, shards, memory, ranks, progress),
+        )
+    names = encode_ids(ids, ranks)
+    with together(ranks):
+        if names is not None and table.vertex_range != (0, 0):
+            raise InputError("string ids cannot be mixed with a Matrix Market file's numbers")
+        columns = [source_of(chunks) for chunks in (ids[0], ids[1], table.weights, ids[2])]
+    return Graph(
+        _core.build_graph(columns, table.vertex_range, names, options), Home.of(ids[0][0].array), ranks, names
+    )
+
+
+def rmat_edges(
+    scale: int,
+    edges: int | None = None,
+    *,
+    quadrants: Sequence[float] = (0.57, 0.19, 0.19),
+    scramble: bool = True,
+    seed: int = 0,
+    like: Array | None = None,
+    device: str = "auto",
+    shards: int | None = None,
+    memory: int | str | None = None,
+    comm: Comm = None,
+) -> tuple[Array, Array]:
+    """The sources and targets of an R-MAT graph, 16 edges a vertex by default.
+
+    They do not depend on the split. They are NumPy arrays, or on the GPU and in the library of `like`.
+    """
+    ranks = ranks_of(comm)
+    with together(ranks):
+        execution = make_execution(device, shards, memory, ranks, None)
+        if max(abs(scale) << 32, abs(edges or 0)) >= 2**63 or len(quadrants) != 3:
+            raise InputError(
+                "R-MAT takes a scale up to 62, fewer than 2^63 edges, and the quadrants a, b and c"
+            )
+    sources, targets = _core.rmat_edges(scale, edges, quadrants, bool(scramble), seed % 2**64, execution)
+    return Home.of(like).take(sources, flat=True), Home.of(like).take(targets, flat=True)

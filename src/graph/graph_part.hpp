@@ -1,0 +1,76 @@
+// What one shard holds of a graph, and what it contributes to each call. Those that take a team are
+// collective.
+#pragma once
+
+#include <vector>
+
+#include "graph/id_table.hpp"
+#include "graph/rows.hpp"
+#include "team/team.hpp"
+
+namespace shardwork::graph {
+
+/// A shard's CSR, for kernels. Rows and edges are numbered from the shard's first.
+struct CsrView {
+  const i64* offsets;
+  i64 rows;
+  i64 first_edge;
+
+  SW_HD Range edges_of(i64 row) const { return {offsets[row] - first_edge, offsets[row + 1] - first_edge}; }
+  SW_HD i64 row_of(i64 edge) const { return first_not_below(offsets, {0, rows}, first_edge + edge + 1) - 1; }
+};
+
+struct GraphPart {
+  GraphInfo info;
+  Slice offsets;  ///< one more than `labels`
+  Slice labels;
+  Slice neighbors;
+  Slice weights;
+  Slice positions;
+
+  i64 first_row() const { return labels.offset; }
+  CsrView csr() const { return {static_cast<const i64*>(offsets.data), labels.rows, neighbors.offset}; }
+  const u64* label_words() const { return static_cast<const u64*>(labels.data); }
+  IdBatch neighbor_ids() const {
+    return {neighbors.data, nullptr, neighbors.dtype == Dtype::int32, neighbors.rows};
+  }
+};
+
+GraphPart write_csr(Communicator& team, Rows rows, Dtype weight_type, bool by_degree);
+/// The row, within the shard, of each edge.
+Buffer<u32> list_edge_rows(Device& device, const GraphPart& part);
+
+/// The vertex of each label, or -1.
+Buffer<i64> find_vertices(Communicator& team, const GraphPart& part, const u64* labels, i64 count);
+/// The same for a few labels that all shards give. Throws if one is missing.
+std::vector<i64> require_vertices(Communicator& team, const GraphPart& part, const std::vector<i64>& labels);
+Buffer<i64> find_labels(Communicator& team, const GraphPart& part, const u64* vertices, i64 count);
+
+std::vector<i64> find_row_ranges(Communicator& team, const GraphPart& part, int parts);
+std::vector<GraphBlock> cut_into_blocks(Communicator& team, const GraphPart& part, int rows, int columns);
+
+Slice find_components(Communicator& team, const GraphPart& part, i64& count);
+Slice search_breadth_first(Communicator& team, const GraphPart& part, i64 source_label);
+/// Fills in `summary` but for its ranks.
+Slice rank_pages(Communicator& team, const GraphPart& part, const PageRankOptions& options,
+                 PageRank& summary);
+
+/// A copy that counts as a result.
+template <class T, class From>
+Buffer<T> result_from(const Buffer<From>& values) {
+  Device& device = values.device();
+  auto copy = Buffer<T>::result(device, values.bytes() / i64{sizeof(T)});
+  device.copy_in(copy.data(), values.data(), device.location(), values.bytes());
+  return copy;
+}
+
+}  // namespace shardwork::graph
+
+namespace shardwork {
+
+struct Graph::State : JobState<graph::GraphPart> {
+  using JobState::JobState;
+  std::shared_ptr<const Dictionary> names;
+};
+
+}  // namespace shardwork

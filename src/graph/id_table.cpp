@@ -1,0 +1,163 @@
+// Open addressing on cells of (id, slot + 1). A batch never brings more ids than the table has room for, so
+// the kernel cannot fail; the table grows between batches.
+#include "graph/id_table.hpp"
+
+#include "device/atomics.hpp"
+#include "device/launch.hpp"
+#include "device/message.hpp"
+
+namespace shardwork::graph {
+namespace {
+
+constexpr i64 least_capacity = i64{1} << 20;
+
+struct Cells {
+  WordPair* cells;
+  u64 capacity;
+  u64* counter;
+
+  // A key of 0 marks an empty cell, so the id 0 has a cell of its own after the others, under the key 1.
+  SW_HD static u64 key_of(u64 id) { return id == 0 ? 1 : id; }
+  SW_HD u64 home(u64 id) const {
+    return id == 0 ? capacity : static_cast<u64>(u128{mix_bits(id)} * capacity >> 64);
+  }
+  SW_HD u64 after(u64 cell) const { return cell + 1 == capacity ? 0 : cell + 1; }
+
+  // `seen` is what the home cell held a moment ago.
+  SW_HD u32 slot_of(u64 id, u64 cell, WordPair seen) const {
+    const u64 key = key_of(id);
+    while (seen.first != key) {
+      if (seen.first == 0) {
+        seen = {claim_if_zero(&cells[cell].first, key), 0};
+        if (seen.first != 0) continue;
+        seen = {key, atomic_add(counter, 1) + 1};
+        atomic_store(&cells[cell].second, seen.second);
+      } else {
+        cell = after(cell);
+        seen = peek(cells + cell);
+      }
+    }
+    while (seen.second == 0)
+      seen.second = atomic_load(&cells[cell].second);  // its finder is about to write it
+    return static_cast<u32>(seen.second - 1);
+  }
+};
+
+struct Reinsert {
+  Cells table;
+  const u64* ids;
+
+  SW_HD void operator()(i64 slot) const {
+    u64 cell = table.home(ids[slot]);
+    while (claim_if_zero(&table.cells[cell].first, Cells::key_of(ids[slot])) != 0) cell = table.after(cell);
+    table.cells[cell].second = slot + 1;
+  }
+};
+
+struct ListId {
+  Cells table;
+  u64* ids;
+
+  SW_HD void operator()(i64 cell) const {
+    const WordPair held = table.cells[cell];
+    if (held.first != 0) ids[held.second - 1] = static_cast<u64>(cell) == table.capacity ? 0 : held.first;
+  }
+};
+
+#ifdef __CUDACC__
+constexpr int ids_per_thread = 4;
+
+// Bound by the latency of random reads, so each thread has several in flight.
+__global__ void __launch_bounds__(block_threads)
+    add_kernel(const Cells table, const IdBatch batch, Range range, u32* slots) {
+  const i64 first = range.begin + (i64{blockIdx.x} * block_threads * ids_per_thread) + threadIdx.x;
+  u64 ids[ids_per_thread];
+  u64 homes[ids_per_thread];
+  WordPair seen[ids_per_thread];
+#pragma unroll
+  for (int item = 0; item < ids_per_thread; ++item)
+    ids[item] = batch[lesser<i64>(first + (item * block_threads), range.end - 1)];
+#pragma unroll
+  for (int item = 0; item < ids_per_thread; ++item) {
+    homes[item] = table.home(ids[item]);
+    seen[item] = peek(table.cells + homes[item]);
+  }
+#pragma unroll
+  for (int item = 0; item < ids_per_thread; ++item) {
+    const i64 index = first + (item * block_threads);
+    const u32 slot = table.slot_of(ids[item], homes[item], seen[item]);
+    if (slots != nullptr && index < range.end) __stcs(slots + index, slot);
+  }
+}
+#endif
+
+void add_range(Device& device, const Cells& table, const IdBatch& batch, Range range, u32* slots) {
+#ifdef __CUDACC__
+  if (device.is_cuda()) {
+    const auto blocks = static_cast<unsigned>(divide_up(range.size(), block_threads * ids_per_thread));
+    add_kernel<<<blocks, block_threads, 0, stream_of(device)>>>(table, batch, range, slots);
+    check_launch();
+    return;
+  }
+#endif
+  parallel_ranges(device.threads(), range.size(), 1 << 14, [&](Range task) {
+    constexpr i64 lead = 24;
+    const Cells cells = table;
+    const IdBatch ids = batch;
+    const i64 end = range.begin + task.end;
+    for (i64 index = range.begin + task.begin; index < end; ++index) {
+      if (index + lead < end) __builtin_prefetch(cells.cells + cells.home(ids[index + lead]));
+      const u64 home = cells.home(ids[index]);
+      const u32 slot = cells.slot_of(ids[index], home, peek(cells.cells + home));
+      if (slots != nullptr) slots[index] = slot;
+    }
+  });
+}
+
+}  // namespace
+
+void check_slot_count(i64 count, const char* things) {
+  if (count > most_slots)
+    throw InputError(message("a shard can number ", most_slots, ' ', things, " at most: use more shards"));
+}
+
+IdTable::IdTable(Device& device, i64 total)
+    : device_(device), to_come_(total), counter_(Buffer<u64>::zeroed(device, 1)) {
+  // On a GPU, clearing 2 bytes for each id to come is cheaper than growing, and keeps probes short. The sort
+  // that follows needs more, so this does not raise the peak.
+  i64 wanted = greater(least_capacity, device.is_cuda() ? total / 8 : 0);
+  if (device.has_explicit_budget()) wanted = lesser(wanted, 64 + (device.budget() / 256));
+  cells_ = Buffer<WordPair>::zeroed(device, lesser(wanted, enough_for_the_rest()) + 1);
+}
+
+i64 IdTable::enough_for_the_rest() const { return ((count_ + to_come_) / 4 * 5) + 10; }
+
+void IdTable::add(const IdBatch& ids, u32* slots) {
+  for (i64 done = 0; done < ids.count;) {
+    if (count_ > capacity() / 5 * 2 && capacity() < enough_for_the_rest()) grow();
+    const i64 step = lesser(ids.count - done, (capacity() / 5 * 4) - count_);
+    add_range(device_, {cells_.data(), static_cast<u64>(capacity()), counter_.data()}, ids,
+              {done, done + step}, slots);
+    done += step;
+    to_come_ -= step;
+    count_ = static_cast<i64>(counter_.read(0));
+    check_slot_count(count_, "distinct ids");
+  }
+}
+
+void IdTable::grow() {
+  const i64 larger = lesser(4 * capacity(), enough_for_the_rest());
+  const Buffer<u64> ids = take_ids();
+  cells_ = Buffer<WordPair>::zeroed(device_, larger + 1);
+  for_each(device_, count_, Reinsert{{cells_.data(), static_cast<u64>(larger), nullptr}, ids.data()});
+}
+
+Buffer<u64> IdTable::take_ids() {
+  Buffer<u64> ids(device_, count_);
+  for_each(device_, cells_.size(),
+           ListId{{cells_.data(), static_cast<u64>(capacity()), nullptr}, ids.data()});
+  cells_ = {};
+  return ids;
+}
+
+}  // namespace shardwork::graph

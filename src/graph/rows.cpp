@@ -1,0 +1,122 @@
+#include "graph/rows.hpp"
+
+#include "device/message.hpp"
+#include "graph/rendezvous.hpp"
+#include "team/route.hpp"
+
+namespace shardwork::graph {
+namespace {
+
+struct Narrow {
+  const u64* wide;
+  u32* narrow;
+
+  SW_HD void operator()(i64 index) const { narrow[index] = static_cast<u32>(wide[index]); }
+};
+
+template <class Number>
+struct MakeKey {
+  const Number* numbers;
+  const u64* shard_rows;
+  int shards;
+  int column_bits;
+  u64* words;
+  u32* owners;  // null with one shard
+
+  SW_HD void operator()(i64 edge) const {
+#ifdef __CUDA_ARCH__
+    const u64 word = __ldcs(words + edge);  // streamed, to leave the cache to the numbers
+#else
+    const u64 word = words[edge];
+#endif
+    u64 row = numbers[source_slot(word)];
+    const u64 column = numbers[target_slot(word)];
+    if (owners != nullptr) {
+      owners[edge] = owner_of(row, shard_rows + 1, shards);
+      row -= shard_rows[owners[edge]];
+    }
+    words[edge] = row << column_bits | column;
+  }
+};
+
+// Returns each edge's owner.
+Buffer<u32> make_keys(Communicator& team, const Rows& rows, Buffer<u64> numbers) {
+  Device& device = team.device();
+  const Buffer<u64>& words = rows.edges.words;
+  const auto shard_rows = Buffer<i64>::copy_of(device, rows.shard_rows).as<u64>();
+  Buffer<u32> owners(device, team.size() > 1 ? words.size() : 0);
+  if (rows.column_bits > 32) {
+    for_each(device, words.size(),
+             MakeKey<u64>{numbers.data(), shard_rows.data(), team.size(), rows.column_bits, words.data(),
+                          owners.data()});
+    return owners;
+  }
+  const Buffer<u32> narrow(device, numbers.size());
+  for_each(device, numbers.size(), Narrow{numbers.data(), narrow.data()});
+  numbers = {};
+  for_each(device, words.size(),
+           MakeKey<u32>{narrow.data(), shard_rows.data(), team.size(), rows.column_bits, words.data(),
+                        owners.data()});
+  return owners;
+}
+
+void send_to_owners(Communicator& team, Edges& edges, Buffer<u32> owners) {
+  const Route route(team, owners.data(), owners.size(), even_splitters(team.size() + 1, team.size() + 1));
+  owners = {};
+  edges.words = route.send(edges.words.data());
+  if (edges.layout.width() > 0) edges.payload = route.send(edges.payload.data(), edges.layout.width());
+}
+
+void sort_edges(Edges& edges, int bits) {
+  if (edges.layout.width() == 0) {
+    sort_keys(edges.words, bits);
+  } else if (edges.layout.width() == 1) {
+    sort_buffers(edges.words, edges.payload, bits);
+  } else {
+    auto pairs = std::move(edges.payload).as<WordPair>();
+    sort_buffers(edges.words, pairs, bits);
+    edges.payload = std::move(pairs).as<u64>();
+  }
+}
+
+struct FindRowStart {
+  const u64* keys;
+  i64 edges;
+  i64 rows;
+  int column_bits;
+  i64* offsets;
+
+  SW_HD void operator()(i64 row) const {
+    offsets[row] =
+        row == rows ? edges : first_not_below(keys, {0, edges}, static_cast<u64>(row) << column_bits);
+  }
+};
+
+}  // namespace
+
+Rows sort_into_rows(Communicator& team, Edges edges, Numbering numbering) {
+  team.report("sorting edges", 0);
+  const i64 vertices = numbering.shard_rows.back();
+  Rows rows{std::move(numbering.shard_rows), std::move(numbering.labels), bits_below(vertices),
+            std::move(edges)};
+  check_slot_count(rows.labels.size(), "rows");
+  const int bits = bits_below(rows.labels.size()) + rows.column_bits;
+  if (bits > 64) {
+    throw InputError(message("a shard cannot sort ", rows.labels.size(), " rows of a graph with ", vertices,
+                             " vertices: use more shards"));
+  }
+  Buffer<u32> owners = make_keys(team, rows, std::move(numbering.numbers));
+  if (team.size() > 1) send_to_owners(team, rows.edges, std::move(owners));
+  sort_edges(rows.edges, bits);
+  return rows;
+}
+
+Buffer<i64> find_offsets(const Rows& rows) {
+  const Buffer<u64>& keys = rows.edges.words;
+  auto offsets = Buffer<i64>::result(keys.device(), rows.labels.size() + 1);
+  for_each(keys.device(), offsets.size(),
+           FindRowStart{keys.data(), keys.size(), rows.labels.size(), rows.column_bits, offsets.data()});
+  return offsets;
+}
+
+}  // namespace shardwork::graph
