@@ -16,7 +16,8 @@ struct TextLayout {
   char separator = ' ';  ///< a space stands for any run of spaces and tabs
   char line_end = '\n';
   bool decimal_comma = false;
-  std::int64_t begin = 0;  ///< the byte range of the rows, below any title and header
+  bool ids_have_point = false;  ///< 12.0 is then the id 12
+  std::int64_t begin = 0;       ///< the byte range of the rows, below any title and header
   std::int64_t end = 0;
   int most_fields = 0;  ///< a longer row is an error; 0 allows any
   int least_fields = 0;
@@ -44,7 +45,8 @@ struct TextSample {
 
 /// For a table that may hold words, where only the caller can tell a header: the separator and the first
 /// lines.
-TextSample sample_text(const std::filesystem::path& path, bool decimal_comma = false);
+/// A `separator` of 0 is found.
+TextSample sample_text(const std::filesystem::path& path, bool decimal_comma = false, char separator = 0);
 
 /// The given columns (from 0) as float64, from the rows that start in bytes [begin, end).
 /// Blank rows and comment lines (#, % or //) are passed over; any other row must hold those numbers.

@@ -49,9 +49,10 @@ void bind_files(nb::module_& module) {
       .def_rw("begin", &TextLayout::begin)
       .def_rw("end", &TextLayout::end)
       .def_rw("most_fields", &TextLayout::most_fields)
+      .def_rw("ids_have_point", &TextLayout::ids_have_point)
       .def_rw("least_fields", &TextLayout::least_fields)
       .def_rw("may_end_in_words", &TextLayout::may_end_in_words)
-      .def_ro("separator", &TextLayout::separator)
+      .def_rw("separator", &TextLayout::separator)
       .def_ro("numeric", &TextLayout::numeric)
       .def_prop_ro("headers", header_bytes);
   nb::class_<TextLine>(module, "TextLine")

@@ -67,6 +67,7 @@ class TextLayout:
     separator: str
     most_fields: int
     least_fields: int
+    ids_have_point: bool
     may_end_in_words: bool
     numeric: list[bool]
     headers: list[list[bytes]]
@@ -84,7 +85,7 @@ class TextIds:
     ids: list[Slice]
     numbers: Slice
 
-def sample_text(path: str | PathLike[str], decimal_comma: bool, /) -> TextSample: ...
+def sample_text(path: str | PathLike[str], decimal_comma: bool, separator: str, /) -> TextSample: ...
 def read_text_ids(
     path: str | PathLike[str],
     layout: TextLayout,

@@ -1,6 +1,6 @@
 """Columns of ids. Integers go to a job as they are, and strings as the codes of a dictionary."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from ._core import InputError, Strings
 from ._ranks import gather
 
 
-def _from_arrow(column: Any, name: str) -> Array | Strings:
+def _from_arrow(column: Any, name: str, first_row: int = 0) -> Array | Strings:
     import pyarrow as pa
 
     if isinstance(column, pa.ChunkedArray):
@@ -20,7 +20,7 @@ def _from_arrow(column: Any, name: str) -> Array | Strings:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if column.null_count:
-        raise InputError(f"{name}: row {column.is_null().index(True).as_py()} has no id")
+        raise InputError(f"{name}: row {first_row + column.is_null().index(True).as_py()} has no id")
     if not any(word in str(column.type) for word in ("string", "binary")):
         return column.to_numpy(zero_copy_only=False)
     column = column.cast(pa.large_binary())
@@ -38,19 +38,21 @@ def _from_objects(ids: Any, name: str) -> Array | Strings:
         raise InputError(f"{name} must be all int64 or all strings: {error}") from None
 
 
-def id_column(ids: Array, name: str) -> Array | Strings:
+def id_column(ids: Array, name: str, first_row: int = 0) -> Array | Strings:
     """From an array, a list, or a column of pandas, Polars or Arrow."""
     if isinstance(ids, Strings) or Home.of(ids).gpu >= 0:
         return ids
     if type(ids).__module__.startswith("pyarrow"):
-        ids = _from_arrow(ids, name)
-    elif isinstance(ids, list | tuple | range):
+        ids = _from_arrow(ids, name, first_row)
+    elif isinstance(ids, list | tuple | range | Set):
+        ids = _from_objects(list(ids), name)
+    elif getattr(ids, "hasnans", False):
         ids = _from_objects(ids, name)
     if isinstance(ids, Strings):
         return ids
     array: Array = np.asarray(ids)
     if array.ndim != 1:
-        raise InputError(f"{name} must be one column, not of the shape {array.shape}")
+        raise InputError(f"{name} must be a list or one column, not of the shape {array.shape}")
     if not len(array):
         return np.empty(0, np.int64)
     if array.dtype.kind in "OUST":

@@ -39,6 +39,15 @@ class GraphBlock:
     positions: Array | None
 
 
+def _restart_weights(personalization: Any) -> dict[Label, float]:
+    """From a mapping or a Series, from several labels, or from one."""
+    if hasattr(personalization, "items"):
+        return dict(personalization.items())
+    is_one = isinstance(personalization, str) or not isinstance(personalization, Iterable)
+    labels = personalization.tolist() if getattr(personalization, "ndim", 0) else personalization
+    return dict.fromkeys([labels] if is_one else labels, 1.0)
+
+
 class Graph(Result):
     """An immutable CSR graph. `labels[v]` is the id of vertex v.
 
@@ -52,6 +61,7 @@ class Graph(Result):
         super().__init__(graph.report)
         self._graph, self._home, self._ranks, self._names = graph, home, ranks, names
         info = graph.info
+        self.has_string_labels = names is not None
         self.vertex_count = info.vertices
         self.edge_count = info.edges
         self.loop_count = info.loops
@@ -161,7 +171,7 @@ class Graph(Result):
         self,
         damping: float = 0.85,
         *,
-        personalization: Mapping[Label, float] | Iterable[Label] | None = None,
+        personalization: Mapping[Label, float] | Iterable[Label] | Label | None = None,
         tolerance: float = 1e-10,
         iterations: int | None = None,
     ) -> Array:
@@ -171,15 +181,11 @@ class Graph(Result):
         """
         restarts = []
         if personalization is not None:
-            weights = (
-                personalization
-                if isinstance(personalization, Mapping)
-                else dict.fromkeys(personalization, 1.0)
-            )
+            weights = _restart_weights(personalization)
             if not weights:
                 raise InputError("the personalization is empty")
             restarts = list(zip(self._known_labels(list(weights)), map(float, weights.values()), strict=True))
-        most, enough = (10_000, tolerance) if iterations is None else (iterations, 0)
+        most, enough = (10_000, tolerance) if iterations is None else (int(iterations), 0)
         result = self._graph.pagerank(damping, most, enough, restarts)
         if iterations is None and not result.converged:
             raise InputError(
@@ -330,6 +336,7 @@ def rmat_edges(
     ranks = ranks_of(comm)
     with together(ranks):
         execution = make_execution(device, shards, memory, ranks, None)
+        scale, edges, seed = int(scale), None if edges is None else int(edges), int(seed)
         if max(abs(scale) << 32, abs(edges or 0)) >= 2**63 or len(quadrants) != 3:
             raise InputError(
                 "R-MAT takes a scale up to 62, fewer than 2^63 edges, and the quadrants a, b and c"

@@ -23,9 +23,10 @@ struct Cells {
   }
   SW_HD u64 after(u64 cell) const { return cell + 1 == capacity ? 0 : cell + 1; }
 
-  // `seen` is what the home cell held a moment ago.
-  SW_HD u32 slot_of(u64 id, u64 cell, WordPair seen) const {
+  SW_HD u32 slot_of(u64 id) const {
     const u64 key = key_of(id);
+    u64 cell = home(id);
+    WordPair seen = peek(cells + cell);
     while (seen.first != key) {
       if (seen.first == 0) {
         seen = {claim_if_zero(&cells[cell].first, key), 0};
@@ -65,36 +66,20 @@ struct ListId {
 };
 
 #ifdef __CUDACC__
-constexpr int ids_per_thread = 4;
-
-// Bound by the latency of random reads, so each thread has several in flight.
+// Bound by random reads that miss L2. One id to a thread, at full occupancy, hides them best.
 __global__ void __launch_bounds__(block_threads)
-    add_kernel(const Cells table, const IdBatch batch, Range range, u32* slots) {
-  const i64 first = range.begin + (i64{blockIdx.x} * block_threads * ids_per_thread) + threadIdx.x;
-  u64 ids[ids_per_thread];
-  u64 homes[ids_per_thread];
-  WordPair seen[ids_per_thread];
-#pragma unroll
-  for (int item = 0; item < ids_per_thread; ++item)
-    ids[item] = batch[lesser<i64>(first + (item * block_threads), range.end - 1)];
-#pragma unroll
-  for (int item = 0; item < ids_per_thread; ++item) {
-    homes[item] = table.home(ids[item]);
-    seen[item] = peek(table.cells + homes[item]);
-  }
-#pragma unroll
-  for (int item = 0; item < ids_per_thread; ++item) {
-    const i64 index = first + (item * block_threads);
-    const u32 slot = table.slot_of(ids[item], homes[item], seen[item]);
-    if (slots != nullptr && index < range.end) __stcs(slots + index, slot);
-  }
+    add_kernel(const Cells table, const IdBatch ids, Range range, u32* slots) {
+  const i64 index = range.begin + (i64{blockIdx.x} * block_threads) + threadIdx.x;
+  if (index >= range.end) return;
+  const u32 slot = table.slot_of(ids[index]);
+  if (slots != nullptr) __stcs(slots + index, slot);
 }
 #endif
 
 void add_range(Device& device, const Cells& table, const IdBatch& batch, Range range, u32* slots) {
 #ifdef __CUDACC__
   if (device.is_cuda()) {
-    const auto blocks = static_cast<unsigned>(divide_up(range.size(), block_threads * ids_per_thread));
+    const auto blocks = static_cast<unsigned>(divide_up(range.size(), block_threads));
     add_kernel<<<blocks, block_threads, 0, stream_of(device)>>>(table, batch, range, slots);
     check_launch();
     return;
@@ -107,8 +92,7 @@ void add_range(Device& device, const Cells& table, const IdBatch& batch, Range r
     const i64 end = range.begin + task.end;
     for (i64 index = range.begin + task.begin; index < end; ++index) {
       if (index + lead < end) __builtin_prefetch(cells.cells + cells.home(ids[index + lead]));
-      const u64 home = cells.home(ids[index]);
-      const u32 slot = cells.slot_of(ids[index], home, peek(cells.cells + home));
+      const u32 slot = cells.slot_of(ids[index]);
       if (slots != nullptr) slots[index] = slot;
     }
   });

@@ -107,6 +107,11 @@ inline std::optional<double> parse_number(std::string_view field, bool decimal_c
   return value;
 }
 
+inline std::string_view without_zero_fraction(std::string_view field) {
+  const std::size_t last = field.find_last_not_of('0');
+  return last != std::string_view::npos && field[last] == '.' ? field.substr(0, last) : field;
+}
+
 /// Only the spelling that printing the number gives.
 inline std::optional<std::int64_t> parse_integer(std::string_view field) {
   std::int64_t value = 0;

@@ -64,7 +64,14 @@ char choose_separator(const Cells& lines, bool may_hold_words) {
   }
   const i64 rows =
       std::ranges::count_if(lines, [&](std::string_view line) { return text::is_row(line, best); });
-  if (may_hold_words && 2 * most_numbers <= 3 * rows) return most_regular_separator(lines);
+  // Words may hold numbers and blanks ("Apollo 11"), so counting numbers decides only where there are no
+  // words.
+  const auto is_all_numbers = [&](std::string_view line) {
+    const Cells cells = text::is_row(line, best) ? split(line, best) : Cells();
+    return cells.size() > 1 && std::ranges::all_of(cells, looks_numeric);
+  };
+  if (may_hold_words && (most_numbers == 0 || 2 * std::ranges::count_if(lines, is_all_numbers) < rows))
+    return most_regular_separator(lines);
   if (most_numbers > 0 || lines.empty()) return best;
   const std::size_t found = lines.back().find_first_of("\t;|,");  // a header with no rows below it
   return found == std::string_view::npos || looks_numeric(text::trimmed(lines.back())) ? ' '
@@ -155,14 +162,14 @@ Cells sample_lines(const std::filesystem::path& path, std::string_view file, std
 
 // The top of a file, split by its separator.
 struct Top {
-  Top(const std::filesystem::path& path, bool may_hold_words)
+  Top(const std::filesystem::path& path, bool may_hold_words, char separator = 0)
       : name(path.string()), mapped(path), file(mapped.bytes()) {
     layout.begin = layout.end = std::ssize(file);
     const std::string_view start = file.substr(0, longest_line);
     if (start.find('\n') == std::string_view::npos && start.find('\r') != std::string_view::npos)
       layout.line_end = '\r';
     lines = sample_lines(path, file, file.starts_with("\xEF\xBB\xBF") ? 3 : 0, layout.line_end);
-    layout.separator = choose_separator(lines, may_hold_words);
+    layout.separator = separator != 0 ? separator : choose_separator(lines, may_hold_words);
     for (const std::string_view line : lines) {
       if (is_row(line)) rows.push_back(split(line, layout.separator));
     }
@@ -222,8 +229,8 @@ TextLayout inspect_text(const std::filesystem::path& path, bool decimal_comma) {
   return layout;
 }
 
-TextSample sample_text(const std::filesystem::path& path, bool decimal_comma) {
-  Top top(path, true);
+TextSample sample_text(const std::filesystem::path& path, bool decimal_comma, char separator) {
+  Top top(path, true, separator);
   std::vector<TextLine> lines;
   for (const std::string_view line : top.lines) {
     const Cells cells = top.fields_of(line);

@@ -138,7 +138,9 @@ std::optional<TextIds> read_text_ids(const std::filesystem::path& path, const Te
     const auto parse = [&](std::string_view line) {
       table.split_row(line, cells);
       for (std::size_t id = 0; id < id_columns.size(); ++id) {
-        const std::optional<i64> value = text::parse_integer(table.field(line, cells, id_columns[id]));
+        const std::string_view field = table.field(line, cells, id_columns[id]);
+        const std::optional<i64> value =
+            text::parse_integer(layout.ids_have_point ? text::without_zero_fraction(field) : field);
         if (!value) has_words.store(true, std::memory_order_relaxed);
         static_cast<i64*>(read.ids[id].data)[row] = value.value_or(0);
       }

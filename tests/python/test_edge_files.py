@@ -70,6 +70,18 @@ def test_real_graphs(data, device, name, expected):
         ("u,v,w\nann,bob,1\n", [("ann", "bob", 1)]),
         ("1 2 0.5 1700000000\n", [(1, 2, 0.5)]),
         ("1 2 friend\n", [(1, 2)]),
+        ("1 2 0,5\n", [(1, 2, 0.5)]),
+        ("1 2 {}\n", [(1, 2)]),
+        ("src,dst\n1.0,20.0\n", [(1, 20)]),
+        ("node1 node2\nnode2 end\n", [("node1", "node2"), ("node2", "end")]),
+        (
+            "Apollo 11\tApollo 12\nApollo 12\tApollo 13\n",
+            [("Apollo 11", "Apollo 12"), ("Apollo 12", "Apollo 13")],
+        ),
+        ('source,target\n"#ai",#ml\n', [("#ai", "#ml")]),
+        ("Source,Target,Id\n1,2,3\n", [(1, 2)]),
+        ("source,target,count,weight\n1,2,3,4\n", [(1, 2, 4)]),
+        ("# edges from source to target\n1 2 3 4 5\n", [(1, 2, 3)]),
     ],
 )
 def test_text(tmp_path, name, text, expected):
@@ -92,6 +104,14 @@ def test_text(tmp_path, name, text, expected):
         ("a.mtx", f"{BANNER}3 3 1\n1 x 1\n", "line 3: index x"),
         ("a.mtx", f"{BANNER}3 3\n", "line 2: expected rows, columns and entries"),
         ("a.mtx", BANNER.replace("coordinate", "array"), "line 1: expected a banner"),
+        ("a.txt", "a b\nb c\nfrom to\nc d\n", "a header or an edge"),
+        ("a.txt", '"from" "to"\n"1" 10 20\n"2" 20 30\n', "2 names head rows of 3 fields"),
+        ("a.csv", "weight,u,v\n1,2,3\n", "--columns"),
+        ("a.csv", "source,target\n#ai,#ml\nbob,#ai\n", "Quote ids"),
+        ("a.txt", "0 1 {'weight': 4}\n", "write_weighted_edgelist"),
+        ("a.txt", "% bip unweighted\n1 1\n", "bipartite"),
+        ("a.txt", "1.0e+00 2.0e+00\n", "through a float"),
+        ("a.sif", "A pp B\n", "not from .sif"),
         ("a.parquet", "1 2\n", "not a Parquet table"),
     ],
 )
@@ -105,7 +125,23 @@ def test_options_settle_what_is_ambiguous(tmp_path):
     assert edges_of(read(tmp_path, "to,from\n", header=False)) == [("to", "from")]
     assert edges_of(read(tmp_path, "a,b,c,d\n1,2,3,4\n", columns=["D", "b", "a"])) == [(4, 2, 1)]
     assert edges_of(read(tmp_path, "a,b,c,d\n1,2,3,4\n", columns=[3, 1])) == [(3, 1)]
+    assert edges_of(read(tmp_path, "a,b:c,d\n", separator=":")) == [("a,b", "c,d")]
     assert edges_of(read(tmp_path, "1 2 3\n", weights=False)) == [(1, 2)]
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("5\n7\n", [5, 7]),
+        ("airport number\n5\n7\n", [5, 7]),
+        ("node_id\nNew York\nLos Angeles\n", ["Los Angeles", "New York"]),
+        ("New York\nLos Angeles\n", ["Los Angeles", "New York"]),
+        ("Label,Id\nAnn,ann\n", ["ann"]),
+    ],
+)
+def test_vertex_files(tmp_path, text, labels):
+    (tmp_path / "vertices.txt").write_text(text)
+    assert sw.build_graph(read(tmp_path, "", vertices=tmp_path / "vertices.txt")).labels.tolist() == labels
 
 
 def test_matrix_market_spellings_and_unused_vertices(tmp_path):
@@ -140,6 +176,10 @@ def test_parquet_and_npy(tmp_path):
         tmp_path / "a.parquet"
     )
     assert edges_of(sw.read_edges(tmp_path / "a.parquet")) == [("y", "x", 0.5), ("z", "y", 1)]
+    pd.DataFrame({"u": [1], "v": [2]}, index=pd.Index([9], name="edge")).to_parquet(
+        tmp_path / "a.parquet", index=True
+    )
+    assert edges_of(sw.read_edges(tmp_path / "a.parquet")) == [(1, 2)]
     pairs = [(1, 2), (3, 4), (5, 6), (7, 8)]
     for array in (
         np.array(pairs),

@@ -2,6 +2,7 @@
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import shardwork as sw
 from graph_oracle import skewed_edges
@@ -63,6 +64,14 @@ def test_a_long_path_takes_few_rounds(device):
     )
     assert graph.weak_components()[0] == 1
     assert stages.count("finding components") < 40
+
+
+def test_every_spelling_of_a_personalization():
+    graph = sw.build_graph(["a", "b", "ab"], ["b", "ab", "a"])
+    for spelling in "ab", ["ab"], {"ab"}, np.array(["ab"]), pd.Series({"ab": 3}):
+        assert_array_equal(
+            graph.pagerank(personalization=spelling), graph.pagerank(personalization={"ab": 1})
+        )
 
 
 def test_mistakes_are_named():

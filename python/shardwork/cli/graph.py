@@ -33,7 +33,7 @@ _ANALYSIS = "Analysis"
 
 
 def _label(graph: Graph, text: str) -> Label:
-    if graph.labels.dtype == object:
+    if graph.has_string_labels:
         return text
     if not text.removeprefix("-").isdecimal() or not -(2**63) <= int(text) < 2**63:
         raise InputError(f"the graph has no vertex with the label {text}")
@@ -85,6 +85,9 @@ def graph(
     header: Annotated[
         bool | None, typer.Option("--header/--no-header", help="Where a text file leaves it open.")
     ] = None,
+    separator: Annotated[
+        str | None, typer.Option(help="In text files; found by default. \\t is a tab.")
+    ] = None,
     decimal_comma: DecimalComma = False,
     rmat: Annotated[
         int | None, typer.Option(metavar="SCALE", help="Generate R-MAT edges in place of reading files.")
@@ -104,7 +107,9 @@ def graph(
         str | None,
         typer.Option(metavar="ID,ID", help="PageRank that restarts here.", rich_help_panel=_ANALYSIS),
     ] = None,
-    damping: Annotated[float, typer.Option(help="For PageRank.", rich_help_panel=_ANALYSIS)] = 0.85,
+    damping: Annotated[
+        float | None, typer.Option(help="For PageRank; 0.85 by default.", rich_help_panel=_ANALYSIS)
+    ] = None,
     iterations: Annotated[
         int | None,
         typer.Option(min=0, max=10**9, help="Exactly so many of PageRank.", rich_help_panel=_ANALYSIS),
@@ -118,7 +123,9 @@ def graph(
     """Turn an edge list with any ids into a renumbered CSR graph."""
     ranks = context.obj
     with together(ranks):
-        if bool(files) == (rmat is not None):
+        if not (pagerank or personalize is not None) and (damping is not None or iterations is not None):
+            raise InputError("--damping and --iterations need --pagerank")
+        if bool(files) == (rmat is not None) or (vertices and not files):
             raise InputError("give either edge files or --rmat SCALE")
         make_execution(device, shards, memory, ranks, None)
         for output in outputs or []:
@@ -136,6 +143,7 @@ def graph(
                 "header": header,
                 "decimal_comma": decimal_comma,
             }
+            choices["separator"] = "\t" if separator == "\\t" else separator
             edges = (
                 read_edges(
                     files or [], vertices=vertices or None, weights=not no_weights, comm=ranks, **choices
@@ -167,7 +175,9 @@ def graph(
                 if personalize is None
                 else [_label(result, text) for text in split_list(personalize) or []]
             )
-            values["pagerank"] = result.pagerank(damping, personalization=restarts, iterations=iterations)
+            values["pagerank"] = result.pagerank(
+                0.85 if damping is None else damping, personalization=restarts, iterations=iterations
+            )
             figures["top_ranked"] = _highest(result, values["pagerank"], ranks)
         for output in outputs or []:
             result.save(output, **values)

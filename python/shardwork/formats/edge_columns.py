@@ -8,9 +8,10 @@ from pathlib import Path
 from .._arrays import Array
 from .._core import InputError
 
-_SOURCES = {"source", "src", "from", "origin", "start", "node1", "id1"}
-_TARGETS = {"target", "dst", "dest", "destination", "to", "end", "node2", "id2"}
-_WEIGHTS = {"weight", "weights", "value", "cost", "count", "distance", "length"}
+_SOURCES = {"source", "src", "from", "origin"}
+_TARGETS = {"target", "dst", "dest", "destination", "sink", "to"}
+_WEIGHTS = ("weight", "weights", "value", "cost", "count", "distance", "length")
+_NEVER_A_WEIGHT = re.compile(r"(id|index|key|label|type|time|timestamp|date|year)$|^ts?$")
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class EdgeChoices:
     weights: bool = True
     header: bool | None = None
     decimal_comma: bool = False
+    separator: str | None = None
 
 
 def _stem(name: str) -> str:
@@ -64,13 +66,19 @@ def choose_columns(
         return chosen if choices.weights else chosen[:2]
 
     named = [column for column, name in enumerate(names) if name]
-    if ends is None and names and len(named) > 3:
-        raise InputError(f"{path}: which of {', '.join(names)} are source and target? Say so with --columns")
+    stems = [_stem(name) for name in names]
+    if ends is None and named:
+        first, second, *rest = [stems[column] for column in named] + ["", ""]
+        is_odd = {first, second} & set(_WEIGHTS) or second in _SOURCES or first in _TARGETS
+        if len(named) > 3 or is_odd or (first == "id" and rest[0]):
+            raise InputError(f"{path}: which of {', '.join(names)} are the ends? Say so with --columns")
     ends = ends or (named[:2] if len(named) > 1 else [0, 1])
     others = [
         column for column in (named or range(len(numeric))) if column not in ends and column < len(numeric)
     ]
-    weights = [column for column in others if names and _stem(names[column]) in _WEIGHTS]
-    if not weights and (not names or len(others) == 1):
+    weights = [column for usual in _WEIGHTS for column in others if names and stems[column] == usual]
+    if not weights and (
+        not names or (len(others) == 1 and not _NEVER_A_WEIGHT.search(names[others[0]].lower()))
+    ):
         weights = [column for column in others[:1] if numeric[column]]
     return ends + (weights[:1] if choices.weights else [])

@@ -23,7 +23,23 @@ from .shares import Paths, Share, first_rows, listed, reading, shares_of
 
 T = TypeVar("T")
 _NO_IDS = np.empty(0, np.int64)
-_OTHER_FORMATS = (".npz", ".nvdb", ".graphml", ".gml", ".gexf", ".json", ".zip", ".bz2", ".xz", ".xlsx")
+_OTHER_FORMATS = (
+    ".npz",
+    ".nvdb",
+    ".graphml",
+    ".gml",
+    ".gexf",
+    ".json",
+    ".zip",
+    ".bz2",
+    ".xz",
+    ".xlsx",
+    ".gr",
+    ".dimacs",
+    ".col",
+    ".net",
+    ".sif",
+)
 
 
 @dataclass(frozen=True)
@@ -37,11 +53,12 @@ class EdgeTable:
     vertex_range: tuple[int, int] = (0, 0)
 
 
-def _part_of(path: Path, columns: Sequence[Array]) -> EdgePart:
-    weights = np.asarray(columns[2]) if len(columns) > 2 else None
-    return EdgePart(
-        id_column(columns[0], f"{path}: sources"), id_column(columns[1], f"{path}: targets"), weights
+def _part_of(path: Path, columns: Sequence[Array], first_row: int = 0) -> EdgePart:
+    sources, targets = (
+        id_column(ids, f"{path}: {name}", first_row)
+        for name, ids in zip(("sources", "targets"), columns, strict=False)
     )
+    return EdgePart(sources, targets, np.asarray(columns[2]) if len(columns) > 2 else None)
 
 
 def _read_parquet(path: Path, share: Share, choices: EdgeChoices) -> EdgePart:
@@ -51,7 +68,11 @@ def _read_parquet(path: Path, share: Share, choices: EdgeChoices) -> EdgePart:
     try:
         file = pq.ParquetFile(path)
         schema = file.schema_arrow
-        names = ["" if name.startswith("__index_level_") else name for name in schema.names]
+        index = [
+            name for name in (schema.pandas_metadata or {}).get("index_columns", []) if name in schema.names
+        ]
+        ignored = index if len(schema.names) - len(index) >= 2 and not choices.columns else []
+        names = ["" if name in ignored else name for name in schema.names]
         numeric = [pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in schema.types]
         chosen = [schema.names[column] for column in choose_columns(path, names, numeric, choices)]
         begin, end = share.of(file.metadata.num_rows)
@@ -64,7 +85,7 @@ def _read_parquet(path: Path, share: Share, choices: EdgeChoices) -> EdgePart:
         )
     except (pa.ArrowException, IndexError) as error:
         raise InputError(f"{path}: not a Parquet table of edges: {error}") from None
-    return _part_of(path, [table[name] for name in chosen])
+    return _part_of(path, [table[name] for name in chosen], begin)
 
 
 def _read_npy(path: Path, share: Share, choices: EdgeChoices) -> EdgePart:
@@ -104,6 +125,8 @@ def _read_edges(path: Path, share: Share, choices: EdgeChoices) -> EdgePart:
 
 
 def _read_vertices(path: Path, share: Share) -> Array:
+    if path.suffix.lower() in (".parquet", *_OTHER_FORMATS):
+        raise InputError(f"{path}: vertices are read from text and .npy, not from {path.suffix}")
     if path.suffix.lower() != ".npy":
         return read_text_vertices(path, share)
     ids = np.atleast_1d(map_npy(path))
@@ -154,6 +177,7 @@ def read_edges(
     columns: Sequence[str | int] | None = None,
     weights: bool = True,
     header: bool | None = None,
+    separator: str | None = None,
     decimal_comma: bool = False,
     comm: Comm = None,
 ) -> EdgeTable:
@@ -163,10 +187,13 @@ def read_edges(
     are files with an id in each row. `header` settles whether text has one, where that cannot be told.
     """
     ranks = ranks_of(comm)
-    choices = EdgeChoices(columns, weights, header, decimal_comma)
+    columns = columns.split(",") if isinstance(columns, str) else columns
+    choices = EdgeChoices(columns, weights, header, decimal_comma, separator)
     with together(ranks):
         if columns is not None and len(columns) not in (2, 3):
             raise InputError(f"columns must be source, target and optionally weight, not {len(columns)}")
+        if separator is not None and not (len(separator) == 1 and separator.isascii()):
+            raise InputError(f"the separator must be one ASCII character, not {separator!r}")
         files, lists = listed(paths), [] if vertices is None else listed(vertices)
         parts = [
             _read_share(path, share, lambda file, part: _read_edges(file, part, choices))

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 GRAPH_SUFFIXES = (".npz", ".mtx", ".csv")
 _VERSION = 1
+_OUR_NAMES = {"label", "degree", "offsets", "neighbors", "labels", "weights", "positions", "shardwork"}
+_SCIPY_NAMES = {"indptr", "indices", "data", "format", "shape", "_is_array"}
 
 
 def graph_figures(graph: "Graph") -> dict[str, Any]:
@@ -30,6 +32,7 @@ def graph_figures(graph: "Graph") -> dict[str, Any]:
         "loops": graph.loop_count,
         "max_degree": graph.max_degree,
         "degree_segments": graph.degree_segments,
+        "ids": "strings" if graph.has_string_labels else "integers",
         "weighted": graph.weights is not None,
         "digest": graph.digest,
     }
@@ -105,6 +108,8 @@ def write_graph(
             raise InputError(f"{path}: the name must end in one of {', '.join(GRAPH_SUFFIXES)}")
         values = {name: np.asarray(column) for name, column in values.items()}
         for name, column in values.items():
+            if name in _OUR_NAMES | _SCIPY_NAMES:
+                raise InputError(f"the file uses the name {name} itself: choose another")
             if column.shape != (len(graph.offsets) - 1,):
                 raise InputError(f"{name} must have one value for each vertex, not the shape {column.shape}")
     if suffix == ".npz":

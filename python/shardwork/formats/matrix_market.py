@@ -41,7 +41,7 @@ def _read_header(path: Path) -> _Header:
                 pass
             case number, _:
                 raise InputError(
-                    f"{path}: line {number}: expected a banner with coordinate, and real, integer or pattern"
+                    f"{path}: line {number}: expected a banner: %%MatrixMarket matrix coordinate, not complex"
                 )
         number, sizes = next(((number, words) for number, words in numbered if words[0][0] != "%"), (0, []))
         if len(sizes) != 3 or not all(size.isdecimal() and len(size) < 19 for size in sizes):
