@@ -22,7 +22,7 @@ def with_numpy_and_scipy(sources: np.ndarray, targets: np.ndarray) -> int:
 def main() -> None:
     edges = sw.rmat_edges(20, device="cpu")
     ours, vertices = median_seconds(lambda: sw.build_graph(*edges, order="degree", device="cpu").vertex_count)
-    theirs, their_vertices = median_seconds(lambda: with_numpy_and_scipy(*edges), 1)
+    theirs, their_vertices = median_seconds(lambda: with_numpy_and_scipy(*edges), 1, warm_up=False)
     print(f"| {len(os.sched_getaffinity(0))} cores | vertices | ms | times Shardwork's |\n|---|---|---|---|")
     print(f"| Shardwork | {vertices} | {1000 * ours:.0f} | 1 |")
     print(f"| NumPy and SciPy | {their_vertices} | {1000 * theirs:.0f} | {theirs / ours:.1f} |")

@@ -25,7 +25,7 @@ Timing time_call(const Call& call) {
   std::vector<double> times;
   for (long run = -warm_ups; run < repeats; ++run) {
     const auto start = std::chrono::steady_clock::now();
-    const auto result = call();
+    [[maybe_unused]] const auto result = call();
     const std::chrono::duration<double, std::milli> elapsed = std::chrono::steady_clock::now() - start;
     if (run >= 0) times.push_back(elapsed.count());
   }

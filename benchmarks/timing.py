@@ -8,9 +8,9 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def median_seconds(call: Callable[[], T], repeats: int = 5) -> tuple[float, T]:
-    """The median time of a call after one warm-up, and its last result."""
-    result = call()
+def median_seconds(call: Callable[[], T], repeats: int = 5, warm_up: bool = True) -> tuple[float, T]:
+    """The median time of a call, and its last result. Calls that take many seconds need no warm-up."""
+    result = call() if warm_up else None
     times = []
     for _ in range(repeats):
         del result

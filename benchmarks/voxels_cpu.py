@@ -46,7 +46,8 @@ def main() -> None:
     print(f"| {len(os.sched_getaffinity(0))} cores | voxels | ms | times Shardwork's |\n|---|---|---|---|")
     ours = None
     for name, call in tools.items():
-        seconds, voxels = median_seconds(call, 1 if "unique" in name or "Open3D" in name else 9)
+        is_slow = "unique" in name or "Open3D" in name
+        seconds, voxels = median_seconds(call, 1 if is_slow else 9, warm_up=not is_slow)
         ours = ours or seconds
         print(f"| {name} | {voxels} | {1000 * seconds:.1f} | {seconds / ours:.1f} |", flush=True)
 

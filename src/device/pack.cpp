@@ -16,6 +16,7 @@ struct PackRow {
 
   SW_HD void operator()(i64 row) const {
     for (i64 column = 0; column < columns; ++column) {
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 is a number here
       to[(row * columns) + column] = static_cast<To>(from[(row * row_stride) + (column * column_stride)]);
     }
   }

@@ -13,7 +13,7 @@ namespace {
 
 constexpr i64 segment_rows = 4096;
 
-SW_HD u64 to_fixed(double rank) { return static_cast<u64>((rank * 0x1p62) + 0.5); }
+SW_HD u64 to_fixed(double rank) { return static_cast<u64>(rint(rank * 0x1p62)); }
 SW_HD double from_fixed(u64 fixed) { return static_cast<double>(fixed) * 0x1p-62; }
 
 // Adds up rule(row) over a shard's rows.

@@ -13,8 +13,6 @@ namespace {
 
 ON_EACH_DEVICE(GraphTest);
 
-const Execution one_cpu{"cpu", 1, 0, nullptr, nullptr};
-
 struct Input {
   std::vector<i64> sources;
   std::vector<i64> targets;
@@ -24,7 +22,7 @@ struct Input {
     RmatOptions options;
     options.scale = 10;
     options.edges = 6000;
-    options.execution = one_cpu;
+    options.execution = one_cpu();
     const RmatEdges edges = rmat_edges(options);
     sources = edges.sources.to_vector<i64>();
     targets = edges.targets.to_vector<i64>();
@@ -83,7 +81,7 @@ TEST_P(GraphTest, EveryPathGivesTheCpuDigest) {
                                       with(VertexOrder::degree, true, Duplicates::first, true)}) {
     const EdgeList edges = input.list(trial++ == 1);
     for (const int shards : {1, 3})
-      EXPECT_EQ(build(edges, options, on_shards(shards)).digest(), build(edges, options, one_cpu).digest());
+      EXPECT_EQ(build(edges, options, on_shards(shards)).digest(), build(edges, options, one_cpu()).digest());
   }
 }
 
@@ -105,7 +103,7 @@ TEST_P(GraphTest, CallsOnAGraphGiveTheCpuBytes) {
   const Input input;
   const GraphOptions options = with(VertexOrder::degree, false, Duplicates::keep, true);
   const Graph graph = build(input.list(true), options, on_shards(2));
-  const Graph on_cpu = build(input.list(true), options, one_cpu);
+  const Graph on_cpu = build(input.list(true), options, one_cpu());
   const std::vector<i64> vertices = graph.vertex_of(input.list(false).targets).to_vector<i64>();
   EXPECT_TRUE(graph.label_of(view_of(vertices.data(), std::ssize(vertices))).to_vector<i64>() ==
               input.targets);
@@ -131,7 +129,7 @@ TEST_P(GraphTest, RmatDoesNotDependOnTheSplit) {
   RmatOptions options;
   options.scale = 40;
   options.edges = 1001;
-  options.execution = one_cpu;
+  options.execution = one_cpu();
   const RmatEdges expected = rmat_edges(options);
   options.execution = on_shards(3);
   EXPECT_EQ(rmat_edges(options).targets.to_vector<i64>(), expected.targets.to_vector<i64>());

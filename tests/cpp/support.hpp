@@ -14,6 +14,8 @@ namespace shardwork {
 /// Set when the tests run with --mpi.
 std::shared_ptr<Ranks>& test_ranks();
 
+inline Execution one_cpu() { return {"cpu", 1, 0, nullptr, nullptr}; }
+
 class OnEachDevice : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {

@@ -92,7 +92,7 @@ void check_against_map(const Execution& execution, GridKind kind) {
   for (std::size_t at = 0; at < centroids.size(); ++at) {
     ASSERT_NEAR(centroids[at], expected.sums[at] / static_cast<double>(expected.counts[at / 3]), 1e-12);
   }
-  const VoxelGrid on_cpu = build(points, kind, {"cpu", 1, 0, nullptr, nullptr});
+  const VoxelGrid on_cpu = build(points, kind, one_cpu());
   EXPECT_TRUE(bytes_of(grid) == bytes_of(on_cpu));
   EXPECT_EQ(grid.digest(), on_cpu.digest());
 }

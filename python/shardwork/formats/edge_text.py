@@ -92,26 +92,25 @@ def _named_header(
     return None
 
 
-def _refuse_lookalikes(path: Path, lines: Sequence[Line], layout: _core.TextLayout, width: int) -> None:
+def _refuse_lookalikes(path: Path, lines: Sequence[Line], separator: str, width: int) -> None:
     """Files that would read as edges, but the wrong ones."""
+    is_below_a_row = False
     for line, fields in lines:
-        if line.is_comment and fields[0] == "bip":
+        text = "".join(fields)
+        if not line.is_comment:
+            is_below_a_row = True
+            if text.endswith("}") and "{" in text and fields[2:] != ["{}"] and not text.startswith("{"):
+                raise InputError(f"{path}: edge data in braces cannot be read: use write_weighted_edgelist")
+        elif fields[0] == "bip":
             raise InputError(
                 f"{path}: the sides of a KONECT bipartite graph share ids: renumber one, drop '% bip'"
             )
-        if (
-            not line.is_comment
-            and fields[-1].endswith("}")
-            and "{" in "".join(fields[1:])
-            and fields[2:] != ["{}"]
-        ):
-            raise InputError(f"{path}: edge data in braces cannot be read: use write_weighted_edgelist")
-        is_among_rows = line.offset >= layout.begin and layout.separator != " " and len(fields) == width
-        if (
-            line.is_comment
-            and is_among_rows
+        elif (
+            is_below_a_row
+            and separator != " "
+            and len(fields) == width
+            and " " not in text
             and not any(map(_is_number, fields[:2]))
-            and " " not in "".join(fields)
         ):
             raise InputError(f"{path}: is '{fields[0]}' in a comment? Quote ids that start with #, % or //")
 
@@ -144,7 +143,7 @@ def _find_layout(path: Path, choices: EdgeChoices) -> tuple[_core.TextLayout, li
     named = None if choices.header is False else _named_header(path, lines, width, layout.separator, choices)
     above, names = named or _rows_above_data(path, rows, width, choices.header)
     layout.begin, layout.most_fields = offsets[above], max(width, len(names))
-    _refuse_lookalikes(path, lines, layout, width)
+    _refuse_lookalikes(path, lines, layout.separator, width)
     body = rows[above:]
     columns = choose_columns(path, names, _numeric_columns(body, width), choices)
     _settle_id_spelling(
