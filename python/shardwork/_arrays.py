@@ -51,12 +51,13 @@ class Home:
 
     @classmethod
     def of(cls, array: Array) -> "Home":
-        if not hasattr(array, "__dlpack_device__") or isinstance(array, np.ndarray):
+        libraries = [base.__module__.partition(".")[0] for base in type(array).__mro__]
+        # Arrow's arrays have the method, but some raise from it.
+        if not hasattr(array, "__dlpack_device__") or {"numpy", "pyarrow"} & set(libraries):
             return cls()
         device_type, gpu = array.__dlpack_device__()
         if device_type not in (_DLPACK_CUDA, _DLPACK_CUDA_MANAGED):
             return cls()
-        libraries = (base.__module__.partition(".")[0] for base in type(array).__mro__)
         return cls(gpu, next((_IMPORTERS[name] for name in libraries if name in _IMPORTERS), None))
 
     def take(self, result: _core.ShardedArray, *, flat: bool = False) -> Array:
