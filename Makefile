@@ -40,7 +40,8 @@ clean:
 	rm -rf .venv build demo
 
 .venv/ready:
-	$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/require ensurepip:python3-venv Python.h:python3-dev
+	$(PYTHON) -c 'import ensurepip, sysconfig; open(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null \
+		|| scripts/require :python3-venv :python3-dev
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet 'scikit-build-core>=0.11' 'nanobind>=2.4' ninja
 	touch $@
