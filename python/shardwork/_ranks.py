@@ -48,8 +48,12 @@ def launched_ranks() -> Ranks | None:
     return ranks
 
 
+def own_rank(ranks: Ranks | None) -> int:
+    return 0 if ranks is None else ranks.rank
+
+
 def is_first(ranks: Ranks | None) -> bool:
-    return ranks is None or ranks.rank == 0
+    return own_rank(ranks) == 0
 
 
 def gather(ranks: Ranks | None, mine: T) -> list[T]:

@@ -14,7 +14,7 @@ from ._arrays import Array, Chunk, Home, read_only, source_of
 from ._core import InputError
 from ._execution import Progress, Result, choice, make_execution
 from ._ids import as_strings, encode_ids, id_column
-from ._ranks import Comm, ranks_of, together
+from ._ranks import Comm, own_rank, ranks_of, together
 from .formats.edges import EdgeTable
 from .formats.graph_files import write_graph
 
@@ -228,7 +228,7 @@ class Graph(Result):
         import torch
 
         offsets, neighbors = self._tensors(self._graph.offsets(), self._graph.neighbors())
-        first_row = self.shard_rows[self._ranks.rank if self._ranks else 0]
+        first_row = self.shard_rows[own_rank(self._ranks)]
         return torch.stack([torch.repeat_interleave(offsets.diff()) + first_row, neighbors.long()])
 
     def to_networkx(self) -> Any:

@@ -109,6 +109,12 @@ def test_an_input_is_never_overwritten(tmp_path):
     )
 
 
+def test_nor_is_an_input_under_another_name(scan, tmp_path):
+    (tmp_path / "same.png").hardlink_to(scan)
+    for job in ["graph", scan], ["voxels", scan, "--voxel-size", 1]:
+        assert "this is an input" in refusal(*job, "--plot", tmp_path / "same.png")
+
+
 def test_without_a_gpu_auto_is_the_cpu_and_cuda_is_an_error(scan, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert figures("voxels", scan, "--voxel-size", 1)["device"] == "cpu"

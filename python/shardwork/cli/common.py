@@ -15,6 +15,7 @@ import typer
 from .._core import FileError, InputError, Ranks
 from .._execution import Progress, Result
 from .._ranks import is_first
+from ..plots import PICTURE_SUFFIXES
 
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, or a list such as cuda:0,1.")]
 Shards = Annotated[
@@ -32,14 +33,30 @@ def split_list(text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
 
 
-def check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) -> None:
-    """Refuse now what would otherwise fail, or do harm, after the work is done."""
+def _is_same_file(first: Path, second: Path) -> bool:
+    try:
+        return first.samefile(second)
+    except OSError:
+        return False  # reading or writing it will say why
+
+
+def _check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) -> None:
     if path.suffix.lower() not in suffixes:
         raise InputError(f"{path}: the name must end in one of {', '.join(suffixes)}")
     if not os.access(path.parent, os.W_OK | os.X_OK) or os.path.isdir(path):  # noqa: PTH112 (no error for a long name)
         raise FileError(f"{path}: cannot write: its folder is missing or read-only, or it is a folder")
-    if os.path.realpath(path) in map(os.path.realpath, inputs):
+    if any(_is_same_file(path, each) for each in inputs):
         raise InputError(f"{path}: this is an input, and would be overwritten")
+
+
+def check_outputs(
+    outputs: Sequence[Path], suffixes: Sequence[str], plot: Path | None, inputs: Sequence[Path]
+) -> None:
+    """Refuse now what would otherwise fail, or do harm, after the work is done."""
+    for output in outputs:
+        _check_output(output, suffixes, inputs)
+    if plot:
+        _check_output(plot, PICTURE_SUFFIXES, inputs)
 
 
 @contextmanager

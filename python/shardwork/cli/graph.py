@@ -12,7 +12,7 @@ from .._ranks import gather, together
 from ..formats.edges import read_edges
 from ..formats.graph_files import GRAPH_SUFFIXES, graph_figures
 from ..graph import UNREACHABLE, Graph, Label, build_graph, rmat_edges
-from ..plots import PICTURE_SUFFIXES, plot_graph
+from ..plots import plot_graph
 from .common import (
     DecimalComma,
     Device,
@@ -20,7 +20,7 @@ from .common import (
     Memory,
     Plot,
     Shards,
-    check_output,
+    check_outputs,
     print_figures,
     progress_bar,
     run_figures,
@@ -128,10 +128,7 @@ def graph(
         if bool(files) == (rmat is not None) or (vertices and not files):
             raise InputError("give either edge files or --rmat SCALE")
         make_execution(device, shards, memory, ranks, None)
-        for output in outputs or []:
-            check_output(output, GRAPH_SUFFIXES, (files or []) + (vertices or []))
-        if plot:
-            check_output(plot, PICTURE_SUFFIXES, [])
+        check_outputs(outputs or [], GRAPH_SUFFIXES, plot, (files or []) + (vertices or []))
 
     with progress_bar(ranks) as progress:
         options: dict[str, Any] = {"device": device, "shards": shards, "memory": memory, "comm": ranks}

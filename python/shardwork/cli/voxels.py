@@ -13,7 +13,7 @@ from .._ranks import together
 from ..formats.downsampled import write_downsampled
 from ..formats.point_file import AXES, Column
 from ..formats.points import PointCloud, read_points
-from ..plots import PICTURE_SUFFIXES, plot_grid
+from ..plots import plot_grid
 from ..voxels import VoxelGrid, choose_voxel_size, voxelize
 from .common import (
     DecimalComma,
@@ -22,7 +22,7 @@ from .common import (
     Memory,
     Plot,
     Shards,
-    check_output,
+    check_outputs,
     print_figures,
     progress_bar,
     run_figures,
@@ -127,10 +127,7 @@ def voxels(
             raise InputError("give either --voxel-size or --points-per-voxel")
         sizes = _parse_sizes(voxel_size) if voxel_size is not None else []
         make_execution(device, shards, memory, ranks, None)
-        for output in outputs:
-            check_output(output, (".nvdb", ".ply", ".npy"), files)
-        if plot:
-            check_output(plot, PICTURE_SUFFIXES, files)
+        check_outputs(outputs, (".nvdb", ".ply", ".npy"), plot, files)
         tables = [output for output in outputs if output.suffix.lower() != ".nvdb"]
         if attributes and not tables:
             raise InputError("--attributes needs an output that can hold them: -o FILE.ply or -o FILE.npy")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._core import InputError
-from .._ranks import gather, is_first, together
+from .._ranks import gather, is_first, own_rank, together
 from .npz import write_npz
 from .shares import reading
 
@@ -90,7 +90,7 @@ def _write_table(
 
 
 def _write_matrix_market(path: Path, graph: "Graph", ranks: _core.Ranks | None) -> None:
-    first = 1 + graph.shard_rows[ranks.rank if ranks else 0]
+    first = 1 + graph.shard_rows[own_rank(ranks)]
     rows = np.repeat(np.arange(first, first + len(graph.offsets) - 1), np.diff(graph.offsets))
     weights = [] if graph.weights is None else [graph.weights.astype(np.float64)]
     heading = f"%%MatrixMarket matrix coordinate {'real' if weights else 'pattern'} general\n"

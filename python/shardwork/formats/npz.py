@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._ranks import gather, is_first
+from .._ranks import gather, is_first, own_rank
 from .npy import npy_header
 
 _IN_ZIP64 = 0xFFFFFFFF
@@ -22,7 +22,7 @@ def _checksum(header: bytes, rows: NDArray[np.uint8], ranks: _core.Ranks | None)
     """Each rank in turn carries it on."""
     checksum = zlib.crc32(header)
     for rank in range(ranks.size if ranks else 1):
-        is_my_turn = ranks is None or ranks.rank == rank
+        is_my_turn = own_rank(ranks) == rank
         checksum = gather(ranks, zlib.crc32(rows.data, checksum) if is_my_turn else 0)[rank]
     return checksum
 

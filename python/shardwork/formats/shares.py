@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from .._core import Error, FileError, InputError, Ranks
-from .._ranks import gather
+from .._ranks import gather, own_rank
 
 Paths: TypeAlias = str | PathLike[str] | Iterable[str | PathLike[str]]
 
@@ -63,5 +63,5 @@ def shares_of(paths: Sequence[Path], ranks: Ranks | None) -> list[Share]:
 
 def first_rows(counts: Sequence[int], ranks: Ranks | None) -> list[int]:
     """Collective. From the rows that this rank has of each file, those that the ranks before it have."""
-    earlier = gather(ranks, counts)[: ranks.rank if ranks else 0]
+    earlier = gather(ranks, counts)[: own_rank(ranks)]
     return [sum(each[file] for each in earlier) for file in range(len(counts))]
