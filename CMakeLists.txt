@@ -28,6 +28,12 @@ set(portable_sources
     src/graph/rmat.cpp
     src/graph/rows.cpp
     src/graph/translate.cpp
+    src/knn/cells.cpp
+    src/knn/descent.cpp
+    src/knn/output.cpp
+    src/knn/sample.cpp
+    src/knn/search.cpp
+    src/knn/vectors.cpp
     src/team/splitters.cpp
     src/voxels/branches.cpp
     src/voxels/leaf_table.cpp
@@ -46,6 +52,7 @@ set(host_sources
     src/device/cpu_threads.cpp
     src/device/device.cpp
     src/device/execution.cpp
+    src/device/spill.cpp
     src/graph/build.cpp
     src/graph/dictionary.cpp
     src/graph/graph.cpp
@@ -53,6 +60,12 @@ set(host_sources
     src/io/mapped_file.cpp
     src/io/text_layout.cpp
     src/io/text_reader.cpp
+    src/knn/dedup.cpp
+    src/knn/kernels.cpp
+    src/knn/knn.cpp
+    src/knn/method.cpp
+    src/knn/plan.cpp
+    src/knn/request.cpp
     src/team/collectives.cpp
     src/team/failure.cpp
     src/team/ranks.cpp
@@ -73,6 +86,9 @@ set(cuda_sources
     src/device/algorithms.cu
     src/device/cuda_device.cpp
     src/device/cuda_resources.cpp
+    src/knn/dedup.cu
+    src/knn/offer.cu
+    src/knn/scan.cu
     src/voxels/point_passes.cu)
 
 # Compiled once, for the shared library, the Python module and the tests.

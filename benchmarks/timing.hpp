@@ -18,10 +18,10 @@ struct Timing {
 
 /// The result is dropped after the clock stops. Set REPEATS=1 under a profiler.
 template <class Call>
-Timing time_call(const Call& call) {
+Timing time_call(const Call& call, long usual_repeats = 15) {
   const char* asked = std::getenv("REPEATS");
-  const long repeats = asked == nullptr ? 15 : std::max(1L, std::strtol(asked, nullptr, 10));
-  const long warm_ups = repeats == 1 ? 0 : 3;
+  const long repeats = asked == nullptr ? usual_repeats : std::max(1L, std::strtol(asked, nullptr, 10));
+  const long warm_ups = (repeats + 3) / 5;
   std::vector<double> times;
   for (long run = -warm_ups; run < repeats; ++run) {
     const auto start = std::chrono::steady_clock::now();

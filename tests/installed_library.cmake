@@ -9,6 +9,7 @@ run(${CMAKE_COMMAND} --install ${BUILD} --component library --prefix ${work}/pre
 run(${CMAKE_COMMAND} -S ${SOURCE}/examples -B examples -DCMAKE_PREFIX_PATH=${work}/prefix)
 run(${CMAKE_COMMAND} --build examples)
 run(examples/graph_example)
+run(examples/knn_example)
 run(examples/voxels_example)
 if(NOT EXISTS ${work}/helix.nvdb)
   message(FATAL_ERROR "the voxels example wrote no grid")

@@ -22,7 +22,8 @@ enum class Dtype : std::uint8_t {
   int64,
   uint64,
   float32,
-  float64
+  float64,
+  float16
 };
 
 std::int64_t size_of(Dtype dtype);

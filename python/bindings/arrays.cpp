@@ -6,14 +6,20 @@ namespace shardwork::python {
 namespace {
 
 nb::dlpack::dtype dlpack_type(Dtype dtype) {
-  return with_type(dtype, []<class T>(T /*value*/) { return nb::dtype<T>(); });
+  return with_type(dtype, []<class T>(T /*value*/) {
+    if constexpr (std::is_same_v<T, Half>) {
+      return nb::dlpack::dtype{static_cast<u8>(nb::dlpack::dtype_code::Float), 16, 1};
+    } else {
+      return nb::dtype<T>();
+    }
+  });
 }
 
 Dtype element_type(const nb::ndarray<nb::ro>& array) {
-  for (int code = 0; code <= static_cast<int>(Dtype::float64); ++code) {
+  for (int code = 0; code <= static_cast<int>(Dtype::float16); ++code) {
     if (dlpack_type(static_cast<Dtype>(code)) == array.dtype()) return static_cast<Dtype>(code);
   }
-  throw InputError("an array must hold integers, float32 or float64");
+  throw InputError("an array must hold integers, float16, float32 or float64");
 }
 
 Location location_of(const nb::ndarray<nb::ro>& array) {
@@ -62,6 +68,8 @@ void bind_arrays(nb::module_& module) {
       .def("numpy", export_slice<nb::numpy>)
       .def("capsule", export_slice<>);
   nb::class_<ShardedArray>(module, "ShardedArray")
+      .def_prop_ro("is_on_host",
+                   [](const ShardedArray& array) { return !array.slices.at(0).location.is_cuda(); })
       .def("joined", [](const ShardedArray& array, int gpu) { return array.joined({gpu}); }, WithoutGil());
 }
 

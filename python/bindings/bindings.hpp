@@ -26,10 +26,19 @@ struct HeldSource {
   std::vector<nb::ndarray<nb::ro>> arrays;
 };
 
+/// Binds what every job's result has.
+template <class Result>
+nb::class_<Result> bind_result(nb::module_& module, const char* name) {
+  return nb::class_<Result>(module, name)
+      .def_prop_ro("report", &Result::report)
+      .def("digest", [](const Result& result) { return result.digest().text(); }, WithoutGil());
+}
+
 void bind_arrays(nb::module_& module);
 void bind_execution(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_graph(nb::module_& module);
+void bind_knn(nb::module_& module);
 void bind_strings(nb::module_& module);
 void bind_voxels(nb::module_& module);
 

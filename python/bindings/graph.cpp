@@ -76,11 +76,8 @@ auto rmat(int scale, std::optional<std::int64_t> count, std::array<double, 3> qu
 void bind_graph(nb::module_& module) {
   bind_options(module);
   bind_results(module);
-  nb::class_<Graph>(module, "Graph")
+  bind_result<Graph>(module, "Graph")
       .def_prop_ro("info", &Graph::info)
-      .def_prop_ro("report", &Graph::report)
-      .def(
-          "digest", [](const Graph& graph) { return graph.digest().text(); }, WithoutGil())
       .def("offsets", &Graph::offsets)
       .def("neighbors", &Graph::neighbors)
       .def("labels", &Graph::labels)

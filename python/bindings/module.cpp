@@ -38,5 +38,6 @@ NB_MODULE(_core, module) {
   bind_strings(module);
   bind_files(module);
   bind_graph(module);
+  bind_knn(module);
   bind_voxels(module);
 }

@@ -1,11 +1,14 @@
 """Large arrays to GPU data structures, with the same bytes on any split of devices."""
 
 from importlib.metadata import version
+from typing import Any
 
 from ._core import BudgetError, Error, FileError, InputError, release_cached_memory
 from .formats.edges import EdgeTable, read_edges
 from .formats.points import PointCloud, read_points
+from .formats.vectors import VectorSet, read_vectors
 from .graph import UNREACHABLE, Graph, GraphBlock, build_graph, rmat_edges
+from .knn import KnnGraph, NeighborLists, dedup_neighbors, knn_graph
 from .voxels import VoxelGrid, choose_voxel_size, load_grid, voxelize
 
 __version__ = version("shardwork")
@@ -18,14 +21,29 @@ __all__ = [
     "Graph",
     "GraphBlock",
     "InputError",
+    "KnnGraph",
+    "NeighborLists",
     "PointCloud",
+    "VectorSet",
     "VoxelGrid",
     "build_graph",
     "choose_voxel_size",
+    "dedup_neighbors",
+    "knn_graph",
     "load_grid",
     "read_edges",
     "read_points",
+    "read_vectors",
     "release_cached_memory",
     "rmat_edges",
     "voxelize",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # scikit-learn is optional, and slow to import.
+    if name != "KNeighborsTransformer":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .transformer import KNeighborsTransformer
+
+    return KNeighborsTransformer

@@ -63,6 +63,10 @@ class Home:
     def take(self, result: _core.ShardedArray, *, flat: bool = False) -> Array:
         return self.wrap(result.joined(self.gpu), flat=flat)
 
+    def take_where_it_fits(self, result: _core.ShardedArray) -> Array:
+        """A result that the GPU had no room for, or that the CPU made, stays on the host."""
+        return (Home() if result.is_on_host else self).take(result)
+
     def wrap(self, rows: _core.Slice, *, flat: bool = False) -> Array:
         if rows.gpu < 0:
             return rows.numpy(flat)
@@ -108,8 +112,7 @@ def _importable(array: Array) -> object:
     if np.ma.is_masked(array):
         raise InputError("the array has masked values: fill them with NaN, or drop their rows")
     array = _numbers(array)
-    widened = {"b1": np.uint8, "f2": np.float32}.get(array.dtype.str[1:], array.dtype.newbyteorder("="))
-    return np.require(array, widened, "A")
+    return np.require(array, np.uint8 if array.dtype == bool else array.dtype.newbyteorder("="), "A")
 
 
 def source_of(chunks: Iterable[Chunk]) -> _core.Source:

@@ -23,6 +23,7 @@ class Slice:
     def capsule(self, flat: bool, /) -> object: ...
 
 class ShardedArray:
+    is_on_host: bool
     def joined(self, gpu: int, /) -> Slice: ...
 
 class Ranks:
@@ -243,3 +244,55 @@ def build_graph(
 def rmat_edges(
     scale: int, edges: int | None, quadrants: Sequence[float], scramble: bool, seed: int, execution: Execution
 ) -> tuple[ShardedArray, ShardedArray]: ...
+
+class Metric(enum.Enum):
+    euclidean = 0
+    sqeuclidean = 1
+    cosine = 2
+    inner_product = 3
+
+class KnnMethod(enum.Enum):
+    exact = 0
+    cells = 1
+    descent = 2
+
+class KnnOptions:
+    k: int
+    metric: Metric
+    exact: bool
+    include_self: bool
+    seed: int
+    recall: float
+    random_start: bool
+    execution: Execution
+
+class KnnInfo:
+    rows: int
+    vectors: int
+    length: int
+    k: int
+    method: KnnMethod
+    recall: float
+    sampled_rows: int
+    probes: int
+    rounds: int
+
+class KnnGraph:
+    info: KnnInfo
+    report: Report
+    def digest(self) -> str: ...
+    def indices(self) -> ShardedArray: ...
+    def distances(self) -> ShardedArray: ...
+    def edge_sources(self) -> ShardedArray: ...
+
+class NeighborLists:
+    filled: int
+    report: Report
+    def digest(self) -> str: ...
+    def indices(self) -> ShardedArray: ...
+    def distances(self) -> ShardedArray | None: ...
+
+def knn_graph(vectors: Source, options: KnnOptions, start: Source, queries: Source, /) -> KnnGraph: ...
+def dedup_neighbors(
+    candidates: Source, distances: Source, k: int, seed: int, execution: Execution, /
+) -> NeighborLists: ...

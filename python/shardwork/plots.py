@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from . import _core
 from ._ranks import gather, is_first, together
 from .graph import Graph
+from .knn import KnnGraph
 from .voxels import VoxelGrid
 
 if TYPE_CHECKING:
@@ -92,4 +93,38 @@ def plot_graph(graph: Graph, path: Path, ranks: _core.Ranks | None = None) -> No
         right.set(xlabel="shard", ylabel="share, %")
         right.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         right.legend()
+        _save(figure, path)
+
+
+def plot_knn(graph: KnnGraph, path: Path, ranks: _core.Ranks | None = None) -> None:
+    """Draw the distributions of distance and in-degree. Collective."""
+    host = graph.on_host()
+    first = int(graph.include_self and graph.k > 1)
+    shown = {"nearest": host.distances[:, first], "farthest of the k": host.distances[:, -1]}
+    # Percentiles, so that one outlier does not squeeze all else into one bin.
+    ends = gather(ranks, np.percentile(list(shown.values()), [0, 99.9]).tolist() if len(host.indices) else [])
+    bins = np.histogram_bin_edges([end for pair in ends for end in pair], 80)
+    counts = np.sum(gather(ranks, [np.histogram(column, bins)[0] for column in shown.values()]), axis=0)
+    in_degrees = np.sum(
+        gather(ranks, np.bincount(host.indices.reshape(-1), minlength=graph.vector_count)), axis=0
+    )
+    with together(ranks):
+        if not is_first(ranks):
+            return
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(11, 4), layout="constrained")
+        quality = "exact" if graph.method == "exact" else f"recall {graph.recall:.4f}"
+        figure.suptitle(f"{graph.row_count:,} rows, k {graph.k}, {quality}")
+        left, right = figure.subplots(1, 2)
+        for name, heights in zip(shown, counts, strict=True):
+            left.stairs(heights, bins, fill=True, alpha=0.6, label=name)
+        left.set(xlabel=f"{graph.metric.replace('_', ' ')} distance", ylabel="rows")
+        left.legend()
+        right.plot(*np.unique(in_degrees, return_counts=True), ".")
+        right.set(
+            xlabel=f"in-degree ({np.sum(in_degrees == 0):,} vectors are in no list)",
+            ylabel="vectors",
+            yscale="log",
+        )
         _save(figure, path)

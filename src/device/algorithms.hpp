@@ -35,6 +35,7 @@ inline void sort_keys(Buffer<u64>& keys, int bits) {
 
 // Each pair of types costs seconds of compile time, so only those in use are listed.
 #define SHARDWORK_FOR_SORTED_PAIRS(DO) \
+  DO(u32, u32)                         \
   DO(u32, i64)                         \
   DO(u32, Triple<float>)               \
   DO(u32, Triple<double>)              \

@@ -34,4 +34,11 @@ u64 digest_term(Device& device, u64 array, i64 offset, const void* data, i64 byt
   return total.read(0);
 }
 
+u64 digest_term(Device& device, u64 array, const Slice& slice) {
+  const auto holder = slice.location == device.location() ? device.shared_from_this()
+                                                          : Device::open(slice.location, {device.threads()});
+  return digest_term(*holder, array, slice.offset * slice.columns * size_of(slice.dtype), slice.data,
+                     slice.bytes());
+}
+
 }  // namespace shardwork

@@ -7,5 +7,7 @@ namespace shardwork {
 
 /// Hashes `bytes` of array number `array`, which start `offset` bytes into it, as 32-bit words.
 u64 digest_term(Device& device, u64 array, i64 offset, const void* data, i64 bytes);
+/// For a slice on the shard's device or on the host.
+u64 digest_term(Device& device, u64 array, const Slice& slice);
 
 }  // namespace shardwork

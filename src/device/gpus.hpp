@@ -16,6 +16,15 @@ inline constexpr bool built_with_cuda = true;
 inline constexpr bool built_with_cuda = false;
 #endif
 
+/// For a kernel that is written twice: calls the run_on_gpu or run_on_cpu that is declared beside `work`.
+template <class Work>
+void run_kernel(Device& device, const Work& work) {
+  if constexpr (built_with_cuda) {
+    if (device.is_cuda()) return run_on_gpu(device, work);
+  }
+  run_on_cpu(device, work);
+}
+
 /// 0 without a driver.
 int gpu_count();
 std::vector<GpuInfo> describe_gpus();

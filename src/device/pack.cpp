@@ -35,6 +35,8 @@ void pack_in_place(Device& device, const ArrayView& array, Dtype dtype, void* to
       convert<From, From>(device, array, to);
     } else if (dtype == Dtype::int64) {
       convert<From, i64>(device, array, to);
+    } else if (dtype == Dtype::float32) {
+      convert<From, float>(device, array, to);
     } else {
       convert<From, double>(device, array, to);
     }

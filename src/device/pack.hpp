@@ -5,6 +5,18 @@
 
 namespace shardwork {
 
+/// An IEEE float16, which is only ever read.
+struct Half {
+  u16 bits;
+
+  SW_HD operator float() const {
+    const u32 magnitude = (bits & 0x7fffU) << 13;
+    const float value = magnitude >= 0x0f800000 ? bits_as<float>(magnitude | 0x7f800000)
+                                                : bits_as<float>(magnitude) * 0x1p112F;
+    return (bits & 0x8000) != 0 ? -value : value;
+  }
+};
+
 /// Calls visit(T{}) with the C++ type of a dtype.
 template <class Visit>
 decltype(auto) with_type(Dtype dtype, const Visit& visit) {
@@ -29,6 +41,8 @@ decltype(auto) with_type(Dtype dtype, const Visit& visit) {
       return visit(float{});
     case Dtype::float64:
       return visit(double{});
+    case Dtype::float16:
+      return visit(Half{});
   }
   throw InputError("an array has an unknown element type");
 }
@@ -36,7 +50,7 @@ decltype(auto) with_type(Dtype dtype, const Visit& visit) {
 ArrayView rows_of(ArrayView array, Range rows);
 bool is_packed(const ArrayView& array, Dtype dtype);
 
-/// `dtype` is the array's own, int64 or float64. The array must be ready on the device's stream.
+/// `dtype` is the array's own, int64, float32 or float64. The array must be ready on the device's stream.
 void pack_rows(Device& device, const ArrayView& array, Dtype dtype, void* to);
 
 }  // namespace shardwork

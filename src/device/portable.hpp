@@ -13,6 +13,7 @@
 
 namespace shardwork {
 
+using i8 = std::int8_t;
 using u8 = std::uint8_t;
 using u16 = std::uint16_t;
 using i32 = std::int32_t;
@@ -47,6 +48,8 @@ SW_HD inline Range overlap(Range a, Range b) {
 }
 
 SW_HD constexpr i64 divide_up(i64 value, i64 divisor) { return (value + divisor - 1) / divisor; }
+
+SW_HD constexpr i64 round_up(i64 value, i64 multiple) { return divide_up(value, multiple) * multiple; }
 
 /// Part `part` of [0, total) cut into `parts` nearly equal ranges.
 SW_HD inline Range even_share(i64 total, i64 part, i64 parts) {
@@ -102,6 +105,11 @@ SW_HD constexpr u64 mix_bits(u64 word) {
   word = (word ^ (word >> 30)) * 0xbf58476d1ce4e5b9;
   word = (word ^ (word >> 27)) * 0x94d049bb133111eb;
   return word ^ (word >> 31);
+}
+
+/// A random word that depends on its arguments alone. `purpose` keeps the uses of one seed apart.
+SW_HD constexpr u64 random_word(u64 seed, u64 purpose, u64 index) {
+  return mix_bits(mix_bits(mix_bits(seed) + purpose + 1) + index);
 }
 
 /// The first position in `range` whose value is not below `key`.

@@ -67,6 +67,21 @@ Buffer<T> gather_rows(Device& device, const T* from, const Index* indices, i64 r
 }
 
 template <class T>
+struct Fill {
+  T value;
+  T* values;
+
+  SW_HD void operator()(i64 index) const { values[index] = value; }
+};
+
+template <class T>
+Buffer<T> filled(Device& device, i64 count, T value) {
+  Buffer<T> values(device, count);
+  for_each(device, count, Fill<T>{value, values.data()});
+  return values;
+}
+
+template <class T>
 struct FillSequence {
   T first;
   T step;

@@ -175,7 +175,7 @@ void attach_payload(Communicator& team, const Source& weight_source, Range share
 Dtype id_type(Communicator& team, const Source& ids, const char* name) {
   const SourceFormat format = agree_on_format(team, ids);
   check_one_column(format, name);
-  for (const Dtype dtype : {Dtype::uint64, Dtype::float32, Dtype::float64}) {
+  for (const Dtype dtype : {Dtype::uint64, Dtype::float16, Dtype::float32, Dtype::float64}) {
     if (format.holds(dtype))
       throw InputError(message(name, " must be int32 or int64 ids, not ", name_of(dtype)));
   }
@@ -194,7 +194,7 @@ InputEdges read_edges(Communicator& team, const EdgeList& list, const GraphOptio
 
   InputEdges input{{{}, {options.positions, weighted}, {}},
                    {},
-                   weight_format.holds_only(Dtype::float32) ? Dtype::float32 : Dtype::float64};
+                   weight_format.is_narrow_float() ? Dtype::float32 : Dtype::float64};
   const Range share = share_of(team, list.sources);
   input.ids = find_slots(team, list, options.transpose, share, input.edges.words);
   if (options.order == VertexOrder::keep)

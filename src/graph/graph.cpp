@@ -40,8 +40,7 @@ Digest Graph::digest() const {
     u64 sum = 0;
     u64 array = 0;
     for (const Slice& slice : {offsets, part.neighbors, part.weights, part.labels, part.positions}) {
-      sum +=
-          digest_term(team.device(), array++, slice.offset * size_of(slice.dtype), slice.data, slice.bytes());
+      sum += digest_term(team.device(), array++, slice);
     }
     return sum + (state_->names && team.in_process().rank == 0 ? state_->names->digest_term(array) : 0);
   });

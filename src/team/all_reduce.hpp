@@ -31,6 +31,13 @@ void all_reduce(Communicator& team, T* values, i64 count, const Merge& merge) {
   all_gather_into(team, copies.data(), starts, values);
 }
 
+struct Plus {
+  template <class T>
+  SW_HD T operator()(T left, T right) const {
+    return left + right;
+  }
+};
+
 struct BitwiseOr {
   template <class T>
   SW_HD T operator()(T left, T right) const {

@@ -18,6 +18,15 @@ struct SourceFormat {
   i64 columns = 0;
 
   bool holds_only(Dtype dtype) const { return dtypes == 1U << static_cast<int>(dtype); }
+  /// Whether there are only float16 and float32.
+  bool is_narrow_float() const {
+    return dtypes != 0 &&
+           count_bits(dtypes) == (holds(Dtype::float16) ? 1 : 0) + (holds(Dtype::float32) ? 1 : 0);
+  }
+  /// The one type that all chunks have, or else `otherwise`.
+  Dtype common_or(Dtype otherwise) const {
+    return count_bits(dtypes) == 1 ? static_cast<Dtype>(lowest_bit(dtypes)) : otherwise;
+  }
   bool holds(Dtype dtype) const { return (dtypes >> static_cast<int>(dtype) & 1U) != 0; }
 };
 
@@ -29,7 +38,7 @@ Range share_of(const Communicator& team, const Source& source);
 
 class ShardInput {
  public:
-  /// Collective. `dtype` is every chunk's own, int64 or float64.
+  /// Collective. `dtype` is every chunk's own, int64, float32 or float64.
   ShardInput(Communicator& team, const Source& source, Range share, Dtype dtype, i64 columns);
 
   Dtype dtype() const { return dtype_; }

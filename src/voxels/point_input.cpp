@@ -13,11 +13,11 @@ Dtype point_type(Communicator& team, const Source& source) {
     throw InputError(message("points need 3 columns (x, y, z), not ", format.columns));
   }
   if (format.holds_only(Dtype::int32)) return Dtype::int32;
-  if (format.holds_only(Dtype::float32)) return Dtype::float32;
+  if (format.is_narrow_float()) return Dtype::float32;
   for (u32 rest = format.dtypes; rest != 0; rest &= rest - 1) {
     const auto dtype = static_cast<Dtype>(lowest_bit(rest));
     if (dtype == Dtype::int32) throw InputError("int32 voxel coordinates cannot be mixed with other points");
-    if (dtype != Dtype::float32 && dtype != Dtype::float64) {
+    if (dtype != Dtype::float16 && dtype != Dtype::float32 && dtype != Dtype::float64) {
       throw InputError("points must be float32 or float64 positions, or int32 voxel coordinates, not " +
                        name_of(dtype));
     }

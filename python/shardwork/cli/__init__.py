@@ -9,6 +9,7 @@ from .._ranks import is_first, launched_ranks
 from .demo import demo
 from .graph import graph
 from .info import info
+from .knn import knn
 from .voxels import voxels
 
 app = typer.Typer(
@@ -17,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (voxels, graph, info, demo):
+for command in (voxels, graph, knn, info, demo):
     app.command()(command)
 
 # Typer has no public name for it.

@@ -84,10 +84,14 @@ def run_figures(result: Result) -> dict[str, Any]:
 
 
 def _shown(name: str, value: Any) -> str:
+    if name == "recall":
+        return f"{value:.4f}"
     if name == "seconds":
         return f"{value:.3g}"
     if isinstance(value, list | tuple):
-        return ("; " if name == "gpus" else " ").join(_shown(name, each) for each in value) or "none"
+        return ("; " if name in ("gpus", "ignored_columns") else " ").join(
+            _shown(name, each) for each in value
+        ) or "none"
     if name == "top_ranked":
         return str(value)
     if isinstance(value, bool):

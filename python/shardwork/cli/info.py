@@ -7,7 +7,7 @@ import typer
 
 from .. import _core
 from .._ranks import has_mpi
-from ..formats.graph_files import describe_graph_file
+from ..formats.npz import describe_result
 from ..voxels import load_grid
 from .common import Json, print_figures
 from .voxels import grid_figures
@@ -36,7 +36,7 @@ def info(
     if file is None:
         figures = _build_figures()
     elif file.suffix.lower() == ".npz":
-        figures = describe_graph_file(file)
+        figures = describe_result(file)
     else:
         figures = grid_figures(load_grid(file, device="cpu", comm=context.obj))
     print_figures(figures, as_json, context.obj)

@@ -19,6 +19,7 @@ from .edge_columns import EdgeChoices, EdgePart, choose_columns
 from .edge_text import read_text_edges, read_text_vertices
 from .matrix_market import read_matrix_market
 from .npy import map_npy
+from .parquet import index_names, read_share
 from .shares import Paths, Share, first_rows, listed, reading, shares_of
 
 T = TypeVar("T")
@@ -68,24 +69,15 @@ def _read_parquet(path: Path, share: Share, choices: EdgeChoices) -> EdgePart:
     try:
         file = pq.ParquetFile(path)
         schema = file.schema_arrow
-        index = [
-            name for name in (schema.pandas_metadata or {}).get("index_columns", []) if name in schema.names
-        ]
+        index = index_names(schema)
         ignored = index if len(schema.names) - len(index) >= 2 and not choices.columns else []
         names = ["" if name in ignored else name for name in schema.names]
         numeric = [pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in schema.types]
         chosen = [schema.names[column] for column in choose_columns(path, names, numeric, choices)]
-        begin, end = share.of(file.metadata.num_rows)
-        starts = np.cumsum(
-            [0, *(file.metadata.row_group(group).num_rows for group in range(file.num_row_groups))]
-        )
-        groups = np.flatnonzero((starts[:-1] < end) & (starts[1:] > begin)).tolist()
-        table = file.read_row_groups(groups, chosen).slice(
-            begin - starts[groups[0]] if groups else 0, end - begin
-        )
+        table = read_share(file, chosen, share)
     except (pa.ArrowException, IndexError) as error:
         raise InputError(f"{path}: not a Parquet table of edges: {error}") from None
-    return _part_of(path, [table[name] for name in chosen], begin)
+    return _part_of(path, [table[name] for name in chosen], share.of(file.metadata.num_rows)[0])
 
 
 def _read_npy(path: Path, share: Share, choices: EdgeChoices) -> EdgePart:

@@ -1,8 +1,6 @@
-"""Writes a graph, and reads back what a graph file holds."""
+"""Writes a graph."""
 
 import io
-import json
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,8 +11,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .._core import InputError
 from .._ranks import gather, is_first, own_rank, together
-from .npz import write_npz
-from .shares import reading
+from .npz import write_result
 
 if TYPE_CHECKING:
     from ..graph import Graph
@@ -62,10 +59,10 @@ def _write_npz(
         "format": np.array(b"csr"),
         "shape": np.array([graph.vertex_count] * 2),
         "_is_array": np.array(True),
-        "shardwork": np.array(json.dumps({"job": "graph", "version": _VERSION} | graph_figures(graph))),
     }
-    write_npz(
+    write_result(
         path,
+        {"job": "graph", "version": _VERSION} | graph_figures(graph),
         {name: _without_objects(array, ranks) for name, array in arrays.items() if array is not None},
         whole,
         ranks,
@@ -119,15 +116,3 @@ def write_graph(
     else:
         columns = {"label": graph.labels, "degree": np.diff(graph.offsets), **values}
         _write_table(path, ",".join(columns) + "\n", list(columns.values()), ",", ranks)
-
-
-def describe_graph_file(path: Path) -> dict[str, Any]:
-    """The figures that were stored with the graph, once the file's checksums are found right."""
-    try:
-        with reading(path), zipfile.ZipFile(path) as archive, np.load(path) as arrays:
-            if damaged := archive.testzip():
-                raise zipfile.BadZipFile(f"{damaged} is damaged")
-            figures: dict[str, Any] = json.loads(arrays["shardwork"].item())
-            return figures | {"arrays": list(arrays)}
-    except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
-        raise InputError(f"{path}: not a whole result of Shardwork: {error}") from None

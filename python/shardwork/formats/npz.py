@@ -1,8 +1,14 @@
-"""Writes a .npz file of which each rank holds some rows. No zip library shares a member among processes."""
+"""Results as .npz files, of which each rank writes some rows.
 
+No zip library shares a member among processes.
+"""
+
+import json
 import struct
+import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._core import InputError
 from .._ranks import gather, is_first, own_rank
 from .npy import npy_header
+from .shares import reading
 
 _IN_ZIP64 = 0xFFFFFFFF
 _ZIP64_VERSION = 45
@@ -95,3 +103,37 @@ def write_npz(
         offset += len(local) + size
     sections.append(from_first(directory + _ending(len(sharded) + len(whole), offset, len(directory))))
     _core.write_file(path, sections, ranks)
+
+
+def write_result(
+    path: Path,
+    figures: Mapping[str, Any],
+    sharded: Mapping[str, NDArray[Any]],
+    whole: Mapping[str, NDArray[Any]],
+    ranks: _core.Ranks | None,
+) -> None:
+    """As `write_npz`, with the job, the format's version and the figures in the member `shardwork`."""
+    write_npz(path, sharded, {**whole, "shardwork": np.array(json.dumps(figures))}, ranks)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    try:
+        with reading(path), np.lib.npyio.NpzFile(path) as arrays:
+            yield arrays
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError) as error:
+        raise InputError(f"{path}: not a whole result of Shardwork: {error}") from None
+
+
+def read_member(path: Path, name: str) -> NDArray[Any]:
+    with _opened(path) as arrays:
+        return np.asarray(arrays[name])
+
+
+def describe_result(path: Path) -> dict[str, Any]:
+    """The figures that were stored with a result, once the file's checksums are found right."""
+    with _opened(path) as arrays:
+        if damaged := arrays.zip.testzip():
+            raise zipfile.BadZipFile(f"{damaged} is damaged")
+        figures: dict[str, Any] = json.loads(arrays["shardwork"].item())
+        return figures | {"arrays": list(arrays)}

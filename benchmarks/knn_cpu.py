@@ -1,0 +1,65 @@
+"""Times the CPU path beside PyNNDescent, at its defaults, on the mixture and on Fashion-MNIST."""
+
+import gzip
+import importlib.util
+import os
+from pathlib import Path
+
+import numpy as np
+import shardwork as sw
+from timing import median_seconds
+
+K = 32
+FASHION = Path(
+    os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
+)
+
+
+def mixture(rows: int) -> np.ndarray:
+    random = np.random.default_rng(0)
+    latent = random.normal(size=(1000, 16))[random.integers(1000, size=rows)] + 0.6 * random.normal(
+        size=(rows, 16)
+    )
+    return (latent @ random.normal(size=(16, 128)) / 4 + 0.05 * random.normal(size=(rows, 128))).astype(
+        np.float32
+    )
+
+
+def recall(vectors: np.ndarray, indices: np.ndarray) -> float:
+    """Of 2,000 rows against float64, with ties within 1e-5."""
+    wide = vectors.astype(np.float64)
+    norms, right = np.sum(wide**2, axis=1), []
+    for rows in np.split(np.linspace(0, len(wide) - 1, 2000, dtype=int), 20):
+        squares = norms[rows, None] + norms - 2 * wide[rows] @ wide.T
+        squares[np.arange(len(rows)), rows] = np.inf
+        limits = np.partition(squares, K - 1)[:, K - 1 : K] * (1 + 1e-5) ** 2
+        right.append(np.take_along_axis(squares, indices[rows], axis=1) <= limits)
+    return float(np.mean(right))
+
+
+def compare(name: str, vectors: np.ndarray) -> None:
+    from pynndescent import NNDescent
+
+    NNDescent(vectors[:3000], n_neighbors=K + 1)  # compiles it
+    theirs, listed = median_seconds(lambda: NNDescent(vectors, n_neighbors=K + 1).neighbor_graph[0], 1, False)
+    their_recall = recall(vectors, listed[:, 1:])
+    wanted = max(0.99, their_recall)
+    ours, graph = median_seconds(lambda: sw.knn_graph(vectors, K, recall=wanted, device="cpu"), 3, False)
+    print(f"| {name} | {ours:.2f} | {recall(vectors, graph.indices):.4f} ", end="")
+    print(f"| {theirs:.2f} | {their_recall:.4f} | {theirs / ours:.1f} |")
+
+
+def main() -> None:
+    if importlib.util.find_spec("pynndescent") is None:
+        print("knn on the CPU is skipped: PyNNDescent is not installed")
+        return
+    print(f"| {len(os.sched_getaffinity(0))} cores | s | recall | PyNNDescent, s | its recall | ratio |")
+    print("|---|---|---|---|---|---|")
+    compare("mixture 250k x 128", mixture(250_000))
+    if FASHION.exists():
+        images = np.frombuffer(gzip.decompress(FASHION.read_bytes()), np.uint8, offset=16)
+        compare("Fashion-MNIST", images.reshape(-1, 784).astype(np.float32))
+
+
+if __name__ == "__main__":
+    main()

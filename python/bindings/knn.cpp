@@ -1,0 +1,65 @@
+#include "shardwork/knn.hpp"
+
+#include "bindings.hpp"
+
+namespace shardwork::python {
+namespace {
+
+KnnGraph build(const HeldSource& vectors, KnnOptions options, const HeldSource& start,
+               const HeldSource& queries) {
+  options.start = start.source;
+  options.queries = queries.source;
+  return knn_graph(vectors.source, options);
+}
+
+NeighborLists dedup(const HeldSource& candidates, const HeldSource& distances, std::int64_t k,
+                    std::uint64_t seed, const Execution& execution) {
+  return dedup_neighbors(candidates.source, {k, seed, execution}, distances.source);
+}
+
+}  // namespace
+
+void bind_knn(nb::module_& module) {
+  nb::enum_<Metric>(module, "Metric")
+      .value("euclidean", Metric::euclidean)
+      .value("sqeuclidean", Metric::sqeuclidean)
+      .value("cosine", Metric::cosine)
+      .value("inner_product", Metric::inner_product);
+  nb::enum_<KnnMethod>(module, "KnnMethod")
+      .value("exact", KnnMethod::exact)
+      .value("cells", KnnMethod::cells)
+      .value("descent", KnnMethod::descent);
+  nb::class_<KnnOptions>(module, "KnnOptions")
+      .def(nb::init<>())
+      .def_rw("k", &KnnOptions::k)
+      .def_rw("metric", &KnnOptions::metric)
+      .def_rw("exact", &KnnOptions::exact)
+      .def_rw("include_self", &KnnOptions::include_self)
+      .def_rw("seed", &KnnOptions::seed)
+      .def_rw("recall", &KnnOptions::recall)
+      .def_rw("random_start", &KnnOptions::random_start)
+      .def_rw("execution", &KnnOptions::execution);
+  nb::class_<KnnInfo>(module, "KnnInfo")
+      .def_ro("rows", &KnnInfo::rows)
+      .def_ro("vectors", &KnnInfo::vectors)
+      .def_ro("length", &KnnInfo::length)
+      .def_ro("k", &KnnInfo::k)
+      .def_ro("method", &KnnInfo::method)
+      .def_ro("recall", &KnnInfo::recall)
+      .def_ro("sampled_rows", &KnnInfo::sampled_rows)
+      .def_ro("probes", &KnnInfo::probes)
+      .def_ro("rounds", &KnnInfo::rounds);
+  bind_result<KnnGraph>(module, "KnnGraph")
+      .def_prop_ro("info", &KnnGraph::info)
+      .def("indices", &KnnGraph::indices)
+      .def("distances", &KnnGraph::distances)
+      .def("edge_sources", &KnnGraph::edge_sources, WithoutGil());
+  bind_result<NeighborLists>(module, "NeighborLists")
+      .def_prop_ro("filled", &NeighborLists::filled)
+      .def("indices", &NeighborLists::indices)
+      .def("distances", &NeighborLists::distances);
+  module.def("knn_graph", build, WithoutGil());
+  module.def("dedup_neighbors", dedup, WithoutGil());
+}
+
+}  // namespace shardwork::python

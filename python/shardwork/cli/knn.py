@@ -1,0 +1,126 @@
+"""`shardwork knn`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .._arrays import Array
+from .._core import InputError, Ranks
+from .._execution import make_execution
+from .._ranks import gather, own_rank, together
+from ..formats.npy import map_npy
+from ..formats.npz import read_member
+from ..formats.shares import reading
+from ..formats.vectors import read_vectors
+from ..knn import knn_graph, metric_named
+from ..plots import plot_knn
+from .common import (
+    DecimalComma,
+    Device,
+    Json,
+    Memory,
+    Plot,
+    Shards,
+    check_outputs,
+    print_figures,
+    progress_bar,
+    run_figures,
+    split_list,
+)
+
+
+def _own_rows_of_start(path: Path, own_rows: int, ranks: Ranks | None) -> Array:
+    counts = gather(ranks, own_rows)
+    with together(ranks), reading(path):
+        ids = read_member(path, "indices") if path.suffix.lower() == ".npz" else map_npy(path)
+        if ids.ndim != 2 or len(ids) != sum(counts):
+            raise InputError(
+                f"{path}: the graph has the shape {ids.shape}, and there are {sum(counts)} vectors"
+            )
+    first = sum(counts[: own_rank(ranks)])
+    return ids[first : first + own_rows]
+
+
+def knn(
+    context: typer.Context,
+    files: Annotated[
+        list[Path],
+        typer.Argument(help=".npy, .fvecs, .bvecs, .fbin, .u8bin, HDF5, Parquet or delimited text."),
+    ],
+    k: Annotated[int, typer.Option("-k", "--neighbors", help="Neighbours of each row.")] = 15,
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            help="euclidean (unless an HDF5 file names another), sqeuclidean, cosine or inner_product."
+        ),
+    ] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Compare all pairs.")] = False,
+    include_self: Annotated[
+        bool, typer.Option("--include-self", help="List each row first among its k, as UMAP expects.")
+    ] = False,
+    seed: Annotated[int, typer.Option(help="Another seed gives another approximate graph.")] = 0,
+    recall: Annotated[
+        float, typer.Option(help="Work until a sample shows this recall. Lower is faster.")
+    ] = 0.99,
+    start: Annotated[
+        str | None,
+        typer.Option(metavar="FILE|random", help="Refine this graph (.npz or .npy) by NN-descent."),
+    ] = None,
+    queries: Annotated[
+        list[Path] | None,
+        typer.Option(help="Find the neighbours of these vectors in place of the files' own."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE.npz", help="Write the graph.")
+    ] = None,
+    columns: Annotated[
+        str | None, typer.Option(help="In a table: names, numbers or ranges from 1, such as 2-129.")
+    ] = None,
+    dataset: Annotated[str, typer.Option(help="In an HDF5 file. Queries come from 'test'.")] = "train",
+    decimal_comma: DecimalComma = False,
+    device: Device = "auto",
+    shards: Shards = None,
+    memory: Memory = None,
+    plot: Plot = None,
+    as_json: Json = False,
+) -> None:
+    """Find each vector's k nearest neighbours."""
+    ranks = context.obj
+    with together(ranks):
+        make_execution(device, shards, memory, ranks, None)
+        metric_named(metric or "euclidean")
+        check_outputs([output] if output else [], (".npz",), plot, files + (queries or []))
+
+    with progress_bar(ranks) as progress:
+        choices: dict[str, Any] = {
+            "columns": split_list(columns),
+            "decimal_comma": decimal_comma,
+            "comm": ranks,
+        }
+        vectors = read_vectors(files, dataset=dataset, **choices)
+        graph = knn_graph(
+            vectors,
+            k,
+            metric=metric or vectors.metric or "euclidean",
+            exact=exact,
+            include_self=include_self,
+            seed=seed,
+            recall=recall,
+            start=start
+            if start is None or start == "random"
+            else _own_rows_of_start(Path(start), len(vectors), ranks),
+            queries=read_vectors(queries, dataset="test", **choices) if queries else None,
+            device=device,
+            shards=shards,
+            memory=memory,
+            comm=ranks,
+            progress=progress,
+        )
+        figures = graph.figures() | {"ignored_columns": vectors.ignored_columns or None} | run_figures(graph)
+        if output:
+            graph.save(output)
+        if plot:
+            progress("drawing", 0)
+            plot_knn(graph, plot, ranks)
+    print_figures(figures, as_json, ranks)

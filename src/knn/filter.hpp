@@ -1,0 +1,90 @@
+// Rules out most pairs from one int8 dot product, and never a pair that could enter a list.
+//
+// A centred row y is scale * code + r, with |r| <= error. By the triangle inequality two rows within R of
+// each other have codes within R + error_i + error_j, and two dot products differ by at most |y_i| error_j +
+// error_i |y_j|. Either condition is linear in the dot product of the codes. The slacks below exceed
+// float32's rounding of the distance (under 2^-14 for the longest rows) and of the test (under 2^-20).
+#pragma once
+
+#include "knn/rules.hpp"
+
+namespace shardwork::knn {
+
+struct alignas(16) Summary {
+  float scale;
+  float bias;   ///< the row's own term of the test
+  float error;  ///< 0 for a row that equals the centre
+  float norm;   ///< squared, of scale * code
+};
+
+/// Keeps 1 / scale in range. Rows this far below the largest have the code 0, and pass every test.
+inline constexpr float least_scale = 0x1p-20F;
+
+SW_HD inline float scale_for(float largest) { return greater(largest / 127, least_scale); }
+
+/// Codes the values of a centred row, and adds up what summarize needs.
+struct Quantiser {
+  float scale;
+  float inverse;
+  i32 code_squares = 0;
+  float residue_squares = 0;
+
+  SW_HD explicit Quantiser(float largest) : scale(scale_for(largest)), inverse(1 / scale) {}
+
+  SW_HD i8 code_of(float value) {
+    const float nearest = rintf(value * inverse);
+    const float residue = fmaf(-scale, nearest, value);
+    const auto code = static_cast<i32>(nearest);
+    code_squares += code * code;
+    residue_squares = fmaf(residue, residue, residue_squares);
+    return static_cast<i8>(code);
+  }
+};
+
+/// From the sums of a row's squared codes and squared residues.
+SW_HD inline Summary summarize(Shape shape, float largest, i32 code_squares, float residue_squares) {
+  const float scale = scale_for(largest);
+  const float norm = scale * scale * static_cast<float>(code_squares);
+  const float error =
+      largest == 0 ? 0 : (sqrtf(residue_squares) * (1 + 0x1p-9F)) + (sqrtf(norm) * 0x1p-21F) + 0x1p-30F;
+  const float bias =
+      shape.is_dot() ? (sqrtf(norm) + error) * (1 + 0x1p-18F) : (norm * (1 - 0x1p-18F)) - (error * error);
+  return {scale, bias, error, norm};
+}
+
+struct Filter {
+  float per_bias;
+  float per_error;
+  float constant;
+
+  SW_HD static Filter closed() { return {0, 0, -INFINITY}; }
+  SW_HD bool is_closed() const { return constant == -INFINITY; }
+
+  /// Negative if the pair is ruled out.
+  SW_HD float margin(i32 code_dot, const Summary& other) const {
+    return fmaf(static_cast<float>(code_dot), other.scale,
+                fmaf(other.bias, per_bias, fmaf(other.error, per_error, constant)));
+  }
+};
+
+/// For a query whose list ends in `worst`, and candidates numbered from `first_row` up.
+SW_HD inline Filter filter_for(Shape shape, const Summary& query, Key worst, i64 first_row) {
+  if (worst == no_key) return {0, 0, INFINITY};
+  const float limit = distance_of(worst);
+  // Nothing is nearer than 0, so copies of a row need not all be compared with each other.
+  if (limit == 0 && first_row > row_of(worst) && (!shape.is_dot() || query.error == 0))
+    return Filter::closed();
+  const float inverse = 1 / query.scale;
+  if (shape.is_dot()) {
+    return {(query.error + (query.bias * 0x1p-12F)) * inverse, query.bias * inverse,
+            (limit + 0x1p-60F) * inverse};
+  }
+  const float radius = shape.metric == Metric::euclidean ? limit
+                       : shape.metric == Metric::cosine  ? sqrtf(2 * limit) * unit
+                                                         : sqrtf(limit);
+  const float reach = (radius * (1 + 0x1p-12F)) + query.error + 0x1p-30F;
+  return {-0.5F * inverse, reach * inverse,
+          ((reach * reach) - (query.norm * (1 - 0x1p-18F))) * (0.5F * inverse)};
+}
+
+}  // namespace shardwork::knn

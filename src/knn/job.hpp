@@ -1,0 +1,63 @@
+// What every step of the job knows: the sizes, and how the budget is spent.
+#pragma once
+
+#include <limits>
+
+#include "device/buffer.hpp"
+#include "knn/rules.hpp"
+#include "team/communicator.hpp"
+
+namespace shardwork::knn {
+
+/// Up to here exact search is as quick as any other.
+inline constexpr i64 most_rows_searched_exactly = 8192;
+inline constexpr i64 sample_rows = 1024;
+inline constexpr int most_probes = 512;
+/// A round follows this many of a row's neighbours, and as many of the rows that list it.
+inline constexpr int links_each_way = 16;
+inline constexpr int links_per_row = 2 * links_each_way;
+inline constexpr int candidates_per_row = (links_per_row + 1) * links_per_row;
+
+struct Sizes {
+  Shape shape;
+  i64 rows = 0;
+  i64 most_own_rows = 0;  ///< of any shard
+  i64 most_own_queries = 0;
+  int k = 0;  ///< without the row itself
+  bool may_approximate = false;
+
+  /// NN-descent finds little along very short lists.
+  int list_width() const {
+    return may_approximate ? static_cast<int>(lesser<i64>(greater(k, 16), rows - 1)) : k;
+  }
+  i64 cells() const { return greater<i64>(1, lesser(rows / 256, static_cast<i64>(8 * std::sqrt(rows)))); }
+  i64 value_bytes() const { return 4 * i64{shape.stride()}; }
+  i64 coded_bytes() const { return value_bytes() + shape.code_stride() + 16; }
+};
+
+/// The same on every shard.
+struct Plan {
+  bool resident = true;  ///< whether tables stay on the device
+  i64 block_rows = 0;    ///< of a table that is visited
+  i64 batch_bytes = 0;
+};
+
+/// Collective. Throws BudgetError, with the least that would do.
+Plan make_plan(Communicator& team, const Sizes& sizes);
+
+struct Job : Sizes {
+  Communicator& team;
+  u64 seed;
+  Plan plan;
+  Buffer<float> centre;  ///< of the codes
+
+  Device& device() const { return team.device(); }
+  /// For work that needs this much for each row, besides a row's values and code.
+  i64 batch_rows(i64 bytes_per_row) const {
+    return greater<i64>(1, plan.batch_bytes / (bytes_per_row + coded_bytes()));
+  }
+  /// Whether a visit copies nothing, so that small batches cost nothing.
+  bool visits_are_free() const { return plan.resident && team.size() == 1; }
+};
+
+}  // namespace shardwork::knn

@@ -1,0 +1,160 @@
+#include "knn/method.hpp"
+
+#include <optional>
+
+#include "knn/descent.hpp"
+#include "knn/request.hpp"
+#include "knn/sample.hpp"
+#include "knn/search.hpp"
+
+namespace shardwork::knn {
+namespace {
+
+constexpr int most_rounds = 200;
+
+/// The power of two that brings `largest` just below `unit`.
+double factor_for(float largest) {
+  int exponent = 0;
+  std::frexp(largest, &exponent);
+  return std::ldexp(double{unit}, -exponent);
+}
+
+// Beyond a third of all rows, exact search costs no more.
+i64 most_useful_probes(const Job& job, const Cells& cells) {
+  const std::vector<u32> starts = cells.starts.to_vector();
+  u64 pairs_in_cells = 0;
+  for (i64 cell = 0; cell < job.cells(); ++cell) {
+    const u64 size = starts[cell + 1] - starts[cell];
+    pairs_in_cells += size * size;
+  }
+  const auto probes = static_cast<i64>(static_cast<u64>(job.rows * job.rows) / 3 / pairs_in_cells);
+  return lesser<i64>(probes, most_probes);
+}
+
+/// The probes to begin with, or 0 if the cells say too little about the neighbours.
+i64 first_probes(const std::vector<double>& coverage, i64 most, double wanted) {
+  // Descent finds about two thirds of what a scan misses.
+  const double hopeful = 1 - (4 * (1 - wanted));
+  if (most == 0 || coverage[most] < hopeful) return 0;
+  i64 probes = 1;
+  while (probes < most && coverage[probes] < (probes < 128 ? wanted : hopeful)) ++probes;
+  return probes;
+}
+
+/// The approximate methods. Each gives nothing if it falls short of the wanted recall.
+class Approximation {
+ public:
+  Approximation(const Job& job, const Vectors& vectors, Window<float> sampled, double wanted, OutputForm form,
+                KnnInfo& info)
+      : job_(job),
+        vectors_(vectors),
+        sample_(job, vectors, std::move(sampled)),
+        wanted_(wanted),
+        form_(form),
+        info_(info) {}
+
+  std::optional<Output> by_descent(RowTable<Key> lists) {
+    if (!descend(vectors_, lists, nullptr, lesser(1 - wanted_, 0.01))) return std::nullopt;
+    info_.method = KnnMethod::descent;
+    return write_output(job_, vectors_.table(), lists, nullptr, form_);
+  }
+
+  std::optional<Output> by_cells() {
+    const Cells cells = find_cells(job_, vectors_);
+    const i64 most = most_useful_probes(job_, cells);
+    Range ranks{0, first_probes(sample_.coverage_of(cells), most, wanted_)};
+    if (ranks.size() == 0) return std::nullopt;
+    const Vectors sorted(job_, reorder(job_, vectors_.table(), cells.order.data()));
+    RowTable<Key> lists = empty_lists(job_, sorted);
+    for (; ranks.size() > 0; ranks = {ranks.end, lesser(2 * ranks.end, most)}) {
+      scan_cells(job_, cells, sorted, ranks, lists);
+      info_.probes = static_cast<int>(ranks.end);
+      if (!descend(sorted, lists, &cells, 1 - wanted_)) continue;
+      info_.method = KnnMethod::cells;
+      return write_output(job_, vectors_.table(), lists, &cells, form_);
+    }
+    return std::nullopt;
+  }
+
+ private:
+  /// Succeeds once a round replaces only the share `few` of the entries and the recall is there; gives up at
+  /// a tenth.
+  bool descend(const Vectors& vectors, RowTable<Key>& lists, const Cells* cells, double few) {
+    fill_lists(job_, vectors, lists);
+    const auto entries = static_cast<double>(job_.rows * lists.width());
+    while (true) {
+      const double replaced =
+          static_cast<double>(descend_once(job_, vectors, info_.rounds++, lists)) / entries;
+      const bool has_stalled = replaced <= few / 10 || info_.rounds >= most_rounds;
+      if (replaced > few && !has_stalled) continue;
+      const Recall recall = sample_.recall_of(lists, cells);
+      if (recall.reaches(wanted_) || wanted_ == 0) {
+        info_.recall = recall.mean;
+        info_.sampled_rows = sample_.size();
+        return true;
+      }
+      if (has_stalled) return false;
+    }
+  }
+
+  const Job& job_;
+  const Vectors& vectors_;
+  Sample sample_;
+  double wanted_;
+  OutputForm form_;
+  KnnInfo& info_;
+};
+
+RowTable<float> load(const Job& job, const Source& source, const SourceFormat& format, const char* noun,
+                     float& largest) {
+  ShardInput input(job.team, source, share_of(job.team, source), format.common_or(Dtype::float32),
+                   format.columns);
+  return load_rows(job, input, noun, largest);
+}
+
+RowTable<Key> starting_lists(const Job& job, const Vectors& vectors, const Source& start, Range share,
+                             i64 columns) {
+  RowTable<Key> lists = empty_lists(job, vectors);
+  if (columns == 0) return lists;
+  ShardInput ids(job.team, start, share, Dtype::int64, columns);
+  offer_ids(job, vectors, ids, columns, lists);
+  return lists;
+}
+
+}  // namespace
+
+KnnPart find_neighbors(Communicator& team, const Source& source, const KnnOptions& options) {
+  const Request request = check_request(team, source, options);
+  Job job{request.sizes, team, options.seed, make_plan(team, request.sizes), {}};
+  KnnInfo info{job.rows, job.rows, job.shape.length, options.k};
+
+  float largest = 0;
+  RowTable<float> rows = load(job, source, request.vectors, "row", largest);
+  std::optional<RowTable<float>> query_rows;
+  if (request.queries.columns > 0) query_rows = load(job, options.queries, request.queries, "query", largest);
+  const OutputForm form{options.include_self, factor_for(largest)};
+  rescale(job, rows, form.factor);
+  Window<float> sampled = draw_shared_rows(job, rows, Draw::recall_sample, lesser(sample_rows, job.rows));
+  job.centre = centre_for(job, sampled);
+  const Vectors vectors(job, std::move(rows));
+
+  if (query_rows) {
+    rescale(job, *query_rows, form.factor);
+    const Vectors queries(job, std::move(*query_rows));
+    info.rows = queries.table().total_rows();
+    return {info, write_output(job, queries.table(), search_exactly(job, vectors, queries), nullptr, form)};
+  }
+  if (job.may_approximate) {
+    Approximation approximation(job, vectors, std::move(sampled), options.recall, form, info);
+    std::optional<Output> output;
+    if (options.random_start || request.start.columns > 0) {
+      output = approximation.by_descent(
+          starting_lists(job, vectors, options.start, share_of(team, source), request.start.columns));
+    }
+    if (!output && job.rows > most_rows_searched_exactly) output = approximation.by_cells();
+    if (output) return {info, std::move(*output)};
+  }
+  return {info, write_output(job, vectors.table(), search_exactly(job, vectors, vectors), nullptr, form)};
+}
+
+}  // namespace shardwork::knn

@@ -1,0 +1,16 @@
+// Chooses the method, from the sizes and the data alone, and works until the sample shows the wanted recall.
+#pragma once
+
+#include "knn/output.hpp"
+
+namespace shardwork::knn {
+
+struct KnnPart {
+  KnnInfo info;
+  Output output;
+};
+
+/// Collective.
+KnnPart find_neighbors(Communicator& team, const Source& vectors, const KnnOptions& options);
+
+}  // namespace shardwork::knn

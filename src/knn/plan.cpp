@@ -1,0 +1,49 @@
+// The memory formula. docs/knn.md states it.
+#include "device/message.hpp"
+#include "knn/job.hpp"
+#include "knn/kernels.hpp"
+
+namespace shardwork::knn {
+namespace {
+
+// What every shard holds whatever the budget: the sample, the cells, and each row's place among them.
+i64 fixed_bytes(const Sizes& sizes, int shards) {
+  const i64 common = (256 << 10) + (6 * tile_padding * sizes.coded_bytes()) +
+                     (2 * lesser(sample_rows, sizes.rows) * sizes.coded_bytes());
+  if (!sizes.may_approximate) return common;
+  return common + (28 * sizes.rows) + (8 * sizes.cells() * sizes.coded_bytes()) +
+         (8 * sample_rows * (sizes.k + 2) * (shards + 3));
+}
+
+i64 resident_bytes(const Sizes& sizes, int shards) {
+  const i64 list_bytes = (8 * i64{sizes.list_width()}) + (8 * (i64{sizes.k} + 1));
+  const i64 visitor = shards == 1 ? 0 : greater(sizes.coded_bytes(), list_bytes);
+  if (!sizes.may_approximate) {
+    return (sizes.most_own_rows *
+            (sizes.coded_bytes() + visitor + (sizes.most_own_queries > 0 ? 0 : list_bytes))) +
+           (sizes.most_own_queries * (sizes.coded_bytes() + list_bytes));
+  }
+  return sizes.most_own_rows * ((2 * sizes.coded_bytes()) + list_bytes + (6 * links_per_row) + visitor);
+}
+
+}  // namespace
+
+Plan make_plan(Communicator& team, const Sizes& sizes) {
+  const i64 budget = -team.max(-team.device().budget());
+  const i64 fixed = fixed_bytes(sizes, team.size());
+  const i64 resident = resident_bytes(sizes, team.size());
+  const i64 block_row_bytes = 2 * (sizes.coded_bytes() + (8 * i64{sizes.list_width()}) + (4 * links_per_row));
+  // Fewer than some hundred rows at a time would take for ever.
+  const i64 least_batch = 128 * (block_row_bytes + (sizes.may_approximate ? 4 * candidates_per_row : 0));
+  const i64 spare = budget - fixed;
+  if (spare < 2 * least_batch) {
+    throw BudgetError(message("a shard needs at least ", byte_count(fixed + (2 * least_batch)),
+                              ", but the memory budget is ", byte_count(budget)));
+  }
+  if (resident > (spare - least_batch) / 4 * 3) return {false, spare / 3 / block_row_bytes, spare / 8 * 5};
+  const i64 ample = team.device().is_cuda() ? i64{2} << 30 : i64{256} << 20;
+  return {true, greater<i64>(1, sizes.most_own_rows),
+          -team.max(-lesser((spare - resident) / 8 * 7, team.size() == 1 ? ample : 2 * ample))};
+}
+
+}  // namespace shardwork::knn

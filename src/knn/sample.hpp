@@ -1,0 +1,37 @@
+// The exact neighbours of some random rows. They measure a graph's recall, and foretell that of a cell scan.
+#pragma once
+
+#include <vector>
+
+#include "knn/cells.hpp"
+
+namespace shardwork::knn {
+
+struct Recall {
+  double mean = 0;
+  double standard_error = 0;
+
+  /// With a margin, since the rows outside the sample count too.
+  bool reaches(double wanted) const { return mean - (2.5 * standard_error) >= wanted; }
+};
+
+class Sample {
+ public:
+  /// Collective. `rows` are those that Draw::recall_sample picks.
+  Sample(const Job& job, const Vectors& vectors, Window<float> rows);
+
+  i64 size() const { return rows_.rows.size(); }
+
+  /// Collective. With `cells`, the lists are numbered by place. A tie with the k-th neighbour counts.
+  Recall recall_of(const RowTable<Key>& lists, const Cells* cells) const;
+  /// Collective. Entry p is the share of true neighbours in a row's p nearest cells.
+  std::vector<double> coverage_of(const Cells& cells) const;
+
+ private:
+  const Job& job_;
+  DrawnRows drawn_;
+  CodedWindow rows_;
+  Buffer<Key> nearest_;  // k for each row
+};
+
+}  // namespace shardwork::knn
