@@ -15,6 +15,11 @@ include(cmake/toolchain.cmake)
 set(portable_sources
     src/device/digest.cpp
     src/device/pack.cpp
+    src/flow/clock.cpp
+    src/flow/inspect.cpp
+    src/flow/margins.cpp
+    src/flow/paint.cpp
+    src/flow/start.cpp
     src/graph/bfs.cpp
     src/graph/blocks.cpp
     src/graph/components.cpp
@@ -53,6 +58,14 @@ set(host_sources
     src/device/device.cpp
     src/device/execution.cpp
     src/device/spill.cpp
+    src/flow/advance.cpp
+    src/flow/cases.cpp
+    src/flow/checkpoint.cpp
+    src/flow/partition.cpp
+    src/flow/settings.cpp
+    src/flow/simulation.cpp
+    src/flow/step.cpp
+    src/flow/subdomain.cpp
     src/graph/build.cpp
     src/graph/dictionary.cpp
     src/graph/graph.cpp
@@ -86,6 +99,7 @@ set(cuda_sources
     src/device/algorithms.cu
     src/device/cuda_device.cpp
     src/device/cuda_resources.cpp
+    src/flow/step.cu
     src/knn/dedup.cu
     src/knn/offer.cu
     src/knn/scan.cu
@@ -97,6 +111,10 @@ target_include_directories(shardwork_core PUBLIC include src)
 target_compile_definitions(shardwork_core PRIVATE SHARDWORK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shardwork_core PUBLIC shardwork_flags)
 shardwork_portable(${portable_sources})
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(shardwork_core PRIVATE src/flow/step_avx2.cpp)
+  set_source_files_properties(src/flow/step_avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-O3")
+endif()
 if(with_cuda)
   target_sources(shardwork_core PRIVATE ${cuda_sources})
   target_compile_definitions(shardwork_core PUBLIC SHARDWORK_CUDA)

@@ -40,7 +40,7 @@ message(STATUS "Shardwork: CUDA ${with_cuda}, MPI ${with_mpi}")
 
 # No contraction on either compiler. Traps are off so that comparisons vectorise; no value changes by it.
 # Grid buffers are written and read as several types.
-set(host_flags -ffp-contract=off -fno-trapping-math -fno-strict-aliasing -Wall -Wextra)
+set(host_flags -ffp-contract=off -fno-trapping-math -fno-math-errno -fno-strict-aliasing -Wall -Wextra)
 list(JOIN host_flags "," forwarded_flags)
 add_library(shardwork_flags INTERFACE)
 target_compile_options(shardwork_flags INTERFACE

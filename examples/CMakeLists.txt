@@ -5,7 +5,7 @@ if(NOT TARGET shardwork::shardwork)
   find_package(shardwork REQUIRED)
 endif()
 
-foreach(job graph knn voxels)
+foreach(job flow graph knn voxels)
   add_executable(${job}_example ${job}.cpp)
   target_link_libraries(${job}_example PRIVATE shardwork::shardwork)
 endforeach()

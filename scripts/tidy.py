@@ -52,6 +52,8 @@ def common_flags(cuda: Path | None) -> list[str]:
     ]
     return [
         "-fopenmp",
+        "-mavx2",
+        "-mfma",
         "-Iinclude",
         "-Isrc",
         "-Wall",

@@ -37,6 +37,7 @@ nb::class_<Result> bind_result(nb::module_& module, const char* name) {
 void bind_arrays(nb::module_& module);
 void bind_execution(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_flow(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_knn(nb::module_& module);
 void bind_strings(nb::module_& module);

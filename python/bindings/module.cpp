@@ -37,6 +37,7 @@ NB_MODULE(_core, module) {
   bind_execution(module);
   bind_strings(module);
   bind_files(module);
+  bind_flow(module);
   bind_graph(module);
   bind_knn(module);
   bind_voxels(module);

@@ -4,6 +4,8 @@ from importlib.metadata import version
 from typing import Any
 
 from ._core import BudgetError, Error, FileError, InputError, release_cached_memory
+from .flow.partition import subdomain
+from .flow.simulation import Simulation
 from .formats.edges import EdgeTable, read_edges
 from .formats.points import PointCloud, read_points
 from .formats.vectors import VectorSet, read_vectors
@@ -24,6 +26,7 @@ __all__ = [
     "KnnGraph",
     "NeighborLists",
     "PointCloud",
+    "Simulation",
     "VectorSet",
     "VoxelGrid",
     "build_graph",
@@ -36,6 +39,7 @@ __all__ = [
     "read_vectors",
     "release_cached_memory",
     "rmat_edges",
+    "subdomain",
     "voxelize",
 ]
 

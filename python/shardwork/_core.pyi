@@ -296,3 +296,103 @@ def knn_graph(vectors: Source, options: KnnOptions, start: Source, queries: Sour
 def dedup_neighbors(
     candidates: Source, distances: Source, k: int, seed: int, execution: Execution, /
 ) -> NeighborLists: ...
+
+class Equation(enum.Enum):
+    euler = 0
+    shallow_water = 1
+
+class SideKind(enum.Enum):
+    wall = 0
+    periodic = 1
+    outflow = 2
+    fixed = 3
+    open = 4
+    level = 5
+
+class TimeSeries:
+    def __init__(self, times: Sequence[float], values: Sequence[float], /) -> None: ...
+
+class Side:
+    kind: SideKind
+    def __init__(self, kind: SideKind, state: Sequence[float], level: TimeSeries, /) -> None: ...
+
+class Inflow:
+    def __init__(self, cells: Sequence[int], discharge: TimeSeries, /) -> None: ...
+
+class Region:
+    def __init__(
+        self,
+        primitive: Sequence[float],
+        x: Sequence[float],
+        y: Sequence[float],
+        centre: Sequence[float],
+        radius: float,
+        /,
+    ) -> None: ...
+
+class FlowOptions:
+    equation: Equation
+    scheme: str
+    cells: Sequence[int]
+    is_double: bool
+    cell_size: Sequence[float]
+    origin: Sequence[float]
+    sides: list[Side]
+    gamma: float
+    gravity: float | None
+    cfl: float | None
+    theta: float
+    manning: float
+    rain: TimeSeries
+    inflows: list[Inflow]
+    nodata_is_outlet: bool
+    arrival_depth: float
+
+class FlowFields:
+    seed: int
+    level: float | None
+    regions: list[Region]
+
+class FlowCase:
+    options: FlowOptions
+    fields: FlowFields
+    until: float
+
+class VolumeLedger:
+    initial: float
+    entered: float
+    left: float
+    stored: float
+    error: float
+
+class Simulation:
+    time: float
+    steps: int
+    options: FlowOptions
+    note: str
+    variables: int
+    field_names: list[str]
+    report: Report
+    def digest(self) -> str: ...
+    def advance(self, time: float, steps: int, /) -> None: ...
+    def save(self, checkpoint: str | PathLike[str], note: str, /) -> None: ...
+    def fields(self, first: int, count: int, gpu: int, /) -> Slice: ...
+    def gather(self, field: int, cells: Sequence[int], /) -> Slice: ...
+    def totals(self) -> list[float]: ...
+    def ledger(self) -> VolumeLedger | None: ...
+
+def flow_case_names() -> list[str]: ...
+def flow_case(name: str, cells: Sequence[int] | None) -> FlowCase: ...
+def conserved_from(options: FlowOptions, primitive: Sequence[float], /) -> list[float]: ...
+def process_grid(cells: Sequence[int], shards: int, /) -> list[int]: ...
+def subdomain(cells: Sequence[int], shard: int, shards: int, /) -> list[int]: ...
+def start_simulation(
+    options: FlowOptions,
+    fields: FlowFields,
+    state: Source,
+    bed: Source,
+    manning: Source,
+    execution: Execution,
+    /,
+) -> Simulation: ...
+def resume_simulation(checkpoint: str | PathLike[str], execution: Execution, /) -> Simulation: ...

@@ -20,7 +20,7 @@ PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 _MOST_PIXELS = 900
 
 
-def _save(figure: "Figure", path: Path) -> None:
+def save_figure(figure: "Figure", path: Path) -> None:
     picture = io.BytesIO()
     figure.savefig(picture, format=path.suffix[1:].lower(), dpi=130, bbox_inches="tight")
     _core.write_file(path, [np.frombuffer(picture.getvalue(), np.uint8)], None)
@@ -62,7 +62,7 @@ def plot_grid(grid: VoxelGrid, path: Path, ranks: _core.Ranks | None = None) -> 
         axes.ticklabel_format(useOffset=False, scilimits=(-4, 9))
         axes.set_title(f"{grid.voxel_count:,} voxels in {grid.leaf_count:,} leaves, from above")
         figure.colorbar(image, cax=axes.inset_axes((1.02, 0, 0.025, 1)), label="z of the top voxel")
-        _save(figure, path)
+        save_figure(figure, path)
 
 
 def plot_graph(graph: Graph, path: Path, ranks: _core.Ranks | None = None) -> None:
@@ -93,7 +93,7 @@ def plot_graph(graph: Graph, path: Path, ranks: _core.Ranks | None = None) -> No
         right.set(xlabel="shard", ylabel="share, %")
         right.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         right.legend()
-        _save(figure, path)
+        save_figure(figure, path)
 
 
 def plot_knn(graph: KnnGraph, path: Path, ranks: _core.Ranks | None = None) -> None:
@@ -127,4 +127,4 @@ def plot_knn(graph: KnnGraph, path: Path, ranks: _core.Ranks | None = None) -> N
             ylabel="vectors",
             yscale="log",
         )
-        _save(figure, path)
+        save_figure(figure, path)

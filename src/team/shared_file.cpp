@@ -4,7 +4,6 @@
 #include <optional>
 
 #include "device/gpus.hpp"
-#include "io/atomic_file.hpp"
 
 namespace shardwork {
 namespace {
@@ -26,17 +25,24 @@ void write_part(Communicator& team, AtomicFile& file, const FilePart& part) {
 }  // namespace
 
 void write_shared_file(Communicator& team, const std::filesystem::path& path,
-                       const std::vector<FilePart>& parts) {
+                       const std::function<void(AtomicFile&)>& write) {
   if (!team.all_equal(std::filesystem::hash_value(path.filename())))
     throw InputError("the ranks were given different files to write");
   std::optional<AtomicFile> file;
   if (team.rank() == 0) file.emplace(path);
   const u64 token = team.gather(file ? file->token() : 0).front();
   if (!file) file.emplace(path, token);
-  for (const FilePart& part : parts) write_part(team, *file, part);
+  write(*file);
   file->flush();
   team.barrier();
   if (team.rank() == 0) file->commit();
+}
+
+void write_shared_file(Communicator& team, const std::filesystem::path& path,
+                       const std::vector<FilePart>& parts) {
+  write_shared_file(team, path, [&](AtomicFile& file) {
+    for (const FilePart& part : parts) write_part(team, file, part);
+  });
 }
 
 }  // namespace shardwork

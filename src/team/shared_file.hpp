@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "io/atomic_file.hpp"
 #include "team/communicator.hpp"
 
 namespace shardwork {
@@ -14,6 +15,10 @@ struct FilePart {
   i64 bytes;
   Location location;  ///< the host, or the shard's device
 };
+
+/// Collective. Each shard writes its own bytes.
+void write_shared_file(Communicator& team, const std::filesystem::path& path,
+                       const std::function<void(AtomicFile&)>& write);
 
 /// Collective. Together the shards' parts must cover the file.
 void write_shared_file(Communicator& team, const std::filesystem::path& path,

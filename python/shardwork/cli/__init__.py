@@ -7,6 +7,7 @@ import typer
 from .._core import BudgetError, Error, FileError, InputError
 from .._ranks import is_first, launched_ranks
 from .demo import demo
+from .flow import flow
 from .graph import graph
 from .info import info
 from .knn import knn
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (voxels, graph, knn, info, demo):
+for command in (voxels, graph, knn, flow, info, demo):
     app.command()(command)
 
 # Typer has no public name for it.

@@ -92,6 +92,8 @@ def _shown(name: str, value: Any) -> str:
         return ("; " if name in ("gpus", "ignored_columns") else " ").join(
             _shown(name, each) for each in value
         ) or "none"
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {each:.9g}" for key, each in value.items())
     if name == "top_ranked":
         return str(value)
     if isinstance(value, bool):

@@ -9,12 +9,15 @@ import typer
 from numpy.typing import NDArray
 
 from .._core import Error, FileError, InputError
+from ..flow.pictures import Painter
+from ..flow.simulation import Simulation
 from ..graph import Graph, build_graph, rmat_edges
-from ..plots import plot_graph, plot_grid
+from ..knn import KnnGraph, knn_graph
+from ..plots import plot_graph, plot_grid, plot_knn
 from ..voxels import VoxelGrid, voxelize
 from .common import Device
 
-Built = TypeVar("Built", VoxelGrid, Graph)
+Built = TypeVar("Built", VoxelGrid, Graph, KnnGraph, Simulation)
 
 
 def _trefoil_points(count: int) -> NDArray[np.float32]:
@@ -27,9 +30,24 @@ def _trefoil_points(count: int) -> NDArray[np.float32]:
     return np.asarray(centres + 0.4 * around / np.linalg.norm(around, axis=1, keepdims=True), np.float32)
 
 
+def _clustered_vectors(count: int) -> NDArray[np.float32]:
+    random = np.random.default_rng(0)
+    places = random.normal(size=(100, 8))[random.integers(100, size=count)] + 0.5 * random.normal(
+        size=(count, 8)
+    )
+    return np.asarray(places @ random.normal(size=(8, 64)), np.float32)
+
+
+def _rolled_up_shear(device: str, shards: int) -> Simulation:
+    simulation = Simulation("kelvin-helmholtz", cells=(384, 192), device=device, shards=shards)
+    simulation.advance(2)
+    return simulation
+
+
 def _on_both_splits(title: str, job: Callable[[int], Built]) -> Built:
-    job(4)  # starts the devices, off the clock
     results = job(1), job(4)
+    if results[0].device != "cpu":  # the first calls loaded the kernels
+        results = job(1), job(4)
     print(title)
     for result in results:
         print(f"  {result.device}, shards {result.shards}: {1000 * result.seconds:7.1f} ms  {result.digest}")
@@ -64,4 +82,14 @@ def demo(
         lambda shards: build_graph(*edges, order="degree", device=device, shards=shards),
     )
     plot_graph(graph, folder / "graph.png")
+    vectors = _clustered_vectors(40_000)
+    neighbors = _on_both_splits(
+        "knn: 40,000 vectors of length 64, k 15",
+        lambda shards: knn_graph(vectors, device=device, shards=shards),
+    )
+    plot_knn(neighbors, folder / "knn.png")
+    simulation = _on_both_splits(
+        "flow: Kelvin-Helmholtz on 384 x 192 cells", lambda shards: _rolled_up_shear(device, shards)
+    )
+    Painter(simulation, None, None).draw(folder / "flow.png", "Kelvin-Helmholtz")
     print(f"the digests match; pictures are in {folder}")

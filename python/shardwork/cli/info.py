@@ -7,9 +7,13 @@ import typer
 
 from .. import _core
 from .._ranks import has_mpi
+from ..flow.frames import describe_frames
+from ..flow.simulation import Simulation
 from ..formats.npz import describe_result
+from ..formats.shares import reading
 from ..voxels import load_grid
 from .common import Json, print_figures
+from .flow import flow_figures
 from .voxels import grid_figures
 
 
@@ -27,6 +31,11 @@ def _build_figures() -> dict[str, Any]:
     }
 
 
+def _is_checkpoint(path: Path) -> bool:
+    with reading(path), path.open("rb") as file:
+        return file.read(8) == b"SWFLOWCP"
+
+
 def info(
     context: typer.Context,
     file: Annotated[Path | None, typer.Argument(help="A result file.")] = None,
@@ -37,6 +46,12 @@ def info(
         figures = _build_figures()
     elif file.suffix.lower() == ".npz":
         figures = describe_result(file)
+    elif file.suffix.lower() == ".nc":
+        figures = describe_frames(file)
+    elif _is_checkpoint(file):
+        figures = {"job": "flow checkpoint"} | flow_figures(
+            Simulation.resume(file, device="cpu", comm=context.obj)
+        )
     else:
         figures = grid_figures(load_grid(file, device="cpu", comm=context.obj))
     print_figures(figures, as_json, context.obj)

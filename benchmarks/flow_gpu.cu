@@ -1,0 +1,90 @@
+// Times Simulation::advance on 8192 x 8192 cells, after the first steps. An argument keeps the rows whose
+// name contains it.
+#include <cstdio>
+#include <string>
+
+#include "device/buffer.hpp"
+#include "device/launch.hpp"
+#include "shardwork/flow.hpp"
+#include "timing.hpp"
+
+namespace shardwork::benchmark {
+namespace {
+
+struct Workload {
+  std::string name;
+  std::string case_name;
+  std::string scheme = "kp07-split";
+  Dtype precision = Dtype::float32;
+  int shards = 1;
+  i64 side = 8192;
+  bool is_mostly_dry = false;
+};
+
+struct Hills {
+  i64 side;
+  float* bed;
+
+  SW_HD void operator()(i64 index) const {
+    bed[index] = 0.1F * sinf(static_cast<float>(index % side) * 0.01F) *
+                 sinf(static_cast<float>(index / side) * 0.013F);
+  }
+};
+
+void run(const Workload& workload) {
+  FlowCase setup = flow_case(workload.case_name, {{workload.side, workload.side}});
+  setup.options.scheme = workload.scheme;
+  setup.options.precision = workload.precision;
+  setup.options.execution = {"cuda:0", workload.shards, 0, nullptr, nullptr};
+  const auto device = Device::open(Location::cuda());
+  const Buffer<float> bed(*device, workload.name.starts_with("flood") ? workload.side * workload.side : 0);
+  if (bed.size() > 0) {
+    for_each(*device, bed.size(), Hills{workload.side, bed.data()});
+    device->synchronize();
+    setup.fields.bed = view_of(bed.data(), workload.side, workload.side, device->location());
+    setup.options.manning = 0.03;
+    if (workload.is_mostly_dry) setup.fields.regions.erase(setup.fields.regions.begin());
+  }
+  Simulation simulation(setup.options, setup.fields);
+  simulation.advance({.steps = 10});
+  const i64 steps = workload.side < 1000 ? 2000 : 40;
+  const i64 exchanged = simulation.report().bytes_exchanged;
+  const Timing timing = time_call([&] { return simulation.advance({.steps = steps}), 0; }, 5);
+  const auto rate = [&](double ms) {
+    return static_cast<double>(workload.side * workload.side * steps) / ms / 1e6;
+  };
+  std::printf("| %s | %.1f | %.1f to %.1f | %.4f | %.2f | %s |\n", workload.name.c_str(),
+              rate(timing.median_ms), rate(timing.most_ms), rate(timing.least_ms),
+              timing.median_ms / static_cast<double>(steps),
+              static_cast<double>(simulation.report().bytes_exchanged - exchanged) / 1e6 /
+                  static_cast<double>(simulation.steps() - 10),
+              simulation.digest().text().c_str());
+  std::fflush(stdout);
+}
+
+void run_all(const std::string& filter) {
+  constexpr Dtype single = Dtype::float32;
+  const std::vector<Workload> workloads = {
+      {"Euler kp07-split, float32", "kelvin-helmholtz"},
+      {"Euler kp07-split, float32, 4 shards", "kelvin-helmholtz", "kp07-split", single, 4},
+      {"Euler kp07-split, float64", "kelvin-helmholtz", "kp07-split", Dtype::float64},
+      {"Euler hllc, float32", "kelvin-helmholtz", "hllc"},
+      {"shallow water kp07-split, float32", "dam-break"},
+      {"shallow water kp07, float32", "dam-break", "kp07"},
+      {"flood, float32, all wet", "dam-break"},
+      {"flood, float32, 1% wet", "dam-break", "kp07-split", single, 1, 8192, true},
+      {"Euler kp07-split, float32, 256 x 256", "kelvin-helmholtz", "kp07-split", single, 1, 256},
+  };
+  std::puts("| scheme | G updates a second | range | ms a step | exchanged MB a step | digest |");
+  std::puts("|---|---|---|---|---|---|");
+  for (const Workload& workload : workloads) {
+    if (workload.name.find(filter) != std::string::npos) run(workload);
+  }
+}
+
+}  // namespace
+}  // namespace shardwork::benchmark
+
+int main(int count, char** arguments) {
+  return shardwork::benchmark::run_main(count, arguments, shardwork::benchmark::run_all);
+}

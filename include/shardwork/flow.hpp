@@ -1,0 +1,186 @@
+// Finite-volume flow in two dimensions: the Euler equations, and shallow water over a flat bed or terrain.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shardwork/array.hpp"
+#include "shardwork/execution.hpp"
+
+namespace shardwork {
+
+/// The conserved variables are rho, rho u, rho v and E; or h, hu and hv.
+enum class Equation : std::uint8_t { euler, shallow_water };
+
+/// A cell's variables. Shallow water leaves the last unused.
+using CellState = std::array<double, 4>;
+
+/// The cells [x_begin, x_end) by [y_begin, y_end). Row 0 is the southernmost.
+struct CellBox {
+  std::int64_t x_begin = 0;
+  std::int64_t x_end = 0;
+  std::int64_t y_begin = 0;
+  std::int64_t y_end = 0;
+};
+
+/// Times ascend. The first value holds before them, and the last after them.
+struct TimeSeries {
+  std::vector<double> times;
+  std::vector<double> values;
+};
+
+enum class SideKind : std::uint8_t {
+  wall,
+  periodic,
+  outflow,  ///< no gradient across the side, so that waves leave
+  fixed,
+  open,   ///< for floods: water falls freely over the edge, and none returns
+  level,  ///< for floods: the water outside stands at a given level
+};
+
+struct Side {
+  SideKind kind = SideKind::wall;
+  CellState state{};  ///< conserved, for `fixed`
+  TimeSeries level;   ///< linear between its times
+};
+
+inline constexpr int max_inflows = 16;
+
+struct Inflow {
+  CellBox cells;
+  TimeSeries discharge;  ///< volume a second, linear between its times, spread evenly
+};
+
+struct FlowOptions {
+  Equation equation = Equation::euler;
+  /// lax-friedrichs, force, hll, hll2, kp07 or kp07-split; hllc for Euler, waf for shallow water.
+  std::string scheme = "kp07-split";
+  std::array<std::int64_t, 2> cells{};  ///< nx and ny of the whole grid; 0 takes them from the arrays
+  Dtype precision = Dtype::float32;     ///< or float64
+  std::array<double, 2> cell_size{1, 1};
+  std::array<double, 2> origin{};  ///< the south-west corner
+  std::array<Side, 4> sides;       ///< west, east, south, north
+  double gamma = 1.4;
+  std::optional<double> gravity;  ///< Euler: towards the south, by default 0. Shallow water: by default 9.81
+  std::optional<double> cfl;      ///< by default the scheme's stable Courant number
+  double theta = 1.3;             ///< of the generalised minmod limiter, from 1 to 2
+
+  // Any of the next three, a bed, or an open or level side makes shallow water a flood. Floods are in metres
+  // and seconds, and take a well-balanced form of kp07-split.
+  double manning = 0;
+  TimeSeries rain;  ///< depth a second; each value holds until the next time
+  std::vector<Inflow> inflows;
+  bool nodata_is_outlet = false;  ///< cells whose bed is NaN swallow water; else they are walls
+  double arrival_depth = 0.01;    ///< water has arrived when it is deeper than this
+
+  Execution execution;
+};
+
+/// The cells whose centres lie in a box, and within `radius` of `centre`.
+struct Region {
+  static constexpr double far = std::numeric_limits<double>::infinity();
+  CellState primitive{};  ///< rho, u, v and p; or h, u and v
+  std::array<double, 2> x{-far, far};
+  std::array<double, 2> y{-far, far};
+  std::array<double, 2> centre{};
+  double radius = far;
+};
+
+/// Arrays are ny x nx, of any type. With ranks they may hold just the rank's subdomain.
+/// The state is built in this order, from whichever are given.
+struct FlowFields {
+  std::optional<ArrayView> bed;
+  std::optional<ArrayView> manning;
+  std::vector<ArrayView> state;  ///< one for each conserved variable
+  std::string pattern;           ///< the formula of a built-in case
+  std::uint64_t seed = 0;
+  std::optional<double> level;  ///< for floods: still water up to here
+  std::vector<Region> regions;
+};
+
+struct FlowCase {
+  FlowOptions options;
+  FlowFields fields;
+  double until = 0;
+};
+
+std::vector<std::string> flow_case_names();
+/// A built-in case, on its usual grid or on `cells`.
+FlowCase flow_case(const std::string& name, std::optional<std::array<std::int64_t, 2>> cells = {});
+
+CellState conserved_from(const FlowOptions& options, const CellState& primitive);
+
+/// The shards across and up that leave the least halo. Throws, with the most that fit, if there are too many.
+std::array<int, 2> process_grid(std::array<std::int64_t, 2> cells, int shards);
+CellBox subdomain(std::array<std::int64_t, 2> cells, int shard, int shards);
+
+/// Volumes since the start. `error` is what the others leave unexplained.
+struct VolumeLedger {
+  double initial = 0;
+  double entered = 0;
+  double left = 0;
+  double stored = 0;
+  double error = 0;
+};
+
+/// When to stop advancing: at whichever comes first. The last step is shortened to end on `time`.
+struct Until {
+  double time = std::numeric_limits<double>::infinity();
+  std::int64_t steps = std::numeric_limits<std::int64_t>::max();  ///< further ones
+};
+
+/// With ranks every call that does work is collective.
+class Simulation {
+ public:
+  Simulation(const FlowOptions& options, const FlowFields& fields);
+  Simulation(Simulation&&) noexcept;
+  Simulation& operator=(Simulation&&) noexcept;
+  ~Simulation();
+
+  /// Carries on from a checkpoint, on any split, to the same bytes.
+  static Simulation resume(const std::filesystem::path& checkpoint, const Execution& execution = {});
+  /// Writes a checkpoint atomically. `note` comes back from `note()` after resuming.
+  void save(const std::filesystem::path& checkpoint, const std::string& note = "") const;
+  const std::string& note() const;
+
+  /// Throws InputError, with the cell and the step, if the state turns non-finite or negative.
+  void advance(Until until);
+
+  double time() const;
+  std::int64_t steps() const;
+  /// With every default filled in.
+  const FlowOptions& options() const;
+  /// `seconds` and `bytes_exchanged` add up all calls of `advance`.
+  const Report& report() const;
+  /// Of the conserved variables, and of a flood's records.
+  Digest digest() const;
+
+  int variables() const;
+  /// The conserved variables; for a flood then max_depth, max_speed, arrival_time, bed and manning.
+  std::vector<std::string> field_names() const;
+  /// The cells that this process holds.
+  CellBox own_cells() const;
+  /// A copy of this process's cells: `count` fields from `first`, one above the other.
+  Slice fields(int first, int count, Location location = {}) const;
+  /// A copy of any cells of one field, on the host of the first rank. Others get no rows.
+  Slice gather(int field, CellBox cells) const;
+
+  /// The integral of each conserved variable.
+  std::vector<double> totals() const;
+  /// For floods.
+  std::optional<VolumeLedger> ledger() const;
+
+ private:
+  struct State;
+  explicit Simulation(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace shardwork

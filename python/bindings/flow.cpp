@@ -1,0 +1,130 @@
+#include "shardwork/flow.hpp"
+
+#include "bindings.hpp"
+
+namespace shardwork::python {
+namespace {
+
+using Corners = std::array<std::int64_t, 4>;
+
+CellBox box_from(const Corners& corners) { return {corners[0], corners[1], corners[2], corners[3]}; }
+Corners corners_of(const CellBox& box) { return {box.x_begin, box.x_end, box.y_begin, box.y_end}; }
+
+void bind_parts(nb::module_& module) {
+  nb::enum_<Equation>(module, "Equation")
+      .value("euler", Equation::euler)
+      .value("shallow_water", Equation::shallow_water);
+  nb::enum_<SideKind>(module, "SideKind")
+      .value("wall", SideKind::wall)
+      .value("periodic", SideKind::periodic)
+      .value("outflow", SideKind::outflow)
+      .value("fixed", SideKind::fixed)
+      .value("open", SideKind::open)
+      .value("level", SideKind::level);
+  nb::class_<TimeSeries>(module, "TimeSeries")
+      .def(nb::init<std::vector<double>, std::vector<double>>())
+      .def_ro("times", &TimeSeries::times)
+      .def_ro("values", &TimeSeries::values);
+  nb::class_<Side>(module, "Side")
+      .def(nb::init<SideKind, CellState, TimeSeries>())
+      .def_ro("kind", &Side::kind)
+      .def_ro("state", &Side::state);
+  nb::class_<Inflow>(module, "Inflow")
+      .def("__init__", [](Inflow* self, const Corners& cells, TimeSeries discharge) {
+        new (self) Inflow{box_from(cells), std::move(discharge)};
+      });
+  using Pair = std::array<double, 2>;
+  nb::class_<Region>(module, "Region").def(nb::init<CellState, Pair, Pair, Pair, double>());
+}
+
+void bind_setup(nb::module_& module) {
+  nb::class_<FlowOptions>(module, "FlowOptions")
+      .def(nb::init<>())
+      .def_rw("equation", &FlowOptions::equation)
+      .def_rw("scheme", &FlowOptions::scheme)
+      .def_rw("cells", &FlowOptions::cells)
+      .def_prop_rw(
+          "is_double", [](const FlowOptions& options) { return options.precision == Dtype::float64; },
+          [](FlowOptions& options, bool is_double) {
+            options.precision = is_double ? Dtype::float64 : Dtype::float32;
+          })
+      .def_rw("cell_size", &FlowOptions::cell_size)
+      .def_rw("origin", &FlowOptions::origin)
+      .def_rw("sides", &FlowOptions::sides, nb::rv_policy::copy)
+      .def_rw("gamma", &FlowOptions::gamma)
+      .def_rw("gravity", &FlowOptions::gravity)
+      .def_rw("cfl", &FlowOptions::cfl)
+      .def_rw("theta", &FlowOptions::theta)
+      .def_rw("manning", &FlowOptions::manning)
+      .def_rw("rain", &FlowOptions::rain)
+      .def_rw("inflows", &FlowOptions::inflows, nb::rv_policy::copy)
+      .def_rw("nodata_is_outlet", &FlowOptions::nodata_is_outlet)
+      .def_rw("arrival_depth", &FlowOptions::arrival_depth);
+  nb::class_<FlowFields>(module, "FlowFields")
+      .def(nb::init<>())
+      .def_rw("seed", &FlowFields::seed)
+      .def_rw("level", &FlowFields::level)
+      .def_rw("regions", &FlowFields::regions, nb::rv_policy::copy);
+  nb::class_<FlowCase>(module, "FlowCase")
+      .def_ro("options", &FlowCase::options)
+      .def_ro("fields", &FlowCase::fields)
+      .def_ro("until", &FlowCase::until);
+  module.def("flow_case_names", flow_case_names);
+  module.def("flow_case", flow_case, nb::arg("name"), nb::arg("cells").none());
+  module.def("conserved_from", conserved_from);
+  module.def("process_grid", process_grid);
+  module.def("subdomain", [](std::array<std::int64_t, 2> cells, int shard, int shards) {
+    return corners_of(subdomain(cells, shard, shards));
+  });
+}
+
+Simulation start(FlowOptions options, FlowFields fields, const HeldSource& state, const HeldSource& bed,
+                 const HeldSource& manning, const Execution& execution) {
+  options.execution = execution;
+  for (const Source::Chunk& chunk : state.source.chunks()) fields.state.push_back(chunk.array);
+  for (const Source::Chunk& chunk : bed.source.chunks()) fields.bed = chunk.array;
+  for (const Source::Chunk& chunk : manning.source.chunks()) fields.manning = chunk.array;
+  return {options, fields};
+}
+
+}  // namespace
+
+void bind_flow(nb::module_& module) {
+  bind_parts(module);
+  bind_setup(module);
+  nb::class_<VolumeLedger>(module, "VolumeLedger")
+      .def_ro("initial", &VolumeLedger::initial)
+      .def_ro("entered", &VolumeLedger::entered)
+      .def_ro("left", &VolumeLedger::left)
+      .def_ro("stored", &VolumeLedger::stored)
+      .def_ro("error", &VolumeLedger::error);
+  bind_result<Simulation>(module, "Simulation")
+      .def_prop_ro("time", &Simulation::time)
+      .def_prop_ro("steps", &Simulation::steps)
+      .def_prop_ro("options", &Simulation::options)
+      .def_prop_ro("note", &Simulation::note)
+      .def_prop_ro("variables", &Simulation::variables)
+      .def_prop_ro("field_names", &Simulation::field_names)
+      .def(
+          "advance", [](Simulation& self, double time, std::int64_t steps) { self.advance({time, steps}); },
+          WithoutGil())
+      .def("save", &Simulation::save, WithoutGil())
+      .def(
+          "fields",
+          [](const Simulation& self, int first, int count, int gpu) {
+            return self.fields(first, count, {gpu});
+          },
+          WithoutGil())
+      .def(
+          "gather",
+          [](const Simulation& self, int field, const Corners& cells) {
+            return self.gather(field, box_from(cells));
+          },
+          WithoutGil())
+      .def("totals", &Simulation::totals, WithoutGil())
+      .def("ledger", &Simulation::ledger, WithoutGil());
+  module.def("start_simulation", start, WithoutGil());
+  module.def("resume_simulation", &Simulation::resume, WithoutGil());
+}
+
+}  // namespace shardwork::python

@@ -1,0 +1,239 @@
+"""`shardwork flow`."""
+
+import math
+import signal
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .. import _core
+from .._core import InputError, Ranks
+from .._execution import make_execution
+from .._ranks import is_first, together
+from ..flow.case_file import Case, load_case
+from ..flow.options import cell_counts
+from ..flow.pictures import ANIMATION_SUFFIXES, Painter
+from ..flow.readings import companions
+from ..flow.run import Logbook, Run
+from ..flow.schedule import Schedule
+from ..flow.simulation import Simulation
+from .common import (
+    Device,
+    Json,
+    Memory,
+    Plot,
+    Shards,
+    check_outputs,
+    print_figures,
+    progress_bar,
+    run_figures,
+    split_list,
+)
+
+_OUTPUT, _RESTART = "Output", "Checkpoints"
+_ANIMATION_FRAMES = 50
+
+
+def _start(case: Case, flags: dict[str, Any], execution: dict[str, Any]) -> tuple[Simulation, Logbook]:
+    arguments = case.arguments | flags
+    try:
+        simulation = Simulation(case.equation, **arguments, **execution)
+    except InputError as error:
+        raise InputError(f"{case.name}: {error}" if case.text else str(error)) from None
+    return simulation, Logbook(case.name, case.schedule, case.text, arguments.get("seed", 0), case.crs)
+
+
+def _resume(
+    checkpoint: Path, case: Case | None, flags: dict[str, Any], execution: dict[str, Any]
+) -> tuple[Simulation, Logbook]:
+    """The checkpoint decides the physics. A case file that was edited since gives the schedule anew."""
+    simulation = Simulation.resume(checkpoint, **execution)
+    logbook = Logbook.from_note(simulation.note, case.name if case else checkpoint.name)
+    settings = simulation.settings() | {
+        "dtype": simulation.dtype.name,
+        "cells": simulation.cells,
+        "seed": logbook.seed,
+        "case": logbook.title,
+    }
+    for name, value in (flags | ({"case": case.name} if case else {})).items():
+        if value != settings[name]:
+            raise InputError(f"{checkpoint}: its {name} is {settings[name]}, and cannot change to {value}")
+    if case and (case.text != logbook.case_text or logbook.schedule == Schedule()):
+        if logbook.gauge_rows and case.schedule.gauges != logbook.schedule.gauges:
+            raise InputError(f"{checkpoint}: its gauges cannot change")
+        case.schedule.gauge_every = case.schedule.gauge_every or logbook.schedule.gauge_every
+        logbook.schedule = case.schedule
+    return simulation, logbook
+
+
+def _listed_times(text: str) -> list[float]:
+    try:
+        return [float(time) for time in split_list(text) or []]
+    except ValueError:
+        raise InputError(f"--times must be numbers with commas between them, not '{text}'") from None
+
+
+def flow_figures(simulation: Simulation) -> dict[str, Any]:
+    settings = simulation.settings()
+    figures = {name: settings[name] for name in ("equation", "scheme", "precision", "cells")}
+    figures |= {"steps": simulation.steps, "time": simulation.time, "totals": simulation.totals()}
+    return figures | {
+        "ledger": simulation.ledger() if simulation.is_flood else None,
+        "digest": simulation.digest,
+    }
+
+
+def _report_stop(number: int, simulation: Simulation, checkpoint: Path | None, ranks: Ranks | None) -> None:
+    advice = (
+        f"go on with --resume {checkpoint}" if checkpoint else "with --checkpoint it could have been resumed"
+    )
+    if is_first(ranks):
+        print(
+            f"shardwork: {signal.Signals(number).name} stopped the run at time {simulation.time:g}; {advice}",
+            file=sys.stderr,
+        )
+    raise typer.Exit(128 + number)
+
+
+def flow(
+    context: typer.Context,
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="CASE", help=f"A .toml file, or one of {', '.join(_core.flow_case_names())}."),
+    ] = None,
+    cells: Annotated[
+        tuple[int, int] | None, typer.Option(metavar="NX NY", help="Over the same domain.")
+    ] = None,
+    until: Annotated[float | None, typer.Option(help="The time at which to end.")] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=0, max=2**60, help="End after so many further steps, if that is sooner.")
+    ] = None,
+    scheme: Annotated[
+        str | None,
+        typer.Option(help="lax-friedrichs, force, hll, hll2, kp07, kp07-split; hllc for gas, waf for water."),
+    ] = None,
+    precision: Annotated[str | None, typer.Option(help="float32, the default, or float64.")] = None,
+    cfl: Annotated[float | None, typer.Option(help="The Courant number; by default the scheme's.")] = None,
+    seed: Annotated[int | None, typer.Option(help="For the ripples of kelvin-helmholtz.")] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE.nc",
+            help="Frames. A flood's maps and tables go beside it.",
+            rich_help_panel=_OUTPUT,
+        ),
+    ] = None,
+    every: Annotated[
+        float | None, typer.Option(help="The time between frames.", rich_help_panel=_OUTPUT)
+    ] = None,
+    times: Annotated[
+        str | None, typer.Option(metavar="T,T", help="Times of frames.", rich_help_panel=_OUTPUT)
+    ] = None,
+    field: Annotated[
+        str | None, typer.Option(help="What to draw: a field's name, or schlieren.", rich_help_panel=_OUTPUT)
+    ] = None,
+    animation: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.gif", help="Draw every frame; 50 unless told.", rich_help_panel=_OUTPUT),
+    ] = None,
+    checkpoint: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Written at intervals, on SIGINT or SIGTERM, and at the end.",
+            rich_help_panel=_RESTART,
+        ),
+    ] = None,
+    checkpoint_every: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="Of the wall clock.", rich_help_panel=_RESTART)
+    ] = 300,
+    resume: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Carry on from a checkpoint, on any split.", rich_help_panel=_RESTART
+        ),
+    ] = None,
+    device: Device = "auto",
+    shards: Shards = None,
+    memory: Memory = None,
+    plot: Plot = None,
+    as_json: Json = False,
+) -> None:
+    """Run a gas or shallow-water flow, or a flood over terrain."""
+    ranks = context.obj
+    with together(ranks):
+        make_execution(device, shards, memory, ranks, None)
+        if name is None and resume is None:
+            raise InputError(f"give a .toml file, --resume, or a case: {', '.join(_core.flow_case_names())}")
+        cells = cells and cell_counts(cells)
+        case = None if name is None else load_case(name, cells, ranks)
+        inputs = case.inputs if case else []
+        others = [path for path in (checkpoint, resume) if path]
+        if output and output.resolve() in map(Path.resolve, others):
+            raise InputError(f"{output}: the output and the checkpoint need a file each")
+        check_outputs([output] if output else [], (".nc",), plot, inputs)
+        check_outputs(companions(output) if output else [], (".csv", ".tif"), None, inputs)
+        check_outputs([animation] if animation else [], ANIMATION_SUFFIXES, None, inputs)
+        check_outputs(
+            [checkpoint] if checkpoint else [],
+            [checkpoint.suffix.lower()] if checkpoint else [],
+            None,
+            inputs,
+        )
+        asked = {"until": until, "every": every, "times": None if times is None else _listed_times(times)}
+
+    with progress_bar(ranks) as progress:
+        given = {
+            "cells": cells,
+            "scheme": scheme and scheme.lower(),
+            "dtype": precision,
+            "cfl": cfl,
+            "seed": seed,
+        }
+        flags = {key: value for key, value in given.items() if value is not None}
+        execution = {"device": device, "shards": shards, "memory": memory, "comm": ranks}
+        if resume:
+            simulation, logbook = _resume(resume, case, flags, execution)
+        elif case:
+            simulation, logbook = _start(case, flags, execution)
+        schedule = logbook.schedule
+        vars(schedule).update({key: value for key, value in asked.items() if value is not None})
+        if (
+            animation
+            and not resume
+            and schedule.every is None
+            and not schedule.times
+            and 0 < schedule.until < math.inf
+        ):
+            schedule.every = schedule.until / _ANIMATION_FRAMES
+        schedule.settle(simulation.time, steps is not None)
+
+        painter = Painter(simulation, field, ranks)
+        run = Run(
+            simulation,
+            logbook,
+            ranks,
+            progress,
+            output,
+            checkpoint,
+            checkpoint_every,
+            painter.keep_frame if animation else lambda: None,
+        )
+        run.begin(resume is not None)
+        if animation and resume and output:
+            painter.keep_earlier_frames(output)
+        if stopped_by := run.finish(steps):
+            _report_stop(stopped_by, simulation, checkpoint, ranks)
+        figures = (
+            {"case": logbook.title} | flow_figures(simulation) | {"initial_totals": logbook.initial_totals}
+        )
+        progress("drawing", 0)
+        if plot:
+            painter.draw(plot, logbook.title)
+        if animation:
+            painter.animate(animation, logbook.title)
+    print_figures(figures | run_figures(simulation), as_json, ranks)

@@ -1,0 +1,1 @@
+"""Finite-volume flow: simulations, case files, and whole runs with their output."""

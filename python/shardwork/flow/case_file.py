@@ -1,0 +1,226 @@
+"""A case, by name or from a TOML file. docs/flow.md and docs/floods.md list the keys."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._core import InputError, Ranks
+from ..formats.npy import map_npy
+from ..formats.rasters import RasterGrid, raster_grid, read_raster
+from ..formats.series import read_series
+from ..formats.shares import reading
+from .options import cell_counts, check_keys, equation_named, number, numbers, pair
+from .partition import subdomain
+from .schedule import Gauge, Schedule
+
+_PASSED_ON = ("scheme", "gamma", "gravity", "cfl", "theta")
+_TABLES = {
+    "grid": ("cells", "size", "cell_size", "origin"),
+    "sides": ("all", "x", "y", "west", "east", "south", "north"),
+    "initial": ("rho", "h", "depth", "u", "v", "p", "level", "file"),
+    "terrain": ("file", "manning", "nodata", "origin", "units"),
+    "rain": ("rate",),
+    "output": ("every", "times", "gauge_every", "arrival_depth"),
+}
+_LISTS = ("region", "inflow", "gauge")
+_TOP_KEYS = ("case", "equation", "until", "precision", "seed", *_PASSED_ON, *_TABLES, *_LISTS)
+
+
+@dataclass
+class Case:
+    """What `Simulation` takes, and what a run adds."""
+
+    name: str
+    equation: str
+    schedule: Schedule
+    arguments: dict[str, Any] = field(default_factory=dict)
+    crs: str = ""
+    text: str = ""
+    inputs: list[Path] = field(default_factory=list)
+
+
+class _CaseReader:
+    def __init__(self, path: Path, ranks: Ranks | None) -> None:
+        self._path, self._ranks = path, ranks
+        with reading(path):
+            text = path.read_text(encoding="utf-8-sig")
+        self._top = tomllib.loads(text)
+        self._check_keys()
+        if ("case" in self._top) + ("equation" in self._top or "terrain" in self._top) != 1:
+            raise InputError("give either an equation or a terrain, or a built-in case to vary")
+        equation = str(self._top.get("case", self._top.get("equation", "shallow-water")))
+        self.case = Case(
+            path.name,
+            equation,
+            Schedule(),
+            {"dtype": self._top.get("precision", "float32")},
+            text=text,
+            inputs=[path],
+        )
+        self._arguments = self.case.arguments
+
+    def _check_keys(self) -> None:
+        check_keys(self._top, _TOP_KEYS, "the file")
+        for name, keys in _TABLES.items():
+            if name == "sides" and isinstance(self._top.get(name), str):
+                self._top[name] = {"all": self._top[name]}
+            if not isinstance(table := self._top.setdefault(name, {}), dict):
+                raise InputError(f"{name} must be a table: write [{name}], and its keys below")
+            if misplaced := [key for key in table if key in _TOP_KEYS and key not in keys]:
+                raise InputError(f"'{misplaced[0]}' stands under [{name}], and belongs above the first table")
+            check_keys(table, keys, f"[{name}]")
+            if not table:
+                del self._top[name]
+        for name in _LISTS:
+            if not isinstance(tables := self._top.get(name, []), list) or not all(
+                isinstance(each, dict) for each in tables
+            ):
+                raise InputError(f"each {name} must be a table of its own: write [[{name}]]")
+
+    def _table(self, name: str) -> dict[str, Any]:
+        return dict(self._top.get(name, {}))
+
+    def _file(self, name: Any, key: str) -> Path:
+        if not isinstance(name, str):
+            raise InputError(f"{key} must name a file, not {name!r}")
+        self.case.inputs.append(self._path.parent / name)
+        return self.case.inputs[-1]
+
+    def _series(self, given: Any, key: str) -> Any:
+        if isinstance(given, Mapping):
+            check_keys(given, ("file", "column", "decimal_comma"), key)
+            return read_series(
+                self._file(given.get("file"), key), given.get("column"), bool(given.get("decimal_comma"))
+            )
+        return read_series(self._file(given, key)) if isinstance(given, str) else given
+
+    def _raster_like(self, terrain: RasterGrid, name: Any, key: str) -> Any:
+        if not raster_grid(path := self._file(name, key), True).lines_up_with(terrain):
+            raise InputError(f"{path} does not line up with the terrain: resample it to the same cells")
+        return read_raster(path, *subdomain(terrain.cells[::-1], self._ranks))
+
+    def _read_terrain(self, cells: tuple[int, int] | None) -> RasterGrid | None:
+        table, grid = self._table("terrain"), None
+        if "file" in table:
+            if cells or "grid" in self._top:
+                raise InputError("the terrain decides the grid, so cells and [grid] cannot be given")
+            if table.get("units", "metres") not in ("metres", "meters", "m"):
+                raise InputError(f"the terrain's units can only be metres, not {table['units']!r}")
+            grid = raster_grid(path := self._file(table["file"], "the terrain's file"), "units" in table)
+            self.case.crs = grid.crs
+            self._arguments |= {
+                "cells": grid.cells,
+                "cell_size": grid.cell_size,
+                "origin": table.get("origin", grid.origin),
+            }
+            self._arguments["bed"] = read_raster(path, *subdomain(grid.cells[::-1], self._ranks))
+        manning = table.get("manning", 0)
+        self._arguments["manning"] = (
+            self._raster_like(grid, manning, "manning")
+            if grid and isinstance(manning, str)
+            else number(manning, "manning")
+        )
+        self._arguments["nodata"] = table.get("nodata", "wall")
+        return grid
+
+    def _read_grid(self, cells: tuple[int, int] | None, state: Any) -> None:
+        """More cells cover the same domain."""
+        table = self._table("grid")
+        own = (
+            cell_counts(table["cells"]) if "cells" in table else None if state is None else state.shape[:0:-1]
+        )
+        self._arguments |= {"cells": cells or own, "origin": table.get("origin")}
+        if "case" in self._top and not table.keys() & {"size", "cell_size"}:
+            return
+        if own is None or ("size" in table) == ("cell_size" in table):
+            raise InputError("[grid] needs cells = [nx, ny], and either size or cell_size")
+        given = table.get("size", table.get("cell_size"))
+        lengths = pair(given if isinstance(given, list) else [given] * 2, "the size")
+        factors = (1, 1) if "size" in table else own
+        self._arguments["cell_size"] = [
+            length if factor == count else length * factor / count
+            for length, factor, count in zip(lengths, factors, cells or own, strict=True)
+        ]
+
+    def _read_initial(self, terrain: RasterGrid | None) -> None:
+        table = self._table("initial")
+        if "file" in table:
+            with reading(path := self._file(table.pop("file"), "the initial file")):
+                if (state := map_npy(path)).ndim != 3:
+                    raise InputError(f"{path} must have the shape (variables, ny, nx), not {state.shape}")
+            self._arguments["state"] = state
+        if terrain and isinstance(table.get("depth"), str):
+            depth = np.nan_to_num(self._raster_like(terrain, table.pop("depth"), "depth"), nan=0)
+            self._arguments["state"] = np.stack([depth, 0 * depth, 0 * depth])
+        self._arguments["level"] = table.pop("level", None)
+        if table and (self._arguments["level"] is not None or "state" in self._arguments):
+            raise InputError(f"[initial] gives a level or a file, and so cannot give {', '.join(table)}")
+        regions = [table] * bool(table) + self._top.get("region", [])
+        self._arguments["regions"] = [
+            {"h" if key == "depth" else key: value for key, value in each.items()} for each in regions
+        ]
+
+    def _read_forcing(self) -> None:
+        def with_series(table: Any, key: str) -> Any:
+            return (
+                table | {key: self._series(table[key], key)}
+                if isinstance(table, dict) and key in table
+                else table
+            )
+
+        self._arguments["boundaries"] = {
+            name: with_series(side, "level") for name, side in self._table("sides").items()
+        }
+        self._arguments["rain"] = with_series(self._table("rain"), "rate").get("rate")
+        self._arguments["inflows"] = [
+            with_series(inflow, "discharge") for inflow in self._top.get("inflow", [])
+        ]
+
+    def _read_schedule(self) -> None:
+        table, schedule = self._table("output"), self.case.schedule
+        self._arguments["arrival_depth"] = table.get("arrival_depth")
+        if "case" in self._top:
+            schedule.until = _core.flow_case(self.case.equation, None).until
+        else:
+            equation_named(self.case.equation)
+        for name, value in (
+            ("until", self._top.get("until")),
+            ("every", table.get("every")),
+            ("gauge_every", table.get("gauge_every")),
+        ):
+            if value is not None:
+                setattr(schedule, name, number(value, name))
+        schedule.times = numbers(table.get("times", []), "times")
+        for count, gauge in enumerate(self._top.get("gauge", []), 1):
+            check_keys(gauge, ("name", "x", "y"), f"gauge {count}")
+            x, y = (number(gauge.get(axis), f"{axis} of gauge {count}") for axis in "xy")
+            schedule.gauges.append(Gauge(str(gauge.get("name", f"gauge{count}")), x, y))
+
+    def read(self, cells: tuple[int, int] | None) -> Case:
+        self._read_schedule()
+        self._arguments |= {key: self._top[key] for key in _PASSED_ON if key in self._top}
+        self._arguments["seed"] = int(number(self._top.get("seed", 0), "seed") // 1)
+        terrain = self._read_terrain(cells)
+        self._read_initial(terrain)
+        if terrain is None:
+            self._read_grid(cells, self._arguments.get("state"))
+        self._read_forcing()
+        return self.case
+
+
+def load_case(name: str, cells: tuple[int, int] | None, ranks: Ranks | None) -> Case:
+    """Each rank reads its own part of the rasters."""
+    path = Path(name)
+    if name.lower() in _core.flow_case_names() or not (path.suffix or path.is_file()):
+        return Case(
+            name.lower(), name.lower(), Schedule(_core.flow_case(name.lower(), None).until), {"cells": cells}
+        )
+    try:
+        return _CaseReader(path, ranks).read(cells)
+    except (InputError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path}: {error}") from None

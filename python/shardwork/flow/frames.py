@@ -1,0 +1,210 @@
+"""The NetCDF file of a run, which grows by whole frames.
+
+It has the classic layout: a header, and then one record for each frame. A frame is appended and flushed
+before the header counts it, so the file is whole whenever the run stops. The library writes the header.
+"""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._core import Error, FileError, InputError, Ranks
+from .._ranks import is_first, together
+from ..formats.shares import reading
+from .simulation import Simulation
+
+MEANINGS = {
+    "rho": ("density", "kg m-3"),
+    "rho_u": ("momentum in x", "kg m-2 s-1"),
+    "rho_v": ("momentum in y", "kg m-2 s-1"),
+    "E": ("total energy", "J m-3"),
+    "h": ("depth", "m"),
+    "hu": ("discharge in x", "m2 s-1"),
+    "hv": ("discharge in y", "m2 s-1"),
+    "max_depth": ("greatest depth", "m"),
+    "max_speed": ("greatest speed", "m s-1"),
+    "arrival_time": ("time of arrival", "s"),
+    "bed": ("bed elevation", "m"),
+    "manning": ("Manning's n", "s m-1/3"),
+}
+_VERSION = 1
+_BAND_CELLS = 1 << 23
+_COUNT_AT = 4
+
+
+def bands_of(simulation: Simulation, name: str, step: int = 1) -> Iterator[NDArray[Any]]:
+    """Collective. Every `step`-th cell of a field, from the south, in pieces that the first rank can hold."""
+    nx, ny = simulation.cells
+    rows = max(1, _BAND_CELLS // nx // step) * step
+    for first in range(0, ny, rows):
+        yield simulation.gather(name, range(first, min(ny, first + rows), step), range(0, nx, step)).copy()
+
+
+@contextmanager
+def _writing(path: Path, ranks: Ranks | None) -> Iterator[None]:
+    with together(ranks):
+        try:
+            yield
+        except Error:
+            raise
+        except (OSError, RuntimeError) as error:
+            raise FileError(f"{path}: cannot write: {getattr(error, 'strerror', error)}") from None
+
+
+class FrameFile:
+    """All calls are collective, and the first rank writes."""
+
+    def __init__(self, path: Path, simulation: Simulation, ranks: Ranks | None) -> None:
+        self._path, self._simulation, self._ranks = path, simulation, ranks
+        self._field_bytes = simulation.cells[0] * simulation.cells[1] * simulation.dtype.itemsize
+        self._frame_bytes = 8 + len(simulation.variable_names) * self._field_bytes
+        self._is_wide = self._field_bytes > 2**32 - 4
+        self._count = self._first_frame_at = 0
+
+    def _write_header(self, draft: Path, attributes: Mapping[str, Any], crs: str) -> None:
+        import netCDF4
+
+        simulation = self._simulation
+        with netCDF4.Dataset(
+            draft, "w", format="NETCDF3_64BIT_DATA" if self._is_wide else "NETCDF3_64BIT_OFFSET"
+        ) as file:
+            file.set_fill_off()
+            file.setncatts(
+                {
+                    "Conventions": "CF-1.8",
+                    "source": f"Shardwork {version('shardwork')}",
+                    "shardwork_version": _VERSION,
+                    "first_frame_at": 0.0,
+                }
+            )
+            file.setncatts(
+                {**attributes, **simulation.settings(), "settings": json.dumps(simulation.settings())}
+            )
+            file.createDimension("time", None)
+            file.createVariable("time", "f8", "time").setncatts(
+                {"long_name": "time", "units": "s", "axis": "T"}
+            )
+            for axis, name in (1, "y"), (0, "x"):
+                file.createDimension(name, simulation.cells[axis])
+                file.createVariable(name, "f8", name).setncatts(
+                    {
+                        "standard_name": f"projection_{name}_coordinate",
+                        "long_name": f"{name} of the cell centre",
+                        "units": "m",
+                        "axis": name.upper(),
+                    }
+                )
+            if crs:
+                file.createVariable("crs", "i4").setncatts({"crs_wkt": crs, "spatial_ref": crs})
+            for name in (*simulation.variable_names, *["bed"] * simulation.is_flood):
+                variable = file.createVariable(
+                    name, simulation.dtype, ("y", "x") if name == "bed" else ("time", "y", "x")
+                )
+                variable.setncatts(
+                    {"long_name": MEANINGS[name][0], "units": MEANINGS[name][1]}
+                    | ({"grid_mapping": "crs"} if crs else {})
+                )
+            for axis, name in enumerate("xy"):
+                file[name][:] = (
+                    simulation.origin[axis]
+                    + (np.arange(simulation.cells[axis]) + 0.5) * simulation.cell_size[axis]
+                )
+        self._first_frame_at = draft.stat().st_size
+        with netCDF4.Dataset(draft, "a") as file:
+            file.first_frame_at = float(self._first_frame_at)
+
+    @contextmanager
+    def _opened(self, path: Path, offset: int) -> Iterator[BinaryIO]:
+        with path.open("r+b") as file:
+            file.seek(offset)
+            yield file
+
+    def _write_field(self, path: Path, name: str, offset: int) -> None:
+        for band in bands_of(self._simulation, name):
+            with _writing(self._path, self._ranks):
+                if is_first(self._ranks):
+                    with self._opened(path, offset) as file:
+                        offset += file.write(band.astype(band.dtype.newbyteorder(">")).data)
+
+    def _set_count(self, path: Path, count: int) -> None:
+        with self._opened(path, _COUNT_AT) as file:
+            os.fsync(file.fileno())
+            file.write(count.to_bytes(8 if self._is_wide else 4))
+        self._count = count
+
+    def _append_to(self, path: Path) -> None:
+        start = self._first_frame_at + self._count * self._frame_bytes
+        for number, name in enumerate(self._simulation.variable_names):
+            self._write_field(path, name, start + 8 + number * self._field_bytes)
+        with _writing(self._path, self._ranks):
+            if is_first(self._ranks):
+                with self._opened(path, start) as file:
+                    file.write(np.array(self._simulation.time, ">f8").tobytes())
+                self._set_count(path, self._count + 1)
+
+    def append(self) -> None:
+        self._append_to(self._path)
+
+    def create(self, attributes: Mapping[str, Any], crs: str) -> None:
+        """With the present state as its first frame. An earlier file stays until that is whole."""
+        draft = self._path.with_name(f".shardwork-{os.getpid()}.draft")
+        try:
+            with _writing(self._path, self._ranks):
+                if is_first(self._ranks):
+                    self._write_header(draft, attributes, crs)
+            if self._simulation.is_flood:
+                self._write_field(draft, "bed", self._first_frame_at - self._field_bytes)
+            self._append_to(draft)
+            with _writing(self._path, self._ranks):
+                if is_first(self._ranks):
+                    draft.replace(self._path)
+        finally:
+            if is_first(self._ranks):
+                draft.unlink(missing_ok=True)
+
+    def carry_on(self) -> None:
+        """Keeps the frames up to the simulation's time: the later ones will be made again."""
+        with _writing(self._path, self._ranks):
+            if not is_first(self._ranks):
+                return
+            with opened_frames(self._path) as file:
+                if json.loads(file.settings) != self._simulation.settings():
+                    raise InputError(
+                        f"{self._path}: it belongs to another run than the checkpoint: write to a new file"
+                    )
+                kept = int(np.sum(file["time"][:] <= self._simulation.time))
+                self._first_frame_at = int(file.first_frame_at)
+                whole = (self._path.stat().st_size - self._first_frame_at) // self._frame_bytes
+                if whole < len(file["time"]):
+                    raise InputError(f"{self._path}: it is cut short: write to a new file")
+            self._set_count(self._path, kept)
+            os.truncate(self._path, self._first_frame_at + kept * self._frame_bytes)
+
+
+@contextmanager
+def opened_frames(path: Path) -> Iterator[Any]:
+    import netCDF4
+
+    with reading(path), netCDF4.Dataset(path.resolve()) as file:
+        if getattr(file, "shardwork_version", None) != _VERSION:
+            raise InputError(f"{path}: not the output of a flow of this release")
+        file.set_auto_mask(False)
+        yield file
+
+
+def describe_frames(path: Path) -> dict[str, Any]:
+    with opened_frames(path) as file:
+        times = file["time"][:].tolist()
+        figures = {"job": "flow", "version": _VERSION, "case": file.title, **json.loads(file.settings)}
+        return figures | {
+            "frames": len(times),
+            "time": max(times, default=None),
+            "arrays": list(file.variables),
+        }

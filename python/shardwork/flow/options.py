@@ -1,0 +1,179 @@
+"""From what users write, in Python or in a case file, to the options of the C++ simulation."""
+
+import difflib
+import math
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .. import _core
+from .._core import InputError
+from .._execution import choice
+
+Series: TypeAlias = float | tuple[Sequence[float], Sequence[float]]
+"""A constant, or times and values."""
+Boundaries: TypeAlias = str | Sequence[Any] | Mapping[str, Any]
+
+SIDES = ("west", "east", "south", "north")
+_SIDE_GROUPS = {"all": SIDES, "x": SIDES[:2], "y": SIDES[2:], **{side: (side,) for side in SIDES}}
+_METRES_A_SECOND_IN_MM_AN_HOUR = 1 / 3.6e6
+_EVERYWHERE = (-math.inf, math.inf)
+_NO_SERIES = _core.TimeSeries([], [])
+
+
+def check_keys(given: Mapping[str, Any], known: Collection[str], where: str) -> None:
+    for key in given:
+        if key not in known:
+            near = difflib.get_close_matches(str(key).lower(), known, 1)
+            advice = f"did you mean '{near[0]}'?" if near else f"there are: {', '.join(known)}"
+            raise InputError(f"{where} has no key '{key}': {advice}")
+
+
+def number(value: Any, name: str) -> float:
+    try:
+        if not isinstance(value, str | bool):
+            return float(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(f"{name} must be a number, not {value!r}")
+
+
+def numbers(values: Any, name: str) -> list[float]:
+    if isinstance(values, str | Mapping) or not hasattr(values, "__len__"):
+        raise InputError(f"{name} must be a list of numbers, not {values!r}")
+    return [number(value, name) for value in values]
+
+
+def pair(values: Any, name: str) -> tuple[float, float]:
+    if len(listed := numbers(values, name)) != 2:
+        raise InputError(f"{name} must be two numbers, not {values!r}")
+    return listed[0], listed[1]
+
+
+def cell_counts(values: Any, name: str = "cells") -> tuple[int, int]:
+    first, second = pair(values, name)
+    if not all(count.is_integer() and 1 <= count <= 2**30 for count in (first, second)):
+        raise InputError(f"{name} must be whole numbers from 1 to {2**30}, not {values!r}")
+    return int(first), int(second)
+
+
+def equation_named(name: str) -> _core.Equation:
+    spelled = str(name).lower().replace("-", "_").replace(" ", "_")
+    if spelled not in _core.Equation.__members__:
+        raise InputError(f"the equation must be euler or shallow-water, not {name!r}")
+    return _core.Equation[spelled]
+
+
+def is_double(dtype: Any) -> bool:
+    name = str(getattr(dtype, "__name__", dtype)).rpartition(".")[2]
+    if name not in ("float32", "float64", "float"):
+        raise InputError(f"the precision must be float32 or float64, not {name}")
+    return name != "float32"
+
+
+def _series(given: Series, name: str, factor: float = 1) -> _core.TimeSeries:
+    if not isinstance(given, tuple | list):
+        return _core.TimeSeries([0], [number(given, name) * factor])
+    if len(given) != 2:
+        raise InputError(f"{name} must be a number, or its times and its values")
+    return _core.TimeSeries(
+        numbers(given[0], f"the times of {name}"), [value * factor for value in numbers(given[1], name)]
+    )
+
+
+def primitive_names(options: _core.FlowOptions) -> tuple[str, ...]:
+    return ("rho", "u", "v", "p") if options.equation == _core.Equation.euler else ("h", "u", "v")
+
+
+def _primitive(given: Mapping[str, Any], options: _core.FlowOptions, where: str) -> list[float]:
+    names = primitive_names(options)
+    if missing := [name for name in names if name not in given and name not in "uv"]:
+        raise InputError(f"{where} needs a value for {missing[0]}")
+    return [*(number(given.get(name, 0), f"{name} of {where}") for name in names), 0][:4]
+
+
+def _side(given: Any, options: _core.FlowOptions, where: str) -> _core.Side:
+    state, level = [0.0] * 4, _NO_SERIES
+    if isinstance(given, str):
+        kind = choice(where, given.lower(), _core.SideKind)
+        if kind in (_core.SideKind.fixed, _core.SideKind.level):
+            example = "level" if kind == _core.SideKind.level else ", ".join(primitive_names(options))
+            raise InputError(f"{where} needs values: give it as a table of {example}")
+    elif isinstance(given, Mapping) and "level" in given:
+        check_keys(given, ["level"], where)
+        kind, level = _core.SideKind.level, _series(given["level"], f"the level of {where}")
+    elif isinstance(given, Mapping):
+        check_keys(given, [*primitive_names(options), "level"], where)
+        kind, state = _core.SideKind.fixed, _core.conserved_from(options, _primitive(given, options, where))
+    elif len(conserved := numbers(given, where)) == len(primitive_names(options)):
+        kind, state = _core.SideKind.fixed, [*conserved, 0][:4]
+    else:
+        raise InputError(
+            f"the state of {where} must have {len(primitive_names(options))} conserved variables"
+        )
+    return _core.Side(kind, state, level)
+
+
+def set_sides(options: _core.FlowOptions, boundaries: Boundaries) -> None:
+    """Sides that are not named stay as they are."""
+    if isinstance(boundaries, str):
+        boundaries = {"all": boundaries}
+    elif not isinstance(boundaries, Mapping):
+        if not isinstance(boundaries, Sequence) or len(boundaries) not in (2, 4):
+            raise InputError("boundaries must be one kind, one for x and one for y, or one for each side")
+        boundaries = dict(zip("xy" if len(boundaries) == 2 else SIDES, boundaries, strict=True))
+    check_keys(boundaries, _SIDE_GROUPS, "the table of sides")
+    sides = dict(zip(SIDES, options.sides, strict=True))
+    for group, names in _SIDE_GROUPS.items():
+        sides |= {
+            name: _side(boundaries[group], options, f"the {name} side")
+            for name in names
+            if group in boundaries
+        }
+    options.sides = list(sides.values())
+
+
+def region(given: Mapping[str, Any], options: _core.FlowOptions, where: str) -> _core.Region:
+    check_keys(given, [*primitive_names(options), "x", "y", "centre", "radius"], where)
+    if ("centre" in given) != ("radius" in given):
+        raise InputError(f"{where} needs both a centre and a radius")
+    x, y = (sorted(pair(given.get(axis, _EVERYWHERE), f"{axis} of {where}")) for axis in "xy")
+    centre, radius = (
+        pair(given.get("centre", (0, 0)), f"the centre of {where}"),
+        given.get("radius", math.inf),
+    )
+    return _core.Region(
+        _primitive(given, options, where), x, y, centre, number(radius, f"the radius of {where}")
+    )
+
+
+def _cells_between(ends: Any, options: _core.FlowOptions, axis: int, name: str) -> list[int]:
+    """Those whose centres lie there; or the one that holds a point, or a stretch between two centres."""
+    low, high = sorted(pair(ends, name)) if hasattr(ends, "__len__") else [number(ends, name)] * 2
+    first, last = np.nan_to_num(
+        (np.array([low, high]) - options.origin[axis]) / options.cell_size[axis], nan=-2
+    ).clip(-2, 2**31)
+    begin, end = math.ceil(first - 0.5), math.floor(last - 0.5) + 1
+    middle = math.floor((first + last) / 2)
+    return [begin, end] if begin < end else [middle, middle + 1]
+
+
+def set_forcing(
+    options: _core.FlowOptions, rain: Series | None, inflows: Sequence[Mapping[str, Any]]
+) -> None:
+    if rain is not None:
+        options.rain = _series(rain, "the rain", _METRES_A_SECOND_IN_MM_AN_HOUR)
+    made = []
+    for count, inflow in enumerate(inflows, 1):
+        where = f"inflow {count}"
+        check_keys(inflow, ["x", "y", "discharge"], where)
+        if len(inflow) < 3:
+            raise InputError(f"{where} needs x, y and a discharge")
+        cells = [
+            cell
+            for axis, name in enumerate("xy")
+            for cell in _cells_between(inflow[name], options, axis, f"{name} of {where}")
+        ]
+        made.append(_core.Inflow(cells, _series(inflow["discharge"], f"the discharge of {where}")))
+    options.inflows = made

@@ -1,0 +1,255 @@
+"""A flow that is advanced in time."""
+
+import math
+import operator
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._arrays import Array, Chunk, Home, source_of
+from .._core import InputError
+from .._execution import Progress, Result, make_execution
+from .._ranks import Comm, ranks_of, together
+from . import options as given
+from .options import Boundaries, Series
+from .partition import whole_grid
+
+_ANY_STEPS = 2**63 - 1
+
+
+def _as_array(values: Array, name: str, dimensions: int) -> Array:
+    array = values if hasattr(values, "__dlpack__") else np.asanyarray(values)
+    if array.ndim != dimensions:
+        expected = "(variables, ny, nx)" if dimensions == 3 else "(ny, nx)"
+        raise InputError(f"{name} must have the shape {expected}, not {tuple(array.shape)}")
+    return array.astype(float).filled(np.nan) if np.ma.isMaskedArray(array) else array
+
+
+class Simulation(Result):
+    """The Euler equations, with variables rho, rho u, rho v and E, or shallow water, with h, hu and hv.
+
+    `equation` is "euler" or "shallow-water", or the name of a built-in case, whose settings are then the
+    defaults. Row 0 is the southernmost. A side is "wall" (the default), "periodic", "outflow", or a fixed
+    state such as {"rho": 1, "u": 2, "p": 1}. `regions` are painted over the state, in order.
+
+    A `bed` (NaN for NODATA), `manning`, an initial `level`, `rain` in mm/h, `inflows`, or a side that is
+    "open" or {"level": ...} makes shallow water a flood, in metres and seconds.
+
+    Under MPI arrays hold this rank's `subdomain`, and all but the plain attributes are collective.
+    """
+
+    def __init__(
+        self,
+        equation: str,
+        state: Array | None = None,
+        *,
+        cell_size: float | tuple[float, float] | None = None,
+        boundaries: Boundaries | None = None,
+        scheme: str | None = None,
+        gamma: float | None = None,
+        gravity: float | None = None,
+        cfl: float | None = None,
+        theta: float | None = None,
+        cells: tuple[int, int] | None = None,
+        origin: tuple[float, float] | None = None,
+        dtype: Any = None,
+        regions: Sequence[Mapping[str, Any]] = (),
+        seed: int = 0,
+        bed: Array | None = None,
+        manning: float | Array = 0.0,
+        level: float | None = None,
+        rain: Series | None = None,
+        inflows: Sequence[Mapping[str, Any]] = (),
+        nodata: Literal["wall", "outlet"] = "wall",
+        arrival_depth: float | None = None,
+        device: str = "auto",
+        shards: int | None = None,
+        memory: int | str | None = None,
+        comm: Comm = None,
+        progress: Progress | None = None,
+    ) -> None:
+        ranks = ranks_of(comm)
+        with together(ranks):
+            cells = None if cells is None else given.cell_counts(cells)
+            if equation in _core.flow_case_names():
+                case = _core.flow_case(equation, cells)
+                options, fields, cells = case.options, case.fields, given.cell_counts(case.options.cells)
+            else:
+                options, fields = _core.FlowOptions(), _core.FlowFields()
+                options.equation = given.equation_named(equation)
+            planes = [] if state is None else list(_as_array(state, "the state", 3))
+            beds = [] if bed is None else [_as_array(bed, "the bed", 2)]
+            frictions = [] if np.ndim(manning) == 0 else [_as_array(manning, "manning", 2)]
+            if cells is None and not planes + beds:
+                raise InputError("give a state, a bed, or the count of cells")
+
+            if dtype is not None or planes + beds:
+                is_narrow = planes + beds and str((planes + beds)[0].dtype).endswith(
+                    ("float32", "float16", "f4")
+                )
+                options.is_double = not is_narrow if dtype is None else given.is_double(dtype)
+            if cell_size is not None:
+                options.cell_size = given.pair(
+                    cell_size if np.ndim(cell_size) else [cell_size] * 2, "cell_size"
+                )
+            options.origin = options.origin if origin is None else given.pair(origin, "origin")
+            options.scheme = options.scheme if scheme is None else str(scheme).lower()
+            scalars = {
+                "gamma": gamma,
+                "gravity": gravity,
+                "cfl": cfl,
+                "theta": theta,
+                "arrival_depth": arrival_depth,
+            }
+            for name, value in (scalars | {"manning": None if frictions else manning}).items():
+                if value is not None:
+                    setattr(options, name, given.number(value, name))
+            if nodata not in ("wall", "outlet"):
+                raise InputError(f"nodata must be wall or outlet, not {nodata!r}")
+            options.nodata_is_outlet = nodata == "outlet"
+            given.set_sides(options, {} if boundaries is None else boundaries)
+            given.set_forcing(options, rain, inflows)
+            fields.seed = int(seed) % 2**64
+            fields.level = None if level is None else given.number(level, "level")
+            fields.regions += [
+                given.region(each, options, f"region {count}") for count, each in enumerate(regions, 1)
+            ]
+            sources = [source_of(map(Chunk, arrays)) for arrays in (planes, beds, frictions)]
+            execution = make_execution(device, shards, memory, ranks, progress)
+        options.cells = cells or whole_grid((planes + beds)[0].shape, ranks)
+        home = Home.of((planes + beds)[0]) if planes + beds else Home()
+        self._adopt(
+            _core.start_simulation(options, fields, sources[0], sources[1], sources[2], execution),
+            home,
+            ranks,
+        )
+
+    def _adopt(self, simulation: _core.Simulation, home: Home, ranks: _core.Ranks | None) -> None:
+        super().__init__(simulation.report)
+        self._simulation, self._home, self._ranks = simulation, home, ranks
+        options = simulation.options
+        self.equation = options.equation.name.replace("_", "-")
+        self.scheme, self.dtype = options.scheme, np.dtype(np.float64 if options.is_double else np.float32)
+        self.cells, self.cell_size, self.origin = (
+            tuple(options.cells),
+            tuple(options.cell_size),
+            tuple(options.origin),
+        )
+        self.field_names = tuple(simulation.field_names)
+        self.variable_names = self.field_names[: simulation.variables]
+        self.is_flood = "bed" in self.field_names
+        self.note = simulation.note
+
+    @classmethod
+    def resume(
+        cls,
+        checkpoint: str | PathLike[str],
+        *,
+        like: Array | None = None,
+        device: str = "auto",
+        shards: int | None = None,
+        memory: int | str | None = None,
+        comm: Comm = None,
+        progress: Progress | None = None,
+    ) -> "Simulation":
+        """Carry on from `save`, on any split, to the same bytes. Arrays come in NumPy, or as `like` does."""
+        ranks = ranks_of(comm)
+        with together(ranks):
+            execution = make_execution(device, shards, memory, ranks, progress)
+        resumed = cls.__new__(cls)
+        resumed._adopt(_core.resume_simulation(checkpoint, execution), Home.of(like), ranks)
+        return resumed
+
+    def __repr__(self) -> str:
+        size = f"{self.cells[0]} x {self.cells[1]}"
+        return f"<Simulation: {self.equation}, {self.scheme}, {size}, time {self.time:g}, on {self.device}>"
+
+    @property
+    def time(self) -> float:
+        return self._simulation.time
+
+    @property
+    def steps(self) -> int:
+        return self._simulation.steps
+
+    @property
+    def digest(self) -> str:
+        """A fingerprint of the state and a flood's records: the same on any device and split."""
+        return self._simulation.digest()
+
+    @property
+    def state(self) -> Array:
+        """A copy of the conserved variables, (variables, ny, nx)."""
+        count = len(self.variable_names)
+        rows = self._home.wrap(self._simulation.fields(0, count, self._home.gpu))
+        return rows.reshape(count, -1, rows.shape[1])
+
+    def _number_of(self, field: str) -> int:
+        if field not in self.field_names:
+            raise InputError(f"there is no field '{field}': there are {', '.join(self.field_names)}")
+        return self.field_names.index(field)
+
+    def field(self, name: str) -> Array:
+        """A copy of one of `field_names`, (ny, nx). A flood's arrival_time is NaN where no water came."""
+        return self._home.wrap(self._simulation.fields(self._number_of(name), 1, self._home.gpu))
+
+    def gather(self, name: str, rows: range, columns: range | None = None) -> NDArray[Any]:
+        """Any cells of a field, for the first rank. Others get no rows."""
+        columns = range(self.cells[0]) if columns is None else columns
+        corners = columns.start, columns.stop, rows.start, rows.stop
+        return self._simulation.gather(self._number_of(name), corners).numpy(False)[
+            :: rows.step, :: columns.step
+        ]
+
+    def totals(self) -> dict[str, float]:
+        """The integral of each conserved variable over the domain."""
+        return dict(zip(self.variable_names, self._simulation.totals(), strict=True))
+
+    def ledger(self) -> dict[str, float]:
+        """A flood's volumes: initial, in, out, stored, and the error that those leave unexplained."""
+        if (volumes := self._simulation.ledger()) is None:
+            raise InputError("only a flood keeps a ledger")
+        return {
+            "initial": volumes.initial,
+            "in": volumes.entered,
+            "out": volumes.left,
+            "stored": volumes.stored,
+            "error": volumes.error,
+        }
+
+    def settings(self) -> dict[str, Any]:
+        """What decides the result, besides the arrays and the forcing."""
+        options = self._simulation.options
+        physics = (
+            ("gamma",)
+            if self.equation == "euler"
+            else ("manning",) * (self.is_flood and "manning" not in self.field_names)
+        )
+        return {
+            "equation": self.equation,
+            "scheme": self.scheme,
+            "precision": self.dtype.name,
+            "cells": list(self.cells),
+            "cell_size": list(self.cell_size),
+            "origin": list(self.origin),
+            "sides": " ".join(side.kind.name for side in options.sides),
+        } | {name: getattr(options, name) for name in (*physics, "gravity", "cfl", "theta")}
+
+    def advance(self, until: float | None = None, *, steps: int | None = None) -> None:
+        """Go on to the time `until`, or by `steps` steps: whichever comes first.
+
+        Only `until` shortens a step.
+        """
+        with together(self._ranks):
+            end = math.inf if until is None else given.number(until, "until")
+            count = _ANY_STEPS if steps is None else max(-1, min(operator.index(steps), _ANY_STEPS - 1))
+        self._simulation.advance(end, count)
+        super().__init__(self._simulation.report)
+
+    def save(self, checkpoint: str | PathLike[str], note: str = "") -> None:
+        """Write a checkpoint, atomically. The resumed simulation has this `note`."""
+        self._simulation.save(checkpoint, note)

@@ -1,0 +1,157 @@
+"""Rasters with their georeferencing: GeoTIFF and ESRI ASCII in, GeoTIFF out.
+
+In memory row 0 is the southernmost.
+"""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _core
+from .._core import InputError
+from .shares import reading
+
+_NODATA = -9999
+
+
+@dataclass(frozen=True)
+class RasterGrid:
+    cells: tuple[int, int]
+    cell_size: tuple[float, float]
+    origin: tuple[float, float]
+    """The south-west corner."""
+    crs: str = ""
+
+    def lines_up_with(self, other: "RasterGrid") -> bool:
+        ours, theirs = (
+            np.array([grid.origin, np.multiply(grid.cells, grid.cell_size)]) for grid in (self, other)
+        )
+        return self.cells == other.cells and np.allclose(
+            ours, theirs, rtol=0, atol=0.01 * min(self.cell_size)
+        )
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    import rasterio
+
+    with reading(path):
+        path.open("rb").close()  # for the system's plain reason
+    try:
+        with warnings.catch_warnings(), rasterio.Env(AAIGRID_DATATYPE="Float64"):
+            warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+            with rasterio.io.DatasetReader(path.resolve(), driver=["GTiff", "AAIGrid"]) as raster:
+                yield raster
+    except rasterio.errors.RasterioError as error:
+        raise InputError(
+            f"{path}: not a whole GeoTIFF or ESRI ASCII raster: {error.__cause__ or error}"
+        ) from None
+
+
+def _refuse_other_units(path: Path, raster: Any, grid: RasterGrid) -> None:
+    west, south = grid.origin
+    east, north = np.add(grid.origin, np.multiply(grid.cells, grid.cell_size))
+    # A laboratory's grid is as fine, but starts at or near 0.
+    looks_like_degrees = (
+        max(grid.cell_size) < 0.1
+        and -180 <= west < east <= 360
+        and -90 <= south < north <= 90
+        and max(abs(west), abs(south)) > 1
+    )
+    if raster.crs.is_geographic if raster.crs else looks_like_degrees:
+        zone = (32600 if south + north >= 0 else 32700) + int(((west + east) / 2 + 180) % 360 // 6) + 1
+        source = "" if raster.crs else "-s_srs EPSG:4326 "
+        doubt = "" if raster.crs else '; if they are metres, say units = "metres" under [terrain]'
+        raise InputError(
+            f"{path}: its cells are in degrees: reproject it to metres with "
+            f"`gdalwarp {source}-t_srs EPSG:{zone} -r bilinear {path.name} projected.tif`{doubt}"
+        )
+    if raster.crs and raster.crs.is_projected and raster.crs.linear_units_factor[1] != 1:
+        raise InputError(
+            f"{path}: its unit is the {raster.crs.linear_units}: reproject it, and its heights, to metres"
+        )
+
+
+def raster_grid(path: Path, is_known_in_metres: bool = False) -> RasterGrid:
+    with _opened(path) as raster:
+        transform = raster.transform
+        if transform.is_identity or transform.b or transform.d or transform.a <= 0:
+            raise InputError(
+                f"{path}: the raster has no georeferencing, or is rotated: gdalwarp makes it north-up"
+            )
+        if raster.count != 1:
+            raise InputError(f"{path}: the raster must have one band, not {raster.count}")
+        south = min(transform.f, transform.f + transform.e * raster.height)
+        grid = RasterGrid(
+            (raster.width, raster.height),
+            (transform.a, abs(transform.e)),
+            (transform.c, south),
+            raster.crs.to_wkt() if raster.crs else "",
+        )
+        if not is_known_in_metres:
+            _refuse_other_units(path, raster, grid)
+        if raster.driver == "AAIGrid":
+            _check_ascii_values(path, raster.width * raster.height)
+        return grid
+
+
+def _check_ascii_values(path: Path, expected: int) -> None:
+    """GDAL reads a word as 0, and passes over values that are too many."""
+    count = 0
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            words = line.replace(b",", b".").split()
+            if count == 0 and len(words) == 2 and words[0][:1].isalpha() and words[0].lower() != b"nan":
+                continue
+            try:
+                count += len(np.array(words, np.float64))
+            except ValueError as error:
+                raise InputError(f"{path}: line {number}: {error}") from None
+    if count != expected:
+        raise InputError(f"{path}: its header promises {expected} values, and {count} follow")
+
+
+def read_raster(path: Path, rows: slice, columns: slice) -> NDArray[np.float64]:
+    """NODATA becomes NaN."""
+    with _opened(path) as raster:
+        is_north_up = raster.transform.e < 0
+        stored = (
+            (raster.height - rows.stop, raster.height - rows.start)
+            if is_north_up
+            else (rows.start, rows.stop)
+        )
+        values = raster.read(
+            1, window=(stored, (columns.start, columns.stop)), masked=True, out_dtype=np.float64
+        )
+        scaled: NDArray[np.float64] = values.filled(np.nan) * raster.scales[0] + raster.offsets[0]
+        return scaled[::-1] if is_north_up else scaled
+
+
+def write_geotiff(path: Path, values: NDArray[Any], grid: RasterGrid, unit: str) -> None:
+    """NaN becomes NODATA."""
+    import rasterio
+
+    (nx, ny), (dx, dy), (west, south) = grid.cells, grid.cell_size, grid.origin
+    form = {
+        "driver": "GTiff",
+        "width": nx,
+        "height": ny,
+        "count": 1,
+        "dtype": values.dtype,
+        "nodata": _NODATA,
+        "compress": "deflate",
+        "bigtiff": "if_safer",
+    }
+    with rasterio.MemoryFile() as file:
+        with file.open(
+            **form, crs=grid.crs or None, transform=rasterio.Affine(dx, 0, west, 0, -dy, south + ny * dy)
+        ) as raster:
+            raster.write(np.nan_to_num(values[::-1], nan=_NODATA), 1)
+            raster.units = [unit]
+        _core.write_file(path, [np.frombuffer(file.read(), np.uint8)], None)

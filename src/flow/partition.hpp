@@ -1,0 +1,24 @@
+// How the grid is cut among the shards.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "flow/step.hpp"
+
+namespace shardwork::flow {
+
+using Cells = std::array<i64, 2>;
+using Grid = std::array<int, 2>;
+
+inline constexpr i64 most_cells_a_side = i64{1} << 30;
+
+void check_cells(Cells cells);
+/// Nothing if a subdomain with a neighbour would be under 2 cells wide, the least reach of a scheme.
+std::optional<Grid> least_halo_grid(Cells cells, int shards);
+/// Throws unless each subdomain with a neighbour is `reach` cells wide.
+Grid grid_for(Cells cells, int shards, int reach);
+/// Shards go across first.
+Box box_of_shard(Cells cells, Grid grid, int shard);
+
+}  // namespace shardwork::flow

@@ -1,0 +1,150 @@
+#include "flow/settings.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "device/message.hpp"
+
+namespace shardwork {
+namespace flow {
+namespace {
+
+struct SchemeEntry {
+  const char* name;
+  Scheme id;
+  double courant;
+  std::optional<Equation> only_for;
+};
+
+constexpr std::array<SchemeEntry, 8> schemes{{
+    {"lax-friedrichs", Scheme::lax_friedrichs, 0.45, {}},
+    {"force", Scheme::force, 0.9, {}},
+    {"hll", Scheme::hll, 0.9, {}},
+    {"hll2", Scheme::hll2, 0.9, {}},
+    {"kp07", Scheme::kp07, 0.45, {}},
+    {"kp07-split", Scheme::kp07_split, 0.9, {}},
+    {"waf", Scheme::waf, 0.9, Equation::shallow_water},
+    {"hllc", Scheme::hllc, 0.45, Equation::euler},
+}};
+constexpr std::array side_names{"west", "east", "south", "north"};
+
+const SchemeEntry& find_scheme(const FlowOptions& options) {
+  std::string known;
+  for (const SchemeEntry& entry : schemes) {
+    if (entry.only_for.value_or(options.equation) != options.equation) continue;
+    if (options.scheme == entry.name) return entry;
+    known += (known.empty() ? "" : ", ") + std::string(entry.name);
+  }
+  throw InputError(message(options.equation == Equation::euler ? "Euler" : "shallow water",
+                           " has no scheme '", options.scheme, "': use one of ", known));
+}
+
+void require(bool holds, const std::string& name, const char* rule, double value) {
+  if (!holds || !std::isfinite(value)) throw InputError(message(name, " must be ", rule, ", not ", value));
+}
+
+void check_series(const TimeSeries& series, const std::string& name, bool may_be_negative) {
+  if (series.times.empty() || series.times.size() != series.values.size())
+    throw InputError(name + " needs a value for each time, and at least one");
+  for (std::size_t row = 0; row < series.times.size(); ++row) {
+    require(row == 0 || series.times[row] > series.times[row - 1], "the times of " + name, "ascending",
+            series.times[row]);
+    require(may_be_negative || series.values[row] >= 0, name, may_be_negative ? "finite" : "0 or more",
+            series.values[row]);
+  }
+}
+
+void check_sides(const Settings& settings) {
+  for (std::size_t number = 0; number < settings.sides.size(); ++number) {
+    const Side& side = settings.sides[number];
+    const std::string name = side_names[number];
+    if (side.kind > SideKind::level) throw InputError("the kind of the " + name + " side is unknown");
+    if (side.kind == SideKind::periodic && settings.sides[number ^ 1].kind != SideKind::periodic)
+      throw InputError(
+          message("the ", name, " side is periodic, so the ", side_names[number ^ 1], " side must be too"));
+    if (side.kind == SideKind::level) check_series(side.level, "the level on the " + name + " side", true);
+  }
+}
+
+void check_flood(const Settings& settings) {
+  if (settings.equation != Equation::shallow_water)
+    throw InputError("a bed, friction, rain, inflow, a level and open sides are for shallow water");
+  if (settings.scheme_id != Scheme::kp07_split)
+    throw InputError("floods take the scheme kp07-split, not " + settings.scheme);
+  require(settings.manning >= 0 && settings.manning <= 100, "Manning's n", "between 0 and 100",
+          settings.manning);
+  require(settings.arrival_depth >= 0, "the arrival depth", "0 or more", settings.arrival_depth);
+  if (!settings.rain.times.empty() || !settings.rain.values.empty())
+    check_series(settings.rain, "the rain", false);
+  if (settings.inflows.size() > max_inflows)
+    throw InputError(
+        message("there are ", settings.inflows.size(), " inflows, and the limit is ", max_inflows));
+  for (const Inflow& inflow : settings.inflows)
+    check_series(inflow.discharge, "an inflow's discharge", false);
+}
+
+bool describes_flood(const FlowOptions& options, const FlowFields& fields) {
+  const auto is_for_floods = [](const Side& side) {
+    return side.kind == SideKind::open || side.kind == SideKind::level;
+  };
+  return fields.bed || fields.manning || fields.level || options.manning != 0 ||
+         !options.rain.values.empty() || !options.inflows.empty() ||
+         std::ranges::any_of(options.sides, is_for_floods);
+}
+
+}  // namespace
+
+std::vector<std::string> Settings::field_names() const {
+  if (equation == Equation::euler) return {"rho", "rho_u", "rho_v", "E"};
+  std::vector<std::string> names{"h", "hu", "hv", "max_depth", "max_speed", "arrival_time", "bed", "manning"};
+  names.resize(fields());
+  return names;
+}
+
+Settings check_settings(const FlowOptions& options, const FlowFields& fields) {
+  if (options.equation > Equation::shallow_water) throw InputError("the equation is unknown");
+  const bool is_gas = options.equation == Equation::euler;
+  const SchemeEntry& scheme = find_scheme(options);
+  Settings settings{options,
+                    scheme.id,
+                    options.gravity.value_or(is_gas ? 0 : 9.81),
+                    options.cfl.value_or(scheme.courant),
+                    describes_flood(options, fields),
+                    fields.manning.has_value()};
+  settings.gravity = settings.gravity_value;
+  settings.cfl = settings.courant;
+  if (const auto first = fields.state.empty() ? fields.bed : fields.state.front();
+      first && options.cells == Cells{})
+    settings.cells = {first->columns, first->rows};
+
+  check_cells(settings.cells);
+  if (options.precision != Dtype::float32 && options.precision != Dtype::float64)
+    throw InputError("the precision must be float32 or float64");
+  for (const double size : options.cell_size)
+    require(size > 1e-30 && size < 1e30, "a cell's size", "positive", size);
+  for (const double corner : options.origin) require(true, "the origin", "finite", corner);
+  require(options.gamma > 1, "gamma", "above 1", options.gamma);
+  require(is_gas || settings.gravity_value > 0, "gravity", is_gas ? "finite" : "positive",
+          settings.gravity_value);
+  require(settings.courant > 0 && settings.courant <= scheme.courant / 0.9,
+          "the Courant number of " + options.scheme,
+          scheme.courant > 0.5 ? "above 0 and at most 1" : "above 0 and at most 0.5", settings.courant);
+  require(options.theta >= 1 && options.theta <= 2, "theta", "between 1 and 2", options.theta);
+  check_sides(settings);
+  if (settings.is_flood) check_flood(settings);
+  if (fields.level) require(true, "the initial level", "finite", *fields.level);
+  if (!fields.state.empty() && std::ssize(fields.state) != settings.variables())
+    throw InputError(
+        message("the state must have ", settings.variables(), " variables, not ", fields.state.size()));
+  return settings;
+}
+
+}  // namespace flow
+
+CellState conserved_from(const FlowOptions& options, const CellState& primitive) {
+  const auto [density, u, v, pressure] = primitive;
+  const double energy = (pressure / (options.gamma - 1)) + (0.5 * density * ((u * u) + (v * v)));
+  return {density, density * u, density * v, options.equation == Equation::euler ? energy : 0};
+}
+
+}  // namespace shardwork

@@ -1,0 +1,114 @@
+// A step on the GPU: each warp marches up one tile.
+#include "device/cuda_check.hpp"
+#include "device/warp.cuh"
+#include "flow/numerics/schemes.hpp"
+
+#ifndef SW_UNROLL
+#define SW_UNROLL 2
+#endif
+#ifndef SW_BLOCKS
+#define SW_BLOCKS 4
+#endif
+#ifndef SW_WIDTH
+#define SW_WIDTH 2
+#endif
+#ifndef SW_FLOOD_WIDTH
+#define SW_FLOOD_WIDTH 1
+#endif
+
+namespace shardwork::flow {
+namespace {
+
+constexpr int block_warps = 4;
+
+struct ShuffleDelay {
+  template <class R, int Size>
+  struct Of {
+    SW_INLINE Vec<R, Size> operator()(const Vec<R, Size>& now) const {
+#ifdef __CUDA_ARCH__
+      return Vec<R, Size>::of(
+          [&](int i) { return now[i].after(__shfl_up_sync(all_lanes, now[i][R::width - 1], 1)); });
+#else
+      return now;
+#endif
+    }
+  };
+};
+
+template <class R>
+struct WarpStrip {
+  using T = typename R::Scalar;
+  using Delay = ShuffleDelay;
+  static constexpr int groups = 1;
+
+  __device__ static int offset_of(int /*group*/) { return lane_number() * R::width; }
+  __device__ static bool is_first() { return lane_number() == 0; }
+  __device__ static bool all_agree(bool holds) { return lanes_where(!holds) == 0; }
+  __device__ static T largest(T value) { return merge_lanes(value, scalar::larger<T>); }
+
+  // Unrolled, the delays up the strip need not move between registers.
+  template <class Body>
+  __device__ static void for_rows(int rows, const Body& body) {
+    constexpr int unroll = SW_UNROLL;
+#pragma unroll unroll
+    for (int row = 0; row < rows; ++row) body(row);
+  }
+};
+
+template <class Stepper, class T>
+__global__ void __launch_bounds__(block_warps* warp_size, SW_BLOCKS)
+    step_kernel(const __grid_constant__ Step<T> step, const Tiling tiling) {
+  if (!step.clock->is_stepping) return;
+  // The shuffle tells the compiler that the whole warp has one tile, so that its branches need no
+  // reconvergence.
+  const Box tile = tiling.tile(step.boxes, (i64{blockIdx.x} * block_warps) + from_lane(warp_in_block(), 0));
+  if (tile.size() > 0) march<Stepper, WarpStrip<typename Stepper::Real>>(step, tile);
+}
+
+struct GpuRunner {
+  Device& device;
+
+  template <class Stepper, class T>
+  static i64 resident_warps() {
+    int gpu = 0;
+    int processors = 0;
+    int blocks = 0;
+    check_cuda(cudaGetDevice(&gpu), "sizing tiles");
+    check_cuda(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, gpu), "sizing tiles");
+    check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, step_kernel<Stepper, T>,
+                                                             block_warps * warp_size, 0),
+               "sizing tiles");
+    return i64{processors} * blocks * block_warps;
+  }
+
+  template <class Stepper, class T>
+  void run(const Step<T>& step) const {
+    static const i64 resident = resident_warps<Stepper, T>();
+    Tiling tiling{(warp_size * Stepper::Real::width) - (2 * Stepper::radius), 1};
+    const i64 strip_rows = tiling.count(step.boxes);
+    if (strip_rows == 0) return;
+    // Tall tiles waste little on their first rows, and a whole number of waves of them leaves no tail.
+    static const i64 tallest = getenv("SW_ROWS") ? atoi(getenv("SW_ROWS")) : 96;
+    const i64 places = divide_up(strip_rows, resident * tallest) * resident;
+    tiling.rows = greater<i64>(4, divide_up(strip_rows, places));
+    while (tiling.count(step.boxes) > places && tiling.rows < 2 * tallest) ++tiling.rows;
+    const auto blocks = static_cast<unsigned>(divide_up(tiling.count(step.boxes), block_warps));
+    step_kernel<Stepper><<<blocks, block_warps * warp_size, 0, stream_of(device)>>>(step, tiling);
+    check_launch();
+  }
+};
+
+}  // namespace
+
+template <class T>
+void run_on_gpu(Device& device, const Step<T>& step) {
+  // Two columns a lane halve the shuffles and the share of lanes that only feed others; float64 has no room
+  // for that.
+  run_step<Lanes<T, sizeof(T) == 4 ? SW_WIDTH : 1>, Lanes<T, sizeof(T) == 4 ? SW_FLOOD_WIDTH : 1>>(
+      GpuRunner{device}, step);
+}
+
+template void run_on_gpu(Device&, const Step<float>&);
+template void run_on_gpu(Device&, const Step<double>&);
+
+}  // namespace shardwork::flow
