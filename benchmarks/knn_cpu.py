@@ -1,8 +1,11 @@
-"""Times the CPU path beside PyNNDescent, at its defaults, on the mixture and on Fashion-MNIST."""
+"""Times the CPU path beside PyNNDescent, at its defaults and at no less than its recall, on the mixture and
+on Fashion-MNIST.
+"""
 
 import gzip
 import importlib.util
 import os
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -43,8 +46,13 @@ def compare(name: str, vectors: np.ndarray) -> None:
     NNDescent(vectors[:3000], n_neighbors=K + 1)  # compiles it
     theirs, listed = median_seconds(lambda: NNDescent(vectors, n_neighbors=K + 1).neighbor_graph[0], 1, False)
     their_recall = recall(vectors, listed[:, 1:])
-    wanted = max(0.99, their_recall)
-    ours, graph = median_seconds(lambda: sw.knn_graph(vectors, K, recall=wanted, device="cpu"), 3, False)
+    # The quickest setting that is as good as theirs.
+    for wanted in 0.9, 0.95, 0.97, 0.98, 0.99, 0.993, 0.996, 0.998, 0.999, 1:
+        if 1 - wanted > 6 * (1 - their_recall):
+            continue
+        ours, graph = median_seconds(partial(sw.knn_graph, vectors, K, recall=wanted, device="cpu"), 1, False)
+        if recall(vectors, graph.indices) >= their_recall:
+            break
     print(f"| {name} | {ours:.2f} | {recall(vectors, graph.indices):.4f} ", end="")
     print(f"| {theirs:.2f} | {their_recall:.4f} | {theirs / ours:.1f} |")
 
@@ -55,7 +63,7 @@ def main() -> None:
         return
     print(f"| {len(os.sched_getaffinity(0))} cores | s | recall | PyNNDescent, s | its recall | ratio |")
     print("|---|---|---|---|---|---|")
-    compare("mixture 250k x 128", mixture(250_000))
+    compare("mixture 1M x 128", mixture(1_000_000))
     if FASHION.exists():
         images = np.frombuffer(gzip.decompress(FASHION.read_bytes()), np.uint8, offset=16)
         compare("Fashion-MNIST", images.reshape(-1, 784).astype(np.float32))

@@ -3,19 +3,6 @@
 #include "device/warp.cuh"
 #include "flow/numerics/schemes.hpp"
 
-#ifndef SW_UNROLL
-#define SW_UNROLL 2
-#endif
-#ifndef SW_BLOCKS
-#define SW_BLOCKS 4
-#endif
-#ifndef SW_WIDTH
-#define SW_WIDTH 2
-#endif
-#ifndef SW_FLOOD_WIDTH
-#define SW_FLOOD_WIDTH 1
-#endif
-
 namespace shardwork::flow {
 namespace {
 
@@ -49,14 +36,13 @@ struct WarpStrip {
   // Unrolled, the delays up the strip need not move between registers.
   template <class Body>
   __device__ static void for_rows(int rows, const Body& body) {
-    constexpr int unroll = SW_UNROLL;
-#pragma unroll unroll
+#pragma unroll 2
     for (int row = 0; row < rows; ++row) body(row);
   }
 };
 
 template <class Stepper, class T>
-__global__ void __launch_bounds__(block_warps* warp_size, SW_BLOCKS)
+__global__ void __launch_bounds__(block_warps* warp_size, 4)
     step_kernel(const __grid_constant__ Step<T> step, const Tiling tiling) {
   if (!step.clock->is_stepping) return;
   // The shuffle tells the compiler that the whole warp has one tile, so that its branches need no
@@ -88,7 +74,7 @@ struct GpuRunner {
     const i64 strip_rows = tiling.count(step.boxes);
     if (strip_rows == 0) return;
     // Tall tiles waste little on their first rows, and a whole number of waves of them leaves no tail.
-    static const i64 tallest = getenv("SW_ROWS") ? atoi(getenv("SW_ROWS")) : 96;
+    constexpr i64 tallest = 96;
     const i64 places = divide_up(strip_rows, resident * tallest) * resident;
     tiling.rows = greater<i64>(4, divide_up(strip_rows, places));
     while (tiling.count(step.boxes) > places && tiling.rows < 2 * tallest) ++tiling.rows;
@@ -102,10 +88,9 @@ struct GpuRunner {
 
 template <class T>
 void run_on_gpu(Device& device, const Step<T>& step) {
-  // Two columns a lane halve the shuffles and the share of lanes that only feed others; float64 has no room
-  // for that.
-  run_step<Lanes<T, sizeof(T) == 4 ? SW_WIDTH : 1>, Lanes<T, sizeof(T) == 4 ? SW_FLOOD_WIDTH : 1>>(
-      GpuRunner{device}, step);
+  // Two columns a lane halve the shuffles and the share of lanes that only feed others; float64 and floods
+  // have no registers for that.
+  run_step<Lanes<T, sizeof(T) == 4 ? 2 : 1>, Lanes<T>>(GpuRunner{device}, step);
 }
 
 template void run_on_gpu(Device&, const Step<float>&);

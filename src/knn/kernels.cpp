@@ -19,6 +19,7 @@ template <class Math>
 bool measure_and_insert(const Pairing& pairing, i64 query, Key* list, i64 row) {
   if (row == pairing.self_of(query)) return false;
   const int stride = pairing.shape.stride();
+  for (int place = 0; place < lesser(pairing.width, 64); place += 8) __builtin_prefetch(list + place);
   const Key key = key_of(Math::distance(pairing.shape, pairing.queries.values + (query * stride),
                                         pairing.block.values + ((row - pairing.block.rows.begin) * stride)),
                          static_cast<u32>(row));
@@ -75,13 +76,15 @@ class GroupScan {
       list_[member] = pairing_.lists + (i64{list} * pairing_.width);
       __builtin_prefetch(list_[member] + pairing_.width - 1);
       __builtin_prefetch(pairing_.queries.summaries + query_[member]);
-      __builtin_prefetch(pairing_.queries.codes + (query_[member] * stride_));
+      for (int line = 0; line < lesser(stride_, 256); line += 64)
+        __builtin_prefetch(pairing_.queries.codes + (query_[member] * stride_) + line);
     }
     for (int member = 0; member < entries.size(); ++member) {
-      const i8* codes = pairing_.queries.codes + (query_[member] * stride_);
+      std::copy_n(pairing_.queries.codes + (query_[member] * stride_), stride_, widened_.data());
       CodePairs* to = &queries_[member / tile_queries * pairs_];
-      for (int pair = 0; pair < pairs_; ++pair)
-        std::copy_n(codes + (2 * pair), 2, to[pair].codes[member % tile_queries]);
+      const std::int16_t* from = widened_.data();
+      for (int pair = 0, pairs = pairs_; pair < pairs; ++pair)
+        std::memcpy(to[pair].codes[member % tile_queries], from + (2 * pair), 4);
       refresh(member, first_row);
     }
   }

@@ -41,7 +41,7 @@ Plan make_plan(Communicator& team, const Sizes& sizes) {
                               ", but the memory budget is ", byte_count(budget)));
   }
   if (resident > (spare - least_batch) / 4 * 3) return {false, spare / 3 / block_row_bytes, spare / 8 * 5};
-  const i64 ample = team.device().is_cuda() ? i64{2} << 30 : i64{256} << 20;
+  const i64 ample = team.device().is_cuda() ? i64{2} << 30 : i64{512} << 20;
   return {true, greater<i64>(1, sizes.most_own_rows),
           -team.max(-lesser((spare - resident) / 8 * 7, team.size() == 1 ? ample : 2 * ample))};
 }

@@ -74,14 +74,20 @@ class Simulation(Result):
     ) -> None:
         ranks = ranks_of(comm)
         with together(ranks):
-            cells = None if cells is None else given.cell_counts(cells)
-            if equation in _core.flow_case_names():
-                case = _core.flow_case(equation, cells)
-                options, fields, cells = case.options, case.fields, given.cell_counts(case.options.cells)
-            else:
-                options, fields = _core.FlowOptions(), _core.FlowFields()
-                options.equation = given.equation_named(equation)
             planes = [] if state is None else list(_as_array(state, "the state", 3))
+            cells = None if cells is None else given.cell_counts(cells)
+            options, fields = _core.FlowOptions(), _core.FlowFields()
+            if equation in _core.flow_case_names():
+                case = _core.flow_case(
+                    equation, cells or (planes[0].shape[::-1] if planes and not ranks else None)
+                )
+                options, fields, cells = (
+                    case.options,
+                    fields if planes else case.fields,
+                    given.cell_counts(case.options.cells),
+                )
+            else:
+                options.equation = given.equation_named(equation)
             beds = [] if bed is None else [_as_array(bed, "the bed", 2)]
             frictions = [] if np.ndim(manning) == 0 else [_as_array(manning, "manning", 2)]
             if cells is None and not planes + beds:

@@ -4,6 +4,7 @@ In memory row 0 is the southernmost.
 """
 
 import warnings
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -41,12 +42,12 @@ class RasterGrid:
 def _opened(path: Path) -> Iterator[Any]:
     import rasterio
 
-    with reading(path):
-        path.open("rb").close()  # for the system's plain reason
+    with reading(path), path.open("rb") as file:
+        skipped = f"/vsisubfile/{len(BOM_UTF8)}," * (file.read(3) == BOM_UTF8)
     try:
         with warnings.catch_warnings(), rasterio.Env(AAIGRID_DATATYPE="Float64"):
             warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-            with rasterio.io.DatasetReader(path.resolve(), driver=["GTiff", "AAIGrid"]) as raster:
+            with rasterio.io.DatasetReader(f"{skipped}{path.resolve()}", driver=["GTiff", "AAIGrid"]) as raster:
                 yield raster
     except rasterio.errors.RasterioError as error:
         raise InputError(
@@ -106,7 +107,7 @@ def _check_ascii_values(path: Path, expected: int) -> None:
     count = 0
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
-            words = line.replace(b",", b".").split()
+            words = line.removeprefix(BOM_UTF8).replace(b",", b".").split()
             if count == 0 and len(words) == 2 and words[0][:1].isalpha() and words[0].lower() != b"nan":
                 continue
             try:
