@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 import shardwork as sw
 from graph_oracle import skewed_edges
+from knn_oracle import clustered
 from mpi4py import MPI
 from numpy.testing import assert_array_equal
-from test_digests import GRAPHS, ORIGIN, RECORDED, RMAT, SIZE
+from test_digests import FLOOD, FLOWS, GRAPHS, KNN, ORIGIN, RECORDED, RMAT, SIZE, every_scheme, flood
 from voxel_oracle import Voxels, indices, terrain
 
 device, folder = sys.argv[1], Path(sys.argv[2])
@@ -17,9 +18,9 @@ comm = MPI.COMM_WORLD
 options = {"device": device, "comm": comm}
 
 
-def own(rows):
+def own(rows, cuts=(20_000, 20_000, 21_000, 50_000)):
     """Uneven slices; the second rank's is empty."""
-    return np.split(rows, [20_000, 20_000, 21_000][: comm.size - 1])[comm.rank]
+    return np.split(rows, cuts[: comm.size - 1])[comm.rank]
 
 
 def joined(rows):
@@ -70,4 +71,24 @@ for ends in (sources, targets), (sources.astype(str), targets.astype(str)):
     )
     blocks = comm.allreduce([block.neighbors.tolist() for block in graph.blocks(2, 3)])
     assert blocks == [block.neighbors.tolist() for block in whole.blocks(2, 3)]
+
+vectors, cuts = clustered(9000, 20), (4000, 4000, 4001, 8000)
+for digest, choices in KNN.items():
+    knn = sw.knn_graph(own(vectors, cuts), 9, **choices, **options)
+    assert (knn.digest, len(knn.indices)) == (digest, len(own(vectors, cuts)))
+whole = sw.knn_graph(vectors, 9, **choices, device="cpu")
+assert_array_equal(knn.to_umap()[0], own(whole.to_umap()[0], cuts))
+assert knn.to_graph().digest == whole.to_graph().digest
+assert sw.dedup_neighbors(knn.indices, 12, **options).digest == sw.dedup_neighbors(whole, 12).digest
+
+assert {dtype: every_scheme(dtype, **options) for dtype in FLOWS} == FLOWS
+part = sw.subdomain((40, 70), comm)
+simulation = flood(part, **options)
+assert simulation.digest == FLOOD
+assert_array_equal(simulation.state, flood(device="cpu").state[:, *part])
+for shape in (3, 8, 8 * comm.size), (3, 8 * comm.size, 8):
+    assert (
+        sw.Simulation("shallow-water", np.ones(shape)[sw.subdomain(shape, comm)], **options).cells
+        == shape[:0:-1]
+    )
 (folder / f"passed-{comm.rank}").touch()

@@ -124,4 +124,6 @@ def test_without_a_gpu_auto_is_the_cpu_and_cuda_is_an_error(scan, monkeypatch):
 def test_the_demo(tmp_path):
     done = run_python("-m", "shardwork", "demo", "-o", tmp_path)
     assert "the digests match" in done.stdout, done.stderr
-    assert all((tmp_path / f"{job}.png").read_bytes().startswith(PNG) for job in ("voxels", "graph"))
+    assert all(
+        (tmp_path / f"{job}.png").read_bytes().startswith(PNG) for job in ("voxels", "graph", "knn", "flow")
+    )

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 import shardwork as sw
+from flow_oracle import EVERY_SCHEME
 from graph_oracle import skewed_edges
-from support import figures
+from knn_oracle import clustered
+from support import figures, uniform
 from voxel_oracle import terrain
 
 RECORDED = {
@@ -59,6 +61,52 @@ def test_graphs_on_shards(device, shards):
         sw.build_graph(*skewed_edges(), **options, **split).digest for options in GRAPHS.values()
     ] == list(GRAPHS)
     assert sw.build_graph(*sw.rmat_edges(14, **split), order="degree", **split).digest == RMAT
+
+
+KNN = {
+    "v1:6ea6daadaeac74d1": {},
+    "v1:367410cb4f4cf11e": {"exact": True, "metric": "inner_product", "include_self": True},
+    "v1:fa78d97b0ba57187": {"metric": "cosine", "start": "random", "seed": 5},
+}
+FLOWS = {"float32": "7452c55d8e82e51d", "float64": "88d0183abaa3d2f8"}
+FLOOD = "v1:84786b7ae49aa7ec"
+
+
+def every_scheme(dtype, **split):
+    """One digest for all schemes, each on a case with walls, a fixed side, or gravity."""
+    digests = []
+    for number, (equation, scheme) in enumerate(EVERY_SCHEME):
+        name = (
+            ["rayleigh-taylor", "shock-bubble", "vortex"][number % 3] if equation == "euler" else "dam-break"
+        )
+        simulation = sw.Simulation(name, cells=(83, 38), scheme=scheme, dtype=dtype, **split)
+        simulation.advance(steps=15)
+        digests.append(int(simulation.digest[3:], 16))
+    return f"{sum(digests) % 2**64:016x}"
+
+
+def flood(part=np.s_[:, :], **split):
+    bed = np.where(uniform((40, 70), 1) < 0.02, np.nan, uniform((40, 70))).astype(np.float32)
+    sides = {"west": {"level": ([0, 9], [0.5, 1.5])}, "north": "open"}
+    simulation = sw.Simulation(
+        "shallow-water", bed=bed[part], manning=0.03, level=0.5, rain=900, boundaries=sides, **split
+    )
+    simulation.advance(steps=60)
+    return simulation
+
+
+@pytest.mark.parametrize("shards", [1, 2, 3, 7])
+def test_neighbours_on_shards(device, shards):
+    vectors = clustered(9000, 20)
+    assert [
+        sw.knn_graph(vectors, 9, **options, device=device, shards=shards).digest for options in KNN.values()
+    ] == list(KNN)
+
+
+@pytest.mark.parametrize("shards", range(1, 10))
+def test_flows_on_shards(device, shards):
+    assert {dtype: every_scheme(dtype, device=device, shards=shards) for dtype in FLOWS} == FLOWS
+    assert flood(device=device, shards=shards).digest == FLOOD
 
 
 def test_the_digest_is_the_documented_sum():

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import shardwork as sw
+from knn_oracle import clustered
 from numpy.testing import assert_array_equal
 from voxel_oracle import Voxels, indices, terrain
 
@@ -40,3 +41,36 @@ def test_a_strided_tensor_is_awaited_on_its_own_stream():
 def test_an_empty_tensor():
     torch = pytest.importorskip("torch")
     assert sw.voxelize(torch.empty((0, 3), device="cuda")).coords.shape == (0, 3)
+
+
+@pytest.mark.parametrize("library", ["torch", "cupy", "jax.numpy"])
+def test_neighbours_and_flows_stay_on_the_gpu(monkeypatch, library):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    module = pytest.importorskip(library)
+
+    def on_gpu(array):
+        return module.asarray(array, device="cuda") if library == "torch" else module.asarray(array)
+
+    vectors = clustered(9000, 20).astype(np.float16)
+    knn = sw.knn_graph(on_gpu(vectors)[:, ::2], 5, shards=2)
+    assert knn.digest == sw.knn_graph(vectors[:, ::2], 5, device="cpu").digest
+    lists = sw.dedup_neighbors(knn.indices, 3, distances=knn.distances)
+    assert lists.indices.tolist() == knn.indices[:, :3].tolist()
+
+    state = sw.Simulation("dam-break", cells=(60, 80), device="cpu").state
+    flows = [
+        sw.Simulation("shallow-water", each[:, ::2], bed=each[0, 1::2], shards=2)
+        for each in (on_gpu(state), state)
+    ]
+    for flow in flows:
+        flow.advance(steps=10)
+    assert flows[0].state.tolist() == flows[1].state.tolist()
+    for result in (
+        knn.distances,
+        lists.distances,
+        knn.to_graph().neighbors,
+        flows[0].state,
+        flows[0].field("bed"),
+    ):
+        assert type(result) is type(on_gpu(state))
+        assert result.__dlpack_device__() == (2, 0)

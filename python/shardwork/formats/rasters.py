@@ -47,7 +47,9 @@ def _opened(path: Path) -> Iterator[Any]:
     try:
         with warnings.catch_warnings(), rasterio.Env(AAIGRID_DATATYPE="Float64"):
             warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-            with rasterio.io.DatasetReader(f"{skipped}{path.resolve()}", driver=["GTiff", "AAIGrid"]) as raster:
+            with rasterio.io.DatasetReader(
+                f"{skipped}{path.resolve()}", driver=["GTiff", "AAIGrid"]
+            ) as raster:
                 yield raster
     except rasterio.errors.RasterioError as error:
         raise InputError(
