@@ -25,13 +25,16 @@ set(portable_sources
     src/graph/components.cpp
     src/graph/csr.cpp
     src/graph/edges.cpp
+    src/graph/epochs.cpp
     src/graph/id_table.cpp
     src/graph/merge.cpp
     src/graph/numbering.cpp
     src/graph/pagerank.cpp
+    src/graph/passes.cpp
     src/graph/rendezvous.cpp
     src/graph/rmat.cpp
     src/graph/rows.cpp
+    src/graph/spilled_numbering.cpp
     src/graph/translate.cpp
     src/knn/cells.cpp
     src/knn/descent.cpp
@@ -46,8 +49,10 @@ set(portable_sources
     src/voxels/lookup.cpp
     src/voxels/means.cpp
     src/voxels/occupancy.cpp
+    src/voxels/passes.cpp
     src/voxels/point_grid.cpp
     src/voxels/queries.cpp
+    src/voxels/replay.cpp
     src/voxels/topology.cpp
     src/voxels/voxel_size.cpp)
 set(host_sources
@@ -82,6 +87,7 @@ set(host_sources
     src/team/collectives.cpp
     src/team/failure.cpp
     src/team/ranks.cpp
+    src/team/runs.cpp
     src/team/shard_input.cpp
     src/team/shared_file.cpp
     src/team/team.cpp
@@ -121,6 +127,13 @@ if(with_cuda)
   target_link_libraries(shardwork_core PUBLIC CUDA::cudart_static)
 else()
   target_sources(shardwork_core PRIVATE src/device/no_gpus.cpp)
+endif()
+
+if(with_nccl)
+  target_sources(shardwork_core PRIVATE src/team/nccl.cpp)
+  target_include_directories(shardwork_core SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+else()
+  target_sources(shardwork_core PRIVATE src/team/no_nccl.cpp)
 endif()
 
 if(SKBUILD)

@@ -6,8 +6,7 @@
 #include <string>
 
 #include "device/atomics.hpp"
-#include "device/buffer.hpp"
-#include "device/launch.hpp"
+#include "inputs.cuh"
 #include "shardwork/knn.hpp"
 #include "timing.hpp"
 
@@ -15,33 +14,8 @@ namespace shardwork::benchmark {
 namespace {
 
 constexpr i64 scored_rows = 2000;
-constexpr int latent_length = 16;
 
 enum class Data : u8 { mixture, gaussian, fashion };
-
-SW_HD float normal(u64 purpose, i64 index) {
-  const u64 word = random_word(1, purpose, index);
-  return sqrtf(-2 * logf((static_cast<float>(word >> 40) + 0.5F) * 0x1p-24F)) *
-         cosf(6.2831853F * static_cast<float>(word & 0xffffff) * 0x1p-24F);
-}
-
-struct Generate {
-  Data data;
-  i64 length;
-  float* values;
-
-  SW_HD void operator()(i64 index) const {
-    const i64 row = index / length;
-    const auto centre = static_cast<i64>(random_word(1, 0, row) % 1000);
-    float value = (data == Data::mixture ? 0.05F : 1) * normal(1, index);
-    for (int latent = 0; data == Data::mixture && latent < latent_length; ++latent) {
-      const float z =
-          normal(2, (centre * latent_length) + latent) + (0.6F * normal(3, (row * latent_length) + latent));
-      value += z * normal(4, (latent * length) + (index % length)) / 4;
-    }
-    values[index] = value;
-  }
-};
 
 std::vector<float> read_fashion_mnist() {
   const char* given = std::getenv("FASHION_MNIST");
@@ -128,7 +102,8 @@ void run(Device& device, const Workload& workload) {
   if (workload.data == Data::fashion) {
     values = Buffer<float>::copy_of(device, read_fashion_mnist());
   } else {
-    for_each(device, values.size(), Generate{workload.data, workload.length, values.data()});
+    for_each(device, values.size(),
+             MakeVector{workload.data == Data::mixture, workload.length, values.data()});
   }
   device.synchronize();
   if (values.size() == 0) {

@@ -1,43 +1,18 @@
 // Times voxelize on float32 points in random order that are already on the GPU, at voxel size 1.
 // An argument keeps only the rows whose name contains it.
 #include <cstdio>
-#include <numbers>
 #include <string>
 
-#include "device/buffer.hpp"
-#include "device/launch.hpp"
+#include "inputs.cuh"
 #include "shardwork/voxels.hpp"
 #include "timing.hpp"
 
 namespace shardwork::benchmark {
 namespace {
 
-enum class Shape : u8 { torus, cube, two_tori };
-
-struct MakePoint {
-  Shape shape;
-  Triple<float>* points;
-
-  SW_HD void operator()(i64 index) const {
-    const auto uniform = [index](int draw) {
-      return static_cast<double>(mix_bits((3 * index) + draw + 1) >> 11) * 0x1p-53;
-    };
-    Triple<double> point{4095 * uniform(0), 4095 * uniform(1), 4095 * uniform(2)};
-    if (shape != Shape::cube) {
-      const double around = 2 * std::numbers::pi * uniform(0);
-      const double across = 2 * std::numbers::pi * uniform(1);
-      const double radius = 1000 + (400 * cos(across));
-      // Half a torus moved far off leaves no dense window, so that every point goes through the hash table.
-      const double shift = shape == Shape::two_tori && uniform(0) < 0.5 ? 1e6 : 0;
-      point = {(radius * cos(around)) + shift, radius * sin(around), 400 * sin(across)};
-    }
-    points[index] = {static_cast<float>(point.x), static_cast<float>(point.y), static_cast<float>(point.z)};
-  }
-};
-
 struct Workload {
   std::string name;
-  Shape shape;
+  Cloud shape;
   i64 points;
   GridKind grid;
   int shards;
@@ -67,14 +42,14 @@ void run(const Workload& workload) {
 void run_all(const std::string& filter) {
   constexpr i64 million = 1'000'000;
   const std::vector<Workload> workloads = {
-      {"torus, 10M", Shape::torus, 10 * million, GridKind::index, 1},
-      {"torus, 100M, index", Shape::torus, 100 * million, GridKind::index, 1},
-      {"cube, 10M", Shape::cube, 10 * million, GridKind::index, 1},
-      {"torus, 100M, Point grid", Shape::torus, 100 * million, GridKind::points, 1},
-      {"torus, 100M, density", Shape::torus, 100 * million, GridKind::density, 1},
-      {"torus in two distant halves, 100M", Shape::two_tori, 100 * million, GridKind::index, 1},
-      {"torus, 100M, 4 shards", Shape::torus, 100 * million, GridKind::index, 4},
-      {"torus, 100M, 4 shards, Point grid", Shape::torus, 100 * million, GridKind::points, 4},
+      {"torus, 10M", Cloud::torus, 10 * million, GridKind::index, 1},
+      {"torus, 100M, index", Cloud::torus, 100 * million, GridKind::index, 1},
+      {"cube, 10M", Cloud::cube, 10 * million, GridKind::index, 1},
+      {"torus, 100M, Point grid", Cloud::torus, 100 * million, GridKind::points, 1},
+      {"torus, 100M, density", Cloud::torus, 100 * million, GridKind::density, 1},
+      {"torus in two distant halves, 100M", Cloud::two_tori, 100 * million, GridKind::index, 1},
+      {"torus, 100M, 4 shards", Cloud::torus, 100 * million, GridKind::index, 4},
+      {"torus, 100M, 4 shards, Point grid", Cloud::torus, 100 * million, GridKind::points, 4},
   };
   std::puts("| input | voxels | median ms | range | peak MB | largest share | exchanged MB | digest |");
   std::puts("|---|---|---|---|---|---|---|---|");

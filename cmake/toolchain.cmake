@@ -26,6 +26,15 @@ if(with_cuda)
   find_package(CUDAToolkit REQUIRED)
 endif()
 
+# Only its header is needed: the library is loaded at run time, if it is there.
+set(with_nccl OFF)
+if(with_cuda)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV NCCL_HOME PATH_SUFFIXES include)
+  if(NCCL_INCLUDE_DIR)
+    set(with_nccl ON)
+  endif()
+endif()
+
 set(with_mpi OFF)
 if(SHARDWORK_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
@@ -36,7 +45,7 @@ if(SHARDWORK_MPI)
   endif()
   set(with_mpi ${MPI_CXX_FOUND})
 endif()
-message(STATUS "Shardwork: CUDA ${with_cuda}, MPI ${with_mpi}")
+message(STATUS "Shardwork: CUDA ${with_cuda}, NCCL ${with_nccl}, MPI ${with_mpi}")
 
 # No contraction on either compiler. Traps are off so that comparisons vectorise; no value changes by it.
 # Grid buffers are written and read as several types.

@@ -35,6 +35,7 @@ struct Report {
   double seconds = 0;
   std::int64_t peak_bytes = 0;       ///< of the fullest shard, as the budget counts them
   std::int64_t bytes_exchanged = 0;  ///< sent between different shards, in all
+  std::string transport;             ///< what carried them: "threads", "mpi" or "nccl"
 };
 
 /// A fingerprint of a result: the sum of hash(array, global index, value).

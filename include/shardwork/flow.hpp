@@ -38,7 +38,8 @@ struct TimeSeries {
 enum class SideKind : std::uint8_t {
   wall,
   periodic,
-  outflow,  ///< no gradient across the side, so that waves leave
+  outflow,  ///< waves leave: there is no gradient across it, or for a flood the water outside stays as it
+            ///< began
   fixed,
   open,   ///< for floods: water falls freely over the edge, and none returns
   level,  ///< for floods: the water outside stands at a given level

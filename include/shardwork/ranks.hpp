@@ -35,6 +35,12 @@ class Ranks {
   virtual void all_gather(const void* mine, std::int64_t bytes, void* all) = 0;
   /// Returns when all are done. Messages between two ranks match in the order listed.
   virtual void exchange(std::span<const Send> sends, std::span<const Receive> receives) = 0;
+
+  // Optional, and not collective: they let busy ranks learn early that one has failed. Every rank clears each
+  // alarm.
+  virtual void raise_alarm() {}
+  virtual bool hears_alarm() { return false; }
+  virtual void clear_alarm(int /*from*/) {}
 };
 
 }  // namespace shardwork

@@ -67,7 +67,8 @@ void bind_execution(nb::module_& module) {
       .def_ro("shards", &Report::shards)
       .def_ro("seconds", &Report::seconds)
       .def_ro("peak_bytes", &Report::peak_bytes)
-      .def_ro("bytes_exchanged", &Report::bytes_exchanged);
+      .def_ro("bytes_exchanged", &Report::bytes_exchanged)
+      .def_ro("transport", &Report::transport);
   nb::class_<GpuInfo>(module, "GpuInfo").def_ro("name", &GpuInfo::name).def_ro("bytes", &GpuInfo::bytes);
   nb::class_<BuildInfo>(module, "BuildInfo")
       .def_ro("version", &BuildInfo::version)

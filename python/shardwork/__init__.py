@@ -4,6 +4,7 @@ from importlib.metadata import version
 from typing import Any
 
 from ._core import BudgetError, Error, FileError, InputError, release_cached_memory
+from .builder import Builder
 from .flow.partition import subdomain
 from .flow.simulation import Simulation
 from .formats.edges import EdgeTable, read_edges
@@ -17,6 +18,7 @@ __version__ = version("shardwork")
 __all__ = [
     "UNREACHABLE",
     "BudgetError",
+    "Builder",
     "EdgeTable",
     "Error",
     "FileError",

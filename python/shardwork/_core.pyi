@@ -47,6 +47,7 @@ class Report:
     seconds: float
     peak_bytes: int
     bytes_exchanged: int
+    transport: str
 
 class GpuInfo:
     name: str

@@ -4,7 +4,7 @@ import enum
 import operator
 import re
 from collections.abc import Callable
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from . import _core
 from ._core import InputError
@@ -21,6 +21,22 @@ def choice(option: str, name: str, choices: type[Choice]) -> Choice:
         *others, last = choices.__members__
         raise InputError(f"{option} must be {', '.join(others)} or {last}, not {name!r}")
     return choices[name]
+
+
+def number(value: Any, name: str) -> float:
+    try:
+        if not isinstance(value, str | bool):
+            return float(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(f"{name} must be a number, not {value!r}")
+
+
+def seed_from(value: Any) -> int:
+    try:
+        return operator.index(value) % 2**64
+    except TypeError:
+        raise InputError(f"the seed must be a whole number, not {value!r}") from None
 
 
 def parse_memory(memory: int | str) -> int:
@@ -61,3 +77,4 @@ class Result:
         self.seconds = report.seconds
         self.peak_bytes = report.peak_bytes
         self.bytes_exchanged = report.bytes_exchanged
+        self.transport = report.transport

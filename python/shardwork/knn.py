@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from . import _core
 from ._arrays import Array, Chunk, Home, chunks_of, read_only, source_of
 from ._core import InputError
-from ._execution import Progress, Result, choice, make_execution
+from ._execution import Progress, Result, choice, make_execution, number, seed_from
 from ._ranks import Comm, ranks_of, together
 from .formats.npz import write_result
-from .formats.vectors import VectorSet
+from .formats.vectors import VectorSet, check_same_order
 from .graph import Graph, build_graph
 
 Metric: TypeAlias = Literal["euclidean", "sqeuclidean", "cosine", "inner_product"]
@@ -173,6 +173,10 @@ def _table_chunks(data: Array, name: str) -> list[Chunk]:
 def _id_chunks(ids: Array, name: str) -> list[Chunk]:
     if isinstance(ids, KnnGraph | NeighborLists):
         return [Chunk(ids.indices)]
+    if hasattr(ids, "tocsr"):
+        raise InputError(
+            f"{name} must be a table of ids, such as matrix.indices.reshape(rows, -1), not a sparse matrix"
+        )
     if isinstance(ids, list | tuple) and ids and not hasattr(ids[0], "ndim"):
         if len({np.shape(row) for row in ids}) > 1:
             raise InputError(f"the rows of {name} differ in length: pad them with -1")
@@ -191,7 +195,7 @@ def knn_graph(
     vectors: Array | VectorSet,
     k: int = 15,
     *,
-    metric: Metric | str = "euclidean",
+    metric: Metric | str | None = None,
     exact: bool = False,
     include_self: bool = False,
     seed: int = 0,
@@ -206,17 +210,24 @@ def knn_graph(
 ) -> KnnGraph:
     """Find each row's k nearest rows; with `queries`, those of each query, exactly.
 
-    Unless the search is exact, it goes on until a sample shows the wanted `recall`; a lower one is faster.
-    `start` begins NN-descent from a graph of yours, or from a "random" one, in place of the scan of k-means
-    cells. With `include_self` each row comes first in its own list, and counts towards k.
+    The metric is Euclidean, unless the vectors' file names another. Unless the search is exact, it goes on
+    until a sample shows the wanted `recall`; a lower one is faster. `start` begins NN-descent from a graph of
+    yours, or from a "random" one, in place of the scan of k-means cells. With `include_self` each row comes
+    first in its own list, and counts towards k.
     """
     ranks = ranks_of(comm)
     with together(ranks):
         if isinstance(start, str) and start != "random":
             raise InputError(f"start must be 'random' or a graph, not {start!r}")
+        check_same_order(getattr(vectors, "columns", ()), getattr(queries, "columns", ()), "the queries")
+        metric = metric or (vectors.metric if isinstance(vectors, VectorSet) else None) or "euclidean"
         options = _core.KnnOptions()
-        options.k, options.metric, options.seed = _checked_k(k), metric_named(metric), int(seed) % 2**64
-        options.exact, options.include_self, options.recall = bool(exact), bool(include_self), float(recall)
+        options.k, options.metric, options.seed = _checked_k(k), metric_named(metric), seed_from(seed)
+        options.exact, options.include_self, options.recall = (
+            bool(exact),
+            bool(include_self),
+            number(recall, "recall"),
+        )
         options.random_start = isinstance(start, str)
         options.execution = make_execution(device, shards, memory, ranks, progress)
         rows = _table_chunks(vectors, "vectors")
@@ -253,5 +264,5 @@ def dedup_neighbors(
         )
         execution, k = make_execution(device, shards, memory, ranks, progress), _checked_k(k)
     return NeighborLists(
-        _core.dedup_neighbors(*sources, k, int(seed) % 2**64, execution), Home.of(ids[0].array)
+        _core.dedup_neighbors(*sources, k, seed_from(seed), execution), Home.of(ids[0].array)
     )

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._arrays import Array, Home
 from ._core import InputError
-from .knn import knn_graph
+from .knn import knn_graph, metric_named
 
 
 class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -60,4 +60,10 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         return self._matrix(queries=self._checked(X, reset=False))
 
     def fit_transform(self, X: Array, y: object = None) -> Any:
-        return self.fit(X)._matrix(include_self=True)
+        self.fit(X)
+        # Under the inner product a row need not be its own nearest.
+        return (
+            self.transform(X)
+            if metric_named(self.metric).name == "inner_product"
+            else self._matrix(include_self=True)
+        )

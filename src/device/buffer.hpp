@@ -11,6 +11,14 @@
 
 namespace shardwork {
 
+/// Cuts a range into pieces of this length, and a shorter last one.
+inline std::vector<Range> pieces_of(Range range, i64 length) {
+  std::vector<Range> pieces;
+  for (i64 first = range.begin; first < range.end; first += length)
+    pieces.push_back({first, lesser(range.end, first + length)});
+  return pieces;
+}
+
 template <class T>
 T download_one(Device& device, const T* value) {
   T copy;
@@ -22,10 +30,10 @@ template <class T>
 class Buffer {
  public:
   Buffer() = default;
-  Buffer(Device& device, i64 size) : Buffer(device, size, false) {}
+  Buffer(Device& device, i64 size) : Buffer(device, size, Use::scratch) {}
 
   /// For data that is handed to the caller.
-  static Buffer result(Device& device, i64 size) { return Buffer(device, size, true); }
+  static Buffer result(Device& device, i64 size) { return Buffer(device, size, Use::result); }
 
   static Buffer zeroed(Device& device, i64 size) {
     Buffer buffer(device, size);
@@ -45,13 +53,14 @@ class Buffer {
     return *this;
   }
   ~Buffer() {
-    if (data_ != nullptr) device_->release(data_, bytes(), is_result_);
+    if (data_ != nullptr) device_->release(data_, bytes(), use_);
   }
 
   T* data() const { return data_; }
   i64 size() const { return size_; }
   i64 bytes() const { return size_ * item_bytes; }
   Device& device() const { return *device_; }
+  Location location() const { return use_ == Use::result_on_host ? Location::host() : device_->location(); }
 
   /// The same memory as items of another type. The bytes must divide evenly.
   template <class Other>
@@ -60,7 +69,7 @@ class Buffer {
     other.size_ = bytes() / Buffer<Other>::item_bytes;
     other.device_ = std::move(device_);
     other.data_ = reinterpret_cast<Other*>(std::exchange(data_, nullptr));
-    other.is_result_ = is_result_;
+    other.use_ = use_;
     size_ = 0;
     return other;
   }
@@ -80,32 +89,31 @@ class Buffer {
 
   static constexpr i64 item_bytes = sizeof(T);
 
-  Buffer(Device& device, i64 size, bool is_result)
-      : device_(device.shared_from_this()), size_(size), is_result_(is_result) {
+  Buffer(Device& device, i64 size, Use use) : device_(device.shared_from_this()), size_(size), use_(use) {
     if (size < 0 || size > std::numeric_limits<i64>::max() / 2 / item_bytes) {
       throw BudgetError("an array is too large to address");
     }
-    if (size > 0) data_ = static_cast<T*>(device.allocate(bytes(), is_result));
+    if (size > 0) data_ = static_cast<T*>(device.allocate(bytes(), use_));
   }
 
   void swap(Buffer& other) noexcept {
     std::swap(device_, other.device_);
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);
-    std::swap(is_result_, other.is_result_);
+    std::swap(use_, other.use_);
   }
 
   std::shared_ptr<Device> device_;
   T* data_ = nullptr;
   i64 size_ = 0;
-  bool is_result_ = false;
+  Use use_ = Use::scratch;
 };
 
 /// Hands a buffer to the caller. Their kernels may still read it when they drop it, so freeing waits for the
 /// GPU.
 template <class T>
 Slice to_slice(Buffer<T> buffer, i64 offset, i64 columns = 1) {
-  const Location location = buffer.device().location();
+  const Location location = buffer.location();
   Slice slice{buffer.data(), dtype_of<T>(), offset, buffer.size() / columns, columns, location, {}};
   slice.owner = std::shared_ptr<Buffer<T>>(new Buffer<T>(std::move(buffer)), [location](Buffer<T>* owned) {
     if (location.is_cuda()) wait_until_idle(location);

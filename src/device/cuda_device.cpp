@@ -26,7 +26,7 @@ class CudaDevice final : public Device {
 
   void copy_in(void* to, const void* from, Location from_location, i64 bytes) override {
     if (bytes == 0) return;
-    if (from_location.is_cuda() && from_location != location()) {
+    if (from_location.is_cuda() && from_location != location() && !is_pinned(from) && !is_pinned(to)) {
       check_cuda(cudaMemcpyPeerAsync(to, location().gpu, from, from_location.gpu, bytes, stream_.handle),
                  "copying between GPUs");
     } else if (!from_location.is_cuda() && is_pinned(from)) {

@@ -2,7 +2,10 @@
 #include "device/device.hpp"
 
 #include <omp.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+#include <cstdlib>
 
 #include "device/block_cache.hpp"
 #include "device/cpu_threads.hpp"
@@ -11,6 +14,13 @@
 
 namespace shardwork {
 namespace {
+
+std::string need_of(i64 bytes) { return "a shard needs at least " + byte_count(bytes); }
+
+i64 installed_memory() {
+  static const i64 installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
+  return installed;
+}
 
 class CpuDevice final : public Device {
  public:
@@ -30,16 +40,29 @@ class CpuDevice final : public Device {
   void download(void* to, const void* from, i64 bytes) override { parallel_copy(threads(), to, from, bytes); }
 
  private:
+  // The cache and malloc both keep what is freed, which would show as use beyond a budget.
+  bool is_mapped(i64 bytes) const { return has_explicit_budget() && bytes >= 32 << 10; }
+
   // Linux grants more than it has and kills the process later, so ask for no more than there is.
   void* take_memory(i64 bytes) override {
-    return bytes > free_memory() ? nullptr : host_blocks().take(bytes);
+    if (bytes > installed_memory()) return nullptr;
+    if (!is_mapped(bytes))
+      return has_explicit_budget() ? std::aligned_alloc(64, round_up(bytes, 64)) : host_blocks().take(bytes);
+    void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (data == MAP_FAILED) return nullptr;
+    madvise(data, bytes, MADV_HUGEPAGE);
+    return data;
   }
-  void return_memory(void* data, i64 bytes) noexcept override { host_blocks().give_back(data, bytes); }
 
-  i64 free_memory() const override {
-    static const i64 installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGE_SIZE);
-    return installed;
+  void return_memory(void* data, i64 bytes) noexcept override {
+    if (is_mapped(bytes)) {
+      munmap(data, bytes);
+    } else {
+      has_explicit_budget() ? std::free(data) : host_blocks().give_back(data, bytes);
+    }
   }
+
+  i64 free_memory() const override { return installed_memory(); }
 };
 
 }  // namespace
@@ -52,31 +75,59 @@ std::shared_ptr<Device> Device::open(Location location, DeviceShare share) {
 
 i64 Device::budget() const { return has_explicit_budget() ? share_.budget : free_memory() / share_.sharers; }
 
-void Device::refuse(i64 needed, bool over_budget) const {
-  const std::string need = "a shard needs at least " + byte_count(needed);
-  if (over_budget) throw BudgetError(need + ", but the memory budget is " + byte_count(share_.budget));
-  throw BudgetError(message(need, ", more than it can get on the ", is_cuda() ? "GPU" : "host"));
+void require_budget(i64 least, i64 budget) {
+  if (least > budget) throw BudgetError(need_of(least) + ", but the memory budget is " + byte_count(budget));
+}
+
+void Device::refuse(i64 needed, bool on_gpu) {
+  throw BudgetError(message(need_of(needed), ", more than it can get on the ", on_gpu ? "GPU" : "host"));
 }
 
 void Device::check_result_fits(i64 bytes) const {
-  if (has_explicit_budget() && counts(true) && bytes > share_.budget) refuse(bytes, true);
+  const bool must_stay = is_cuda() && results_limit_ < 0;
+  if (must_stay && has_explicit_budget()) require_budget(bytes, share_.budget);
   // A GPU refuses the allocation itself, at no cost to the jobs that fit.
-  if (!is_cuda() && bytes > free_memory() / share_.sharers) refuse(bytes, false);
+  if (!must_stay && bytes > installed_memory() / share_.sharers) refuse(bytes, false);
 }
 
-void* Device::allocate(i64 bytes, bool is_result) {
-  if (is_result) check_result_fits(counts(true) ? used_ + bytes : bytes);
-  const i64 counted = counts(is_result) ? bytes : 0;
-  if (has_explicit_budget() && used_ + counted > share_.budget) refuse(used_ + counted, true);
+void* Device::take_counted(i64 bytes) {
   void* data = take_memory(bytes);
-  if (data == nullptr) refuse(used_ + bytes, false);
-  peak_ = greater<i64>(peak_, used_ += counted);
+  if (data != nullptr) peak_ = greater<i64>(peak_, used_ += bytes);
   return data;
 }
 
-void Device::release(void* data, i64 bytes, bool is_result) noexcept {
+void* Device::allocate(i64 bytes, Use& use) {
+  if (use == Use::scratch) {
+    if (has_explicit_budget()) require_budget(used_ + bytes, share_.budget);
+    if (void* data = take_counted(bytes)) return data;
+    refuse(used_ + bytes, is_cuda());
+  }
+  if (is_cuda()) {
+    const bool has_room = results_limit_ < 0 || results_ + bytes <= results_limit_;
+    if (has_room && (!has_explicit_budget() || used_ + bytes <= share_.budget)) {
+      if (void* data = take_counted(bytes)) {
+        results_ += bytes;
+        return data;
+      }
+    }
+    use = Use::result_on_host;
+  }
+  void* data = bytes > installed_memory() / share_.sharers ? nullptr
+               : is_cuda()                                 ? pinned_blocks().take(bytes)
+                                                           : take_memory(bytes);
+  if (data == nullptr) refuse(bytes, false);
+  return data;
+}
+
+void Device::release(void* data, i64 bytes, Use use) noexcept {
+  if (use == Use::result_on_host) {
+    wait_until_idle(location_);
+    pinned_blocks().give_back(data, bytes);
+    return;
+  }
   return_memory(data, bytes);
-  if (counts(is_result)) used_ -= bytes;
+  if (use == Use::scratch || is_cuda()) used_ -= bytes;
+  if (use == Use::result && is_cuda()) results_ -= bytes;
 }
 
 }  // namespace shardwork

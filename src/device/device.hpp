@@ -20,6 +20,12 @@ struct DeviceShare {
 /// The points in a stream that peers wait for during an exchange.
 enum class Milestone : u8 { sends_ready, receives_done };
 
+/// What memory is for. A result counts against the budget only while it is on a GPU.
+enum class Use : u8 { scratch, result, result_on_host };
+
+/// Throws BudgetError if the budget is less.
+void require_budget(i64 least, i64 budget);
+
 class Device : public std::enable_shared_from_this<Device> {
  public:
   static std::shared_ptr<Device> open(Location location, DeviceShare share = {});
@@ -39,9 +45,28 @@ class Device : public std::enable_shared_from_this<Device> {
   /// Throws BudgetError if a result of this size could not be held.
   void check_result_fits(i64 bytes) const;
 
-  /// Use Buffer in place of these. A result counts against the budget only on a GPU.
-  void* allocate(i64 bytes, bool is_result);
-  void release(void* data, i64 bytes, bool is_result) noexcept;
+  /// For a job that works in passes: results go to the host, so that this much of the budget stays free.
+  void leave_for_scratch(i64 bytes) { results_limit_ = greater<i64>(0, budget() - bytes); }
+
+  /// Raises a budget that is less than this, until the end of the scope.
+  class Overdraft {
+   public:
+    Overdraft(Device& device, i64 least) : budget_(device.share_.budget), before_(budget_) {
+      if (budget_ > 0) budget_ = greater(budget_, least);
+    }
+    Overdraft(const Overdraft&) = delete;
+    Overdraft& operator=(const Overdraft&) = delete;
+    ~Overdraft() { budget_ = before_; }
+
+   private:
+    i64& budget_;
+    i64 before_;
+  };
+
+  /// Use Buffer in place of these. A result that a GPU has no room for goes to host memory that its kernels
+  /// can reach, and `use` then says so.
+  void* allocate(i64 bytes, Use& use);
+  void release(void* data, i64 bytes, Use use) noexcept;
 
   virtual void zero(void* data, i64 bytes) = 0;
   /// Copies into this device's memory. Host memory may be reused on return.
@@ -69,12 +94,14 @@ class Device : public std::enable_shared_from_this<Device> {
   virtual i64 free_memory() const = 0;
 
  private:
-  bool counts(bool is_result) const { return is_cuda() || !is_result; }
-  [[noreturn]] void refuse(i64 needed, bool over_budget) const;
+  void* take_counted(i64 bytes);
+  [[noreturn]] static void refuse(i64 needed, bool on_gpu);
 
   Location location_;
   DeviceShare share_;
+  i64 results_limit_ = -1;     // none
   std::atomic<i64> used_ = 0;  // results are freed from any thread
+  std::atomic<i64> results_ = 0;
   std::atomic<i64> peak_ = 0;
 };
 

@@ -29,10 +29,8 @@ void move_all(const Call& call, const char* doing, int descriptor, Byte* data, i
 }  // namespace
 
 Spill::Spill(Device& device, i64 bytes) : device_(device) {
-  if (device.is_cuda()) {
-    host_ = Buffer<u8>::result(*Device::open(Location::host(), {device.threads()}), bytes);
-    return;
-  }
+  grow(bytes);
+  if (device.is_cuda()) return;
   std::error_code ignored;  // mkostemp will say why
   std::string name = (std::filesystem::temp_directory_path(ignored) / "shardwork-XXXXXX").string();
   descriptor_ = mkostemp(name.data(), O_CLOEXEC);
@@ -44,20 +42,52 @@ Spill::~Spill() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-void Spill::read(i64 offset, void* to, i64 bytes) const {
-  if (descriptor_ < 0) {
-    device_.copy_in(to, host_.data() + offset, Location::host(), bytes);
-  } else {
-    move_all(pread, "read", descriptor_, static_cast<u8*>(to), bytes, offset);
+void Spill::grow(i64 bytes) {
+  if (device_.is_cuda() && bytes > 0)
+    pieces_[size_] = Buffer<u8>::result(*Device::open(Location::host(), {device_.threads()}), bytes);
+  size_ += bytes;
+}
+
+template <class Copy>
+void Spill::for_pieces(i64 offset, i64 bytes, const Copy& copy) const {
+  for (i64 done = 0; done < bytes;) {
+    const auto& [start, piece] = *std::prev(pieces_.upper_bound(offset + done));
+    const i64 length = lesser(bytes - done, start + piece.size() - offset - done);
+    copy(piece.data() + (offset + done - start), done, length);
+    done += length;
   }
 }
 
+void Spill::read(i64 offset, void* to, i64 bytes) const {
+  if (descriptor_ >= 0) return move_all(pread, "read", descriptor_, static_cast<u8*>(to), bytes, offset);
+  for_pieces(offset, bytes, [&](const u8* held, i64 done, i64 length) {
+    device_.copy_in(static_cast<u8*>(to) + done, held, Location::host(), length);
+  });
+}
+
 void Spill::write(i64 offset, const void* from, i64 bytes) {
-  if (descriptor_ < 0) {
-    device_.download(host_.data() + offset, from, bytes);
+  if (descriptor_ >= 0)
+    return move_all(pwrite, "write", descriptor_, static_cast<const u8*>(from), bytes, offset);
+  for_pieces(offset, bytes, [&](u8* held, i64 done, i64 length) {
+    device_.download(held, static_cast<const u8*>(from) + done, length);
+  });
+}
+
+u64 Spill::word_at(i64 offset) const {
+  u64 word = 0;
+  auto* bytes = reinterpret_cast<u8*>(&word);
+  if (descriptor_ >= 0) {
+    move_all(pread, "read", descriptor_, bytes, sizeof word, offset);
   } else {
-    move_all(pwrite, "write", descriptor_, static_cast<const u8*>(from), bytes, offset);
+    for_pieces(offset, sizeof word,
+               [&](const u8* held, i64 done, i64 length) { memcpy(bytes + done, held, length); });
   }
+  return word;
+}
+
+Buffer<u8> Spill::release() && {
+  return pieces_.empty() ? Buffer<u8>::result(*Device::open(Location::host()), 0)
+                         : std::move(pieces_.begin()->second);
 }
 
 }  // namespace shardwork

@@ -85,7 +85,7 @@ struct Format : Archive {
   void header(FlowOptions& options, u64& fields, History& history, u64& digest, std::string& note) {
     Clock& clock = history.clock;
     (*this)(options, fields, clock.time, clock.step, clock.entered, clock.left, history.initial_volume,
-            digest, note);
+            history.far_field, digest, note);
   }
 };
 
@@ -137,7 +137,7 @@ void write_checkpoint(Communicator& team, const Subdomain& subdomain, const std:
   for (const u64 term : team.gather(digest_of_fields(subdomain, settings.fields()))) digest += term;
   FlowOptions options = settings;
   u64 fields = settings.fields();
-  History history{{}, subdomain.now, subdomain.initial_volume};
+  History history{{}, subdomain.now, subdomain.initial_volume, subdomain.far_field.to_vector()};
   std::string text = note;
   Format<Writer> header;
   header.header(options, fields, history, digest, text);

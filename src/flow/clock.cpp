@@ -168,15 +168,13 @@ void prepare_forcing(Communicator& team, Subdomain& subdomain) {
   const Settings& settings = subdomain.settings;
   Forcing& forcing = subdomain.forcing;
   const auto [nx, ny] = settings.cells;
-  const std::array<Box, 4> edges{
-      {{{0, 1}, {0, ny}}, {{nx - 1, nx}, {0, ny}}, {{0, nx}, {0, 1}}, {{0, nx}, {ny - 1, ny}}}};
-  for (std::size_t number = 0; number < edges.size(); ++number) {
+  for (int number = 0; number < 4; ++number) {
     const Side& side = settings.sides[number];
     if (side.kind == SideKind::fixed)
       forcing.least_rate = greater(forcing.least_rate, rate_of_fixed_state(settings, side.state));
     if (side.kind != SideKind::level) continue;
     forcing.levels[number] = upload(subdomain, side.level);
-    forcing.lowest_beds[number] = -survey_land(team, subdomain, edges[number]).most;
+    forcing.lowest_beds[number] = -survey_land(team, subdomain, edge_of(settings.cells, number)).most;
   }
   if (!settings.is_flood) return;
   forcing.rain = upload(subdomain, settings.rain);

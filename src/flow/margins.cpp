@@ -1,6 +1,7 @@
 // The cells round a subdomain: halos from its neighbours, and ghosts from the sides of the domain.
 #include "flow/cells.hpp"
-#include "flow/numerics/flood_sweep.hpp"
+#include "flow/numerics/flood_stepper.hpp"
+#include "team/all_reduce.hpp"
 
 namespace shardwork::flow {
 namespace {
@@ -78,7 +79,7 @@ struct MoveHalo {
 struct Source {
   i64 cell;
   bool is_mirrored;
-  int side;  ///< 0 or 1 if that side sets the value itself, else -1
+  int side;  ///< 0 or 1 if it lies beyond that side, which is no wall and not periodic; else -1
 };
 
 struct Axis {
@@ -97,7 +98,7 @@ struct Axis {
       } else if (kind == SideKind::wall) {
         source = {(side == 0 ? -1 : (2 * size) - 1) - source.cell, !source.is_mirrored, -1};
       } else {
-        source = {side == 0 ? 0 : size - 1, source.is_mirrored, kind == SideKind::outflow ? -1 : side};
+        source = {side == 0 ? 0 : size - 1, source.is_mirrored, side};
       }
     }
     return source;
@@ -133,6 +134,9 @@ struct FillState {
   Physics<T> physics;
   const T* bed;
   const Clock* clock;
+  const double* far_fields[4];  // null unless it is a flood's outflow side
+  i64 first_cells[2];
+  i64 all_cells[2];
 
   // The wave that leaves keeps its Riemann invariant, and water enters no faster than critically.
   SW_HD void impose_level(T (&cell)[4], int axis, int side, T elevation) const {
@@ -161,7 +165,12 @@ struct FillState {
         if (sources[axis].side != side) continue;
         if (ghosts.axes[axis].kinds[side] == SideKind::level) {
           impose_level(cell, axis, side, bed[(sources[1].cell * state.pitch) + sources[0].cell]);
-        } else {
+        } else if (const double* far = far_fields[(2 * axis) + side]) {
+          const i64 along =
+              (first_cells[1 - axis] + sources[1 - axis].cell + all_cells[1 - axis]) % all_cells[1 - axis];
+          for (int variable = 0; variable < 3; ++variable)
+            cell[variable] = static_cast<T>(far[(3 * along) + variable]);
+        } else if (ghosts.axes[axis].kinds[side] != SideKind::outflow) {
           for (int variable = 0; variable < 4; ++variable)
             cell[variable] = fixed[(2 * axis) + side][variable];
         }
@@ -172,6 +181,19 @@ struct FillState {
     for (int variable = 0; variable < 4; ++variable) {
       if (variable < variables) state(place.column, place.row, variable) = cell[variable];
     }
+  }
+};
+
+template <class T>
+struct CopyToFarField {
+  Planes<T> state;
+  int along_axis;
+  i64 first;
+  double* far;
+
+  SW_HD void operator()(i64 column, i64 row) const {
+    for (int variable = 0; variable < 3; ++variable)
+      far[(3 * (first + (along_axis == 0 ? column : row))) + variable] = state(column, row, variable) + 0.0;
   }
 };
 
@@ -226,14 +248,49 @@ void exchange_halos(Communicator& team, const Subdomain& subdomain, int first_pl
   });
 }
 
+double keep_far_field(Communicator& team, Subdomain& subdomain, const History* history) {
+  const Settings& settings = subdomain.settings;
+  const i64 values = 3 * settings.far_cells_before(4);
+  if (history != nullptr && std::ssize(history->far_field) != values)
+    throw InputError("its header is damaged");
+  if (values == 0) return 0;
+  subdomain.far_field = history != nullptr ? Buffer<double>::copy_of(team.device(), history->far_field)
+                                           : Buffer<double>::zeroed(team.device(), values);
+  for (int side = 0; side < 4 && history == nullptr; ++side) {
+    if (settings.sides[side].kind != SideKind::outflow) continue;
+    const i64 first =
+        settings.far_cells_before(side) + (side < 2 ? subdomain.box.rows.begin : subdomain.box.columns.begin);
+    settings.with_precision([&]<class T>(T /*type*/) {
+      for_cells(team.device(), subdomain.to_local(overlap(edge_of(settings.cells, side), subdomain.box)),
+                CopyToFarField<T>{
+                    {subdomain, subdomain.plane_of(0)}, side < 2 ? 1 : 0, first, subdomain.far_field.data()});
+    });
+  }
+  if (history == nullptr) all_reduce(team, subdomain.far_field.data(), values, Plus{});
+  const std::vector<double> far = subdomain.far_field.to_vector();
+  const ShallowWater<Lanes<double>> equation{settings.physics<double>()};
+  double rate = 0;
+  for (i64 at = 0; at < values; at += 3)
+    rate = greater(rate, flood_crossing_rate(equation, {{far[at], far[at + 1], far[at + 2]}})[0]);
+  return rate;
+}
+
 void fill_state_ghosts(const Subdomain& subdomain, int copy) {
   const Settings& settings = subdomain.settings;
   settings.with_precision([&]<class T>(T /*type*/) {
-    FillState<T> rule{Ghosts(subdomain),     {subdomain, subdomain.state_plane(copy)},
-                      settings.variables(),  {},
-                      settings.physics<T>(), settings.is_flood ? subdomain.field<T>(bed_field) : nullptr,
-                      subdomain.clock.data()};
+    FillState<T> rule{Ghosts(subdomain),
+                      {subdomain, subdomain.state_plane(copy)},
+                      settings.variables(),
+                      {},
+                      settings.physics<T>(),
+                      settings.is_flood ? subdomain.field<T>(bed_field) : nullptr,
+                      subdomain.clock.data(),
+                      {},
+                      {subdomain.box.columns.begin, subdomain.box.rows.begin},
+                      {settings.cells[0], settings.cells[1]}};
     for (int side = 0; side < 4; ++side) {
+      if (settings.far_cells_before(side + 1) > settings.far_cells_before(side))
+        rule.far_fields[side] = subdomain.far_field.data() + (3 * settings.far_cells_before(side));
       if (settings.sides[side].kind != SideKind::fixed) continue;
       for (int variable = 0; variable < 4; ++variable)
         rule.fixed[side][variable] = static_cast<T>(settings.sides[side].state[variable]);

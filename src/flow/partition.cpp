@@ -43,6 +43,13 @@ Grid grid_for(Cells cells, int shards, int reach) {
   }
 }
 
+Box edge_of(Cells cells, int side) {
+  std::array<Range, 2> ranges{{{0, cells[0]}, {0, cells[1]}}};
+  Range& across = ranges[side / 2];
+  across = side % 2 == 0 ? Range{0, 1} : Range{across.end - 1, across.end};
+  return {ranges[0], ranges[1]};
+}
+
 Box box_of_shard(Cells cells, Grid grid, int shard) {
   return {even_share(cells[0], shard % grid[0], grid[0]), even_share(cells[1], shard / grid[0], grid[1])};
 }

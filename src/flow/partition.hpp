@@ -18,6 +18,8 @@ void check_cells(Cells cells);
 std::optional<Grid> least_halo_grid(Cells cells, int shards);
 /// Throws unless each subdomain with a neighbour is `reach` cells wide.
 Grid grid_for(Cells cells, int shards, int reach);
+/// The cells along a side: west, east, south or north.
+Box edge_of(Cells cells, int side);
 /// Shards go across first.
 Box box_of_shard(Cells cells, Grid grid, int shard);
 

@@ -49,8 +49,9 @@ void check_series(const TimeSeries& series, const std::string& name, bool may_be
   for (std::size_t row = 0; row < series.times.size(); ++row) {
     require(row == 0 || series.times[row] > series.times[row - 1], "the times of " + name, "ascending",
             series.times[row]);
-    require(may_be_negative || series.values[row] >= 0, name, may_be_negative ? "finite" : "0 or more",
-            series.values[row]);
+    if (!std::isfinite(series.values[row]) || (!may_be_negative && series.values[row] < 0))
+      throw InputError(message(name, " at time ", series.times[row], " must be finite",
+                               may_be_negative ? "" : ", and 0 or more"));
   }
 }
 

@@ -19,6 +19,13 @@ struct Settings : FlowOptions {
   int evolving_fields() const { return variables() + (is_flood ? 3 : 0); }
   int fields() const { return evolving_fields() + (is_flood ? 1 : 0) + (has_manning_field ? 1 : 0); }
   std::vector<std::string> field_names() const;
+  /// The cells of the far field that come before this side's; with 4, all.
+  i64 far_cells_before(int side) const {
+    i64 count = 0;
+    for (int each = 0; each < side; ++each)
+      count += is_flood && sides[each].kind == SideKind::outflow ? cells[1 - (each / 2)] : 0;
+    return count;
+  }
 
   template <class T>
   Physics<T> physics() const {

@@ -153,6 +153,8 @@ Subdomain start_subdomain(Communicator& team, const Settings& settings, const Fl
   if (settings.is_flood)
     subdomain.initial_volume = history != nullptr ? history->initial_volume : total_of(team, subdomain, 0);
   prepare_forcing(team, subdomain);
+  subdomain.forcing.least_rate =
+      greater(subdomain.forcing.least_rate, keep_far_field(team, subdomain, history));
   exchange_halos(team, subdomain, subdomain.plane_of(0), settings.variables());
   return subdomain;
 }

@@ -43,7 +43,8 @@ Footprint footprint_of(const Settings& settings, Box box, int shards) {
                       : bytes(2 * settings.reach() * (columns + rows + (2 * settings.reach())) *
                               settings.variables()),
           bytes(columns * band_rows(columns, rows)),
-          static_cast<double>((48 * rows) + (4 * wet_blocks) + (16 * knots) + (24 * shards) + 4096)};
+          static_cast<double>((48 * rows) + (4 * wet_blocks) + (16 * knots) + (24 * shards) +
+                              (48 * settings.far_cells_before(4)) + 4096)};
 }
 
 [[noreturn]] void refuse(const Settings& settings, int shards, double needed, i64 budget) {
@@ -93,7 +94,7 @@ Subdomain allocate_subdomain(Communicator& team, const Settings& settings) {
   subdomain.box = box_of_shard(settings.cells, subdomain.grid, team.rank());
   const double needed =
       footprint_of(settings, box_of_shard(settings.cells, subdomain.grid, 0), team.size()).total();
-  if (const i64 budget = -team.max(-device.budget()); needed > static_cast<double>(budget))
+  if (const i64 budget = team.least_budget(); needed > static_cast<double>(budget))
     refuse(settings, team.size(), needed, budget);
 
   const Footprint own = footprint_of(settings, subdomain.box, team.size());

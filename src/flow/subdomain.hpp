@@ -18,7 +18,7 @@ struct Series {
 
 /// What the clock needs to know besides the state.
 struct Forcing {
-  double least_rate = 0;  ///< from fixed sides
+  double least_rate = 0;  ///< from fixed sides and the far field
   Series rain;
   double land_cells = 0;
   Series inflows[max_inflows];
@@ -51,6 +51,9 @@ struct Subdomain {
   Buffer<Box> inflow_boxes;
   Buffer<u32> was_ever_wet;
   double initial_volume = 0;
+  /// The water beyond a flood's outflow sides: the first state of each cell on them, side after side. Water
+  /// that merely copied the cell inside could, over an uneven bed, rise or drain without end.
+  Buffer<double> far_field;
 
   // Kernels read a whole strip to the right of a cell, twice their reach to its left, and a row ahead.
   static constexpr i64 margin_columns = 8;
@@ -91,6 +94,7 @@ struct History {
   std::vector<ArrayView> records;
   Clock clock;
   double initial_volume = 0;
+  std::vector<double> far_field;
 };
 
 Subdomain start_subdomain(Communicator& team, const Settings& settings, const FlowFields& fields,
@@ -100,6 +104,8 @@ void prepare_forcing(Communicator& team, Subdomain& subdomain);
 
 /// Fills the margins of some planes from the neighbours.
 void exchange_halos(Communicator& team, const Subdomain& subdomain, int first_plane, int planes);
+/// From the present state, unless an earlier one is given. Returns its largest crossing_rate.
+double keep_far_field(Communicator& team, Subdomain& subdomain, const History* history);
 /// Fills the rest of the margins, from the cells and the halos.
 void fill_state_ghosts(const Subdomain& subdomain, int copy);
 void fill_terrain_ghosts(const Subdomain& subdomain, int field);

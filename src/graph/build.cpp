@@ -1,6 +1,7 @@
 // Builds a graph, for one shard of N: give ids slots, number the vertices, sort the edges into rows, merge.
 #include "graph/graph_part.hpp"
 #include "graph/numbering.hpp"
+#include "graph/passes.hpp"
 
 namespace shardwork {
 namespace {
@@ -52,7 +53,10 @@ GraphPart build_part(Communicator& team, const EdgeList& list, const GraphOption
 Graph build_graph(const EdgeList& edges, const GraphOptions& options) {
   auto state = std::make_shared<Graph::State>(options.execution, edges.sources);
   state->names = edges.names;
-  state->build([&](Communicator& team) { return build_part(team, edges, options); });
+  state->build([&](Communicator& team) { return build_part(team, edges, options); },
+               [&](Communicator& team) {
+                 return build_in_passes(team, edges, options, check_options(team, edges, options));
+               });
   return Graph(std::move(state));
 }
 

@@ -82,69 +82,103 @@ struct ListEdgeRow {
   SW_HD void operator()(i64 edge) const { rows[edge] = static_cast<u32>(csr.row_of(edge)); }
 };
 
-template <class Vertex>
-Slice write_neighbors(const Rows& rows, i64 first_row, i64 first_edge, Counts* counts) {
-  const Buffer<u64>& keys = rows.edges.words;
-  auto neighbors = Buffer<Vertex>::result(keys.device(), keys.size());
-  for_each(keys.device(), keys.size(),
-           WriteNeighbor<Vertex>{keys.data(), rows.column_bits, first_row, neighbors.data(), counts});
-  return to_slice(std::move(neighbors), first_edge);
+Slice blank(Device& device, Dtype dtype, i64 rows, i64 offset) {
+  Slice slice = to_slice(Buffer<u8>::result(device, rows * size_of(dtype)), offset);
+  slice.dtype = dtype;
+  slice.rows = rows;
+  return slice;
 }
 
-template <class T, class Rule>
-Slice write_column(const Edges& edges, i64 first_edge) {
-  Device& device = edges.payload.device();
-  auto column = Buffer<T>::result(device, edges.payload.size() / edges.layout.width());
-  for_each(device, column.size(), Rule{edges.layout, edges.payload.data(), column.data()});
-  return to_slice(std::move(column), first_edge);
-}
-
-void summarize(Communicator& team, GraphPart& part, const Buffer<Counts>& counts, bool by_degree) {
-  for_each(team.device(), part.labels.rows, InspectDegree{part.csr(), by_degree, counts.data()});
-  std::array<i64, 3> segments{};
-  for (const Counts& shard : team.gather(counts.read(0))) {
-    part.info.loops += static_cast<i64>(shard.loops);
-    part.info.max_degree = greater(part.info.max_degree, static_cast<i64>(shard.max_degree));
-    for (int segment = 0; segment < 3; ++segment)
-      segments[segment] += static_cast<i64>(shard.rows_with_at_least[segment]);
-  }
-  if (by_degree) part.info.degree_segments = segments;
+template <class T>
+T* from(const Slice& slice, i64 first) {
+  return static_cast<T*>(slice.data) + first;
 }
 
 }  // namespace
 
-GraphPart write_csr(Communicator& team, Rows rows, Dtype weight_type, bool by_degree) {
+CsrWriter::CsrWriter(Communicator& team, Form form)
+    : team_(team), form_(std::move(form)), counts_(Buffer<Counts>::zeroed(team.device(), 1).as<u64>()) {
   Device& device = team.device();
-  GraphPart part;
-  GraphInfo& info = part.info;
-  info.shard_rows = rows.shard_rows;
-  info.shard_edges = team.offsets(rows.edges.words.size());
+  GraphInfo& info = part_.info;
+  info.shard_rows = form_.shard_rows;
+  info.shard_edges = team.offsets(form_.edges);
   info.vertices = info.shard_rows.back();
   info.edges = info.shard_edges.back();
-  info.weighted = rows.edges.layout.has_weights;
-  info.has_positions = rows.edges.layout.has_positions;
-  const i64 first_row = info.shard_rows[team.rank()];
+  info.weighted = form_.layout.has_weights;
+  info.has_positions = form_.layout.has_positions;
+  const Range rows{info.shard_rows[team.rank()], info.shard_rows[team.rank() + 1]};
   const i64 first_edge = info.shard_edges[team.rank()];
+  part_.offsets = blank(device, Dtype::int64, rows.size() + 1, rows.begin);
+  part_.labels = blank(device, Dtype::int64, rows.size(), rows.begin);
+  part_.neighbors =
+      blank(device, info.vertices <= INT32_MAX ? Dtype::int32 : Dtype::int64, form_.edges, first_edge);
+  if (info.weighted) part_.weights = blank(device, form_.weight_type, form_.edges, first_edge);
+  if (info.has_positions) part_.positions = blank(device, Dtype::int64, form_.edges, first_edge);
+}
 
-  Buffer<i64> offsets = find_offsets(rows);
-  if (first_edge > 0) for_each(device, offsets.size(), AddToEach{first_edge, offsets.data()});
-  part.offsets = to_slice(std::move(offsets), first_row);
-  const auto counts = Buffer<Counts>::zeroed(device, 1);
-  part.neighbors = info.vertices <= INT32_MAX
-                       ? write_neighbors<i32>(rows, first_row, first_edge, counts.data())
-                       : write_neighbors<i64>(rows, first_row, first_edge, counts.data());
-  rows.edges.words = {};
-  auto labels = Buffer<i64>::result(device, rows.labels.size());
-  for_each(device, labels.size(), WriteLabel{rows.labels.data(), labels.data()});
-  part.labels = to_slice(std::move(labels), first_row);
-  if (info.weighted) {
-    part.weights = weight_type == Dtype::float32
-                       ? write_column<float, WriteWeight<float>>(rows.edges, first_edge)
-                       : write_column<double, WriteWeight<double>>(rows.edges, first_edge);
+void CsrWriter::add_labels(const Buffer<u64>& labels) {
+  for_each(team_.device(), labels.size(), WriteLabel{labels.data(), from<i64>(part_.labels, labels_done_)});
+  labels_done_ += labels.size();
+}
+
+void CsrWriter::add_edges(const Buffer<u64>& keys, const Buffer<u64>& payload) {
+  Device& device = team_.device();
+  const i64 count = keys.size();
+  const int bits = form_.column_bits;
+  // Later keys cannot lie before a row that has begun.
+  const i64 first_key_row = part_.first_row() - form_.row_of_key_0;
+  const i64 rows_end = edges_done_ + count == form_.edges
+                           ? part_.offsets.rows
+                           : static_cast<i64>(keys.read(count - 1) >> bits) - first_key_row + 1;
+  for_each(device, rows_end - offsets_done_,
+           FindRowStart{keys.data(), count, bits, first_key_row + offsets_done_,
+                        part_.neighbors.offset + edges_done_, from<i64>(part_.offsets, offsets_done_)});
+  offsets_done_ = rows_end;
+
+  const auto write_neighbors = [&]<class Vertex>(Vertex* neighbors) {
+    for_each(device, count,
+             WriteNeighbor<Vertex>{keys.data(), bits, form_.row_of_key_0, neighbors,
+                                   reinterpret_cast<Counts*>(counts_.data())});
+  };
+  const auto write_weights = [&]<class Weight>(Weight* weights) {
+    for_each(device, count, WriteWeight<Weight>{form_.layout, payload.data(), weights});
+  };
+  const Slice& neighbors = part_.neighbors;
+  neighbors.dtype == Dtype::int32 ? write_neighbors(from<i32>(neighbors, edges_done_))
+                                  : write_neighbors(from<i64>(neighbors, edges_done_));
+  if (form_.layout.has_weights) {
+    form_.weight_type == Dtype::float32 ? write_weights(from<float>(part_.weights, edges_done_))
+                                        : write_weights(from<double>(part_.weights, edges_done_));
   }
-  if (info.has_positions) part.positions = write_column<i64, WritePosition>(rows.edges, first_edge);
-  summarize(team, part, counts, by_degree);
-  return part;
+  if (form_.layout.has_positions)
+    for_each(device, count,
+             WritePosition{form_.layout, payload.data(), from<i64>(part_.positions, edges_done_)});
+  edges_done_ += count;
+}
+
+GraphPart CsrWriter::finish(bool by_degree) && {
+  if (offsets_done_ == 0) add_edges({}, {});
+  const Buffer<Counts> counts = std::move(counts_).as<Counts>();
+  for_each(team_.device(), part_.labels.rows, InspectDegree{part_.csr(), by_degree, counts.data()});
+  GraphInfo& info = part_.info;
+  std::array<i64, 3> segments{};
+  for (const Counts& shard : team_.gather(counts.read(0))) {
+    info.loops += static_cast<i64>(shard.loops);
+    info.max_degree = greater(info.max_degree, static_cast<i64>(shard.max_degree));
+    for (int segment = 0; segment < 3; ++segment)
+      segments[segment] += static_cast<i64>(shard.rows_with_at_least[segment]);
+  }
+  if (by_degree) info.degree_segments = segments;
+  return std::move(part_);
+}
+
+GraphPart write_csr(Communicator& team, Rows rows, Dtype weight_type, bool by_degree) {
+  const Edges& edges = rows.edges;
+  CsrWriter writer(team, {rows.shard_rows, edges.words.size(), rows.column_bits, rows.shard_rows[team.rank()],
+                          edges.layout, weight_type});
+  writer.add_labels(rows.labels);
+  writer.add_edges(edges.words, edges.payload);
+  return std::move(writer).finish(by_degree);
 }
 
 Buffer<u32> list_edge_rows(Device& device, const GraphPart& part) {

@@ -99,44 +99,25 @@ Buffer<u64> with_all_smaller_ids(Communicator& team, const Buffer<u64>& ids, Buf
   Device& device = team.device();
   const auto extremes = Buffer<u64>::zeroed(device, 2);
   for_each(device, ids.size(), FindIdRange{ids.data(), extremes.data()});
-  const auto least = static_cast<i64>(sortable(~team.max(extremes.read(0))));
-  const auto greatest = static_cast<i64>(sortable(team.max(extremes.read(1))));
-  if (least < 0)
-    throw InputError(message("ids that are kept as vertex numbers cannot be negative, as ", least, " is"));
-
-  const Range mine = share_of_ids(team, 0, i128{greatest} + 1);
-  IdTable table(device, ids.size() + mine.size());
+  const IdBatch mine = kept_ids(team, static_cast<i64>(sortable(~extremes.read(0))),
+                                static_cast<i64>(sortable(extremes.read(1))));
+  IdTable table(device, ids.size() + mine.count);
   const Buffer<u32> new_slots(device, ids.size());
   table.add({ids.data(), nullptr, false, ids.size()}, new_slots.data());
-  table.add(batch_of(mine), nullptr);
+  table.add(mine, nullptr);
   words = gather_rows(device, new_slots.data(), reinterpret_cast<const u32*>(words.data()), 2 * words.size())
               .as<u64>();
   return table.take_ids();
 }
 
-// Returns the label of each slot.
-Buffer<u64> find_slots(Communicator& team, const EdgeList& list, bool transpose, Range share,
-                       Buffer<u64>& words) {
+Dtype checked_id_type(Communicator& team, const EdgeList& list) {
+  if (list.targets.rows() != list.sources.rows())
+    throw InputError(
+        message("there are ", list.sources.rows(), " sources but ", list.targets.rows(), " targets"));
   const Dtype source_type = id_type(team, list.sources, "sources");
-  const Dtype dtype = id_type(team, list.targets, "targets") == source_type ? source_type : Dtype::int64;
+  const Dtype target_type = id_type(team, list.targets, "targets");
   id_type(team, list.vertices, "vertices");
-  ShardInput sources(team, list.sources, share, dtype, 1);
-  ShardInput targets(team, list.targets, share, dtype, 1);
-  ShardInput vertices(team, list.vertices, share_of(team, list.vertices), Dtype::int64, 1);
-  const Range id_range = share_of_ids(team, list.vertex_range.first, list.vertex_range.second);
-
-  words = Buffer<u64>(team.device(), share.size());
-  IdTable table(team.device(), (2 * share.size()) + vertices.rows() + id_range.size());
-  for (const Range rows : sources.batches(targets.is_resident() ? 0 : size_of(dtype))) {
-    team.report("reading edges", static_cast<double>(rows.begin) / static_cast<double>(share.size()));
-    IdBatch ends{sources.read(rows), targets.read(rows), dtype == Dtype::int32, 2 * rows.size()};
-    if (transpose) std::swap(ends.first, ends.second);
-    table.add(ends, reinterpret_cast<u32*>(words.data() + rows.begin));
-  }
-  for (const Range rows : vertices.batches())
-    table.add({vertices.read(rows), nullptr, false, rows.size()}, nullptr);
-  table.add(batch_of(id_range), nullptr);
-  return table.take_ids();
+  return source_type == target_type ? source_type : Dtype::int64;
 }
 
 // Returns where each input edge's copies start, or nothing if each has one.
@@ -152,24 +133,6 @@ Buffer<i64> shape(Buffer<u64>& words, Shaping shaping) {
   return starts;
 }
 
-void attach_payload(Communicator& team, const Source& weight_source, Range share, const Buffer<i64>& starts,
-                    Edges& edges) {
-  Device& device = team.device();
-  const Payload layout = edges.layout;
-  edges.payload = Buffer<u64>(device, edges.words.size() * layout.width());
-  if (layout.width() == 0) return;
-  ShardInput weights(team, weight_source, share, Dtype::float64, 1);
-  const auto inverted_bad = Buffer<u64>::zeroed(device, 1);
-  for (const Range rows : layout.has_weights ? weights.batches() : std::vector<Range>{{0, share.size()}}) {
-    const auto* values = layout.has_weights ? static_cast<const double*>(weights.read(rows)) : nullptr;
-    for_each(device, rows.size(),
-             WritePayload{layout, starts.data(), rows.begin, weights.first_global_row(), values,
-                          edges.payload.data(), inverted_bad.data()});
-  }
-  if (const u64 bad = inverted_bad.read(0))
-    throw InputError(weights.describe(static_cast<i64>(~bad), "edge") + " has the weight NaN");
-}
-
 }  // namespace
 
 Dtype id_type(Communicator& team, const Source& ids, const char* name) {
@@ -182,26 +145,84 @@ Dtype id_type(Communicator& team, const Source& ids, const char* name) {
   return format.holds_only(Dtype::int32) ? Dtype::int32 : Dtype::int64;
 }
 
-InputEdges read_edges(Communicator& team, const EdgeList& list, const GraphOptions& options) {
+IdBatch kept_ids(Communicator& team, i64 least, i64 greatest) {
+  least = std::ranges::min(team.gather(least));
+  if (least < 0)
+    throw InputError(message("ids that are kept as vertex numbers cannot be negative, as ", least, " is"));
+  return batch_of(share_of_ids(team, 0, i128{team.max(greatest)} + 1));
+}
+
+EdgeReader::EdgeReader(Communicator& team, const EdgeList& list, const GraphOptions& options)
+    : options_(options),
+      sources_(team, list.sources, share_of(team, list.sources), checked_id_type(team, list), 1),
+      targets_(team, list.targets, share_of(team, list.sources), sources_.dtype(), 1),
+      vertices_(team, list.vertices, share_of(team, list.vertices), Dtype::int64, 1),
+      id_range_(share_of_ids(team, list.vertex_range.first, list.vertex_range.second)) {
   const SourceFormat weight_format = agree_on_format(team, list.weights);
   check_one_column(weight_format, "weights");
-  const bool weighted = weight_format.dtypes != 0;
-  const i64 count = list.sources.rows();
-  if (list.targets.rows() != count)
-    throw InputError(message("there are ", count, " sources but ", list.targets.rows(), " targets"));
-  if (weighted && list.weights.rows() != count)
-    throw InputError(message("there are ", count, " edges but ", list.weights.rows(), " weights"));
+  layout_ = {options.positions, weight_format.dtypes != 0};
+  weight_type_ = weight_format.is_narrow_float() ? Dtype::float32 : Dtype::float64;
+  if (!layout_.has_weights) return;
+  if (list.weights.rows() != list.sources.rows())
+    throw InputError(
+        message("there are ", list.sources.rows(), " edges but ", list.weights.rows(), " weights"));
+  weights_.emplace(team, list.weights, share_of(team, list.sources), Dtype::float64, 1);
+}
 
-  InputEdges input{{{}, {options.positions, weighted}, {}},
-                   {},
-                   weight_format.is_narrow_float() ? Dtype::float32 : Dtype::float64};
-  const Range share = share_of(team, list.sources);
-  input.ids = find_slots(team, list, options.transpose, share, input.edges.words);
-  if (options.order == VertexOrder::keep)
-    input.ids = with_all_smaller_ids(team, input.ids, input.edges.words);
-  attach_payload(team, list.weights, share,
-                 shape(input.edges.words, {options.drop_loops, options.symmetrize}), input.edges);
-  return input;
+std::vector<Range> EdgeReader::batches() const {
+  return sources_.batches(targets_.is_resident() ? 0 : size_of(targets_.dtype()));
+}
+
+IdBatch EdgeReader::ends(Range rows) {
+  IdBatch both{sources_.read(rows), targets_.read(rows), sources_.dtype() == Dtype::int32, 2 * rows.size()};
+  if (options_.transpose) std::swap(both.first, both.second);
+  return both;
+}
+
+Edges EdgeReader::finish(Range rows, Buffer<u64> words) {
+  Device& device = words.device();
+  const Buffer<i64> starts = shape(words, {options_.drop_loops, options_.symmetrize});
+  Buffer<u64> payload(device, words.size() * layout_.width());
+  if (layout_.width() == 0) return {std::move(words), layout_, std::move(payload)};
+  const auto inverted_bad = Buffer<u64>::zeroed(device, 1);
+  const bool copies_all = weights_ && rows.size() == this->rows();
+  for (const Range batch : copies_all ? weights_->batches() : std::vector{rows}) {
+    const auto* values = weights_ ? static_cast<const double*>(weights_->read(batch)) : nullptr;
+    for_each(
+        device, batch.size(),
+        WritePayload{layout_, starts.data(), batch.begin - rows.begin,
+                     sources_.first_global_row() + rows.begin, values, payload.data(), inverted_bad.data()});
+  }
+  if (const u64 bad = inverted_bad.read(0); bad != 0 && weights_)
+    throw InputError(weights_->describe(rows.begin + static_cast<i64>(~bad), "edge") + " has the weight NaN");
+  return {std::move(words), layout_, std::move(payload)};
+}
+
+void EdgeReader::for_vertices(i64 most, const std::function<void(const IdBatch&)>& take) {
+  for (const Range batch : vertices_.batches()) {
+    for (const Range rows : pieces_of(batch, most)) take({vertices_.read(rows), nullptr, false, rows.size()});
+  }
+  take(batch_of(id_range_));
+}
+
+void EdgeReader::drop_copies() {
+  for (ShardInput* input : {&sources_, &targets_, &vertices_}) input->drop_copy();
+  if (weights_) weights_->drop_copy();
+}
+
+InputEdges read_edges(Communicator& team, const EdgeList& list, const GraphOptions& options) {
+  EdgeReader reader(team, list, options);
+  Buffer<u64> words(team.device(), reader.rows());
+  IdTable table(team.device(), reader.most_ids());
+  for (const Range rows : reader.batches()) {
+    team.report("reading edges", static_cast<double>(rows.begin) / static_cast<double>(reader.rows()));
+    table.add(reader.ends(rows), reinterpret_cast<u32*>(words.data() + rows.begin));
+  }
+  reader.for_vertices(most_slots, [&](const IdBatch& ids) { table.add(ids, nullptr); });
+  reader.drop_copies();
+  Buffer<u64> ids = table.take_ids();
+  if (options.order == VertexOrder::keep) ids = with_all_smaller_ids(team, ids, words);
+  return {reader.finish({0, reader.rows()}, std::move(words)), std::move(ids), reader.weight_type()};
 }
 
 }  // namespace shardwork::graph

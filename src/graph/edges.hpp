@@ -2,6 +2,7 @@
 #pragma once
 
 #include "device/buffer.hpp"
+#include "graph/id_table.hpp"
 #include "shardwork/graph.hpp"
 #include "team/shard_input.hpp"
 
@@ -27,6 +28,51 @@ struct Edges {
 SW_HD inline u32 source_slot(u64 word) { return static_cast<u32>(word); }
 SW_HD inline u32 target_slot(u64 word) { return static_cast<u32>(word >> 32); }
 SW_HD inline u64 join_slots(u32 source, u32 target) { return u64{target} << 32 | source; }
+
+/// For scatter_add: the out-degree of each slot.
+template <class Count>
+struct CountSource {
+  const u64* words;
+
+  SW_HD u32 place(i64 edge) const { return source_slot(words[edge]); }
+  SW_HD static Count amount(i64 /*edge*/) { return 1; }
+};
+
+/// A shard's part of an edge list. Rows count from the shard's first.
+class EdgeReader {
+ public:
+  /// Collective. Checks the columns.
+  EdgeReader(Communicator& team, const EdgeList& list, const GraphOptions& options);
+
+  i64 rows() const { return sources_.rows(); }
+  Payload layout() const { return layout_; }
+  Dtype weight_type() const { return weight_type_; }
+  /// Repeats included.
+  i64 most_ids() const { return (2 * rows()) + vertices_.rows() + id_range_.size(); }
+
+  /// Batches whose copies fit the budget easily.
+  std::vector<Range> batches() const;
+  /// Sources and targets in turn, transposed as asked. Valid until the next call.
+  IdBatch ends(Range rows);
+  /// From the slots of those ends: drops loops and mirrors as asked, and attaches the payload.
+  Edges finish(Range rows, Buffer<u64> words);
+  /// The further vertices, at most `most` at a time if they must be copied.
+  void for_vertices(i64 most, const std::function<void(const IdBatch&)>& take);
+  void drop_copies();
+
+ private:
+  const GraphOptions& options_;
+  ShardInput sources_;
+  ShardInput targets_;
+  ShardInput vertices_;
+  Range id_range_;
+  std::optional<ShardInput> weights_;
+  Payload layout_;
+  Dtype weight_type_;
+};
+
+/// Collective. This shard's part of the ids from 0 to the greatest of any shard. Refuses a negative one.
+IdBatch kept_ids(Communicator& team, i64 least, i64 greatest);
 
 struct InputEdges {
   Edges edges;  ///< transposed, without loops and mirrored as asked; in global order, a mirror after its edge

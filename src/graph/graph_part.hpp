@@ -36,6 +36,36 @@ struct GraphPart {
   }
 };
 
+/// Turns sorted edges, all at once or in ascending pieces, into the arrays that users get.
+class CsrWriter {
+ public:
+  struct Form {
+    std::vector<i64> shard_rows;
+    i64 edges;  ///< of this shard
+    int column_bits;
+    i64 row_of_key_0;
+    Payload layout;
+    Dtype weight_type;
+  };
+
+  /// Collective.
+  CsrWriter(Communicator& team, Form form);
+  /// They are sortable().
+  void add_labels(const Buffer<u64>& labels);
+  void add_edges(const Buffer<u64>& keys, const Buffer<u64>& payload);
+  /// Collective.
+  GraphPart finish(bool by_degree) &&;
+
+ private:
+  Communicator& team_;
+  Form form_;
+  GraphPart part_;
+  Buffer<u64> counts_;
+  i64 labels_done_ = 0;
+  i64 offsets_done_ = 0;
+  i64 edges_done_ = 0;
+};
+
 GraphPart write_csr(Communicator& team, Rows rows, Dtype weight_type, bool by_degree);
 /// The row, within the shard, of each edge.
 Buffer<u32> list_edge_rows(Device& device, const GraphPart& part);

@@ -105,13 +105,23 @@ void check_slot_count(i64 count, const char* things) {
     throw InputError(message("a shard can number ", most_slots, ' ', things, " at most: use more shards"));
 }
 
-IdTable::IdTable(Device& device, i64 total)
-    : device_(device), to_come_(total), counter_(Buffer<u64>::zeroed(device, 1)) {
+IdTable::IdTable(Buffer<WordPair> cells, i64 total)
+    : device_(cells.device()),
+      to_come_(total),
+      counter_(Buffer<u64>::zeroed(device_, 1)),
+      cells_(std::move(cells)) {}
+
+IdTable::IdTable(Device& device, i64 total) : IdTable(Buffer<WordPair>(device, 0), total) {
   // On a GPU, clearing 2 bytes for each id to come is cheaper than growing, and keeps probes short. The sort
   // that follows needs more, so this does not raise the peak.
   i64 wanted = greater(least_capacity, device.is_cuda() ? total / 8 : 0);
   if (device.has_explicit_budget()) wanted = lesser(wanted, 64 + (device.budget() / 256));
   cells_ = Buffer<WordPair>::zeroed(device, lesser(wanted, enough_for_the_rest()) + 1);
+}
+
+// With nothing announced to come it never grows.
+IdTable IdTable::of_fixed_size(Device& device, i64 ids) {
+  return {Buffer<WordPair>::zeroed(device, (2 * ids) + 16), 0};
 }
 
 i64 IdTable::enough_for_the_rest() const { return ((count_ + to_come_) / 4 * 5) + 10; }

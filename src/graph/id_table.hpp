@@ -36,12 +36,18 @@ class IdTable {
   /// `total` bounds the ids, repeats included, that all calls of `add` bring.
   IdTable(Device& device, i64 total);
 
+  /// For a caller that never lets it hold more than `ids`.
+  static IdTable of_fixed_size(Device& device, i64 ids);
+
+  i64 size() const { return count_; }
   /// Writes each id's slot, unless `slots` is null.
   void add(const IdBatch& ids, u32* slots);
   /// The id in each slot. The table is empty afterwards.
   Buffer<u64> take_ids();
 
  private:
+  IdTable(Buffer<WordPair> cells, i64 total);
+
   i64 capacity() const { return cells_.size() - 1; }
   i64 enough_for_the_rest() const;
   void grow();

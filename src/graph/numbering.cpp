@@ -15,14 +15,6 @@ struct Vertices {
   Buffer<u64> degrees;  // may be left out with one shard
 };
 
-template <class Count>
-struct CountSource {
-  const u64* words;
-
-  SW_HD u32 place(i64 edge) const { return source_slot(words[edge]); }
-  SW_HD static Count amount(i64 /*edge*/) { return 1; }
-};
-
 struct Widen {
   const u32* narrow;
   u64* wide;

@@ -67,7 +67,7 @@ RmatEdges rmat_edges(const RmatOptions& options) {
   const auto make = [&](Communicator& team) {
     const Range mine = even_share(checked_edge_count(options), team.rank(), team.size());
     auto sources = Buffer<i64>::result(team.device(), mine.size());
-    team.device().check_result_fits(2 * sources.bytes());
+    if (!team.device().is_cuda()) team.device().check_result_fits(2 * sources.bytes());
     auto targets = Buffer<i64>::result(team.device(), mine.size());
     const auto [a, b, c] = options.quadrants;
     const auto limit = [](double chance) { return static_cast<u64>(std::round(chance * 0x1p32)); };

@@ -3,6 +3,7 @@
 #include "device/message.hpp"
 #include "graph/rendezvous.hpp"
 #include "team/route.hpp"
+#include "team/runs.hpp"
 
 namespace shardwork::graph {
 namespace {
@@ -67,31 +68,6 @@ void send_to_owners(Communicator& team, Edges& edges, Buffer<u32> owners) {
   if (edges.layout.width() > 0) edges.payload = route.send(edges.payload.data(), edges.layout.width());
 }
 
-void sort_edges(Edges& edges, int bits) {
-  if (edges.layout.width() == 0) {
-    sort_keys(edges.words, bits);
-  } else if (edges.layout.width() == 1) {
-    sort_buffers(edges.words, edges.payload, bits);
-  } else {
-    auto pairs = std::move(edges.payload).as<WordPair>();
-    sort_buffers(edges.words, pairs, bits);
-    edges.payload = std::move(pairs).as<u64>();
-  }
-}
-
-struct FindRowStart {
-  const u64* keys;
-  i64 edges;
-  i64 rows;
-  int column_bits;
-  i64* offsets;
-
-  SW_HD void operator()(i64 row) const {
-    offsets[row] =
-        row == rows ? edges : first_not_below(keys, {0, edges}, static_cast<u64>(row) << column_bits);
-  }
-};
-
 }  // namespace
 
 Rows sort_into_rows(Communicator& team, Edges edges, Numbering numbering) {
@@ -107,15 +83,15 @@ Rows sort_into_rows(Communicator& team, Edges edges, Numbering numbering) {
   }
   Buffer<u32> owners = make_keys(team, rows, std::move(numbering.numbers));
   if (team.size() > 1) send_to_owners(team, rows.edges, std::move(owners));
-  sort_edges(rows.edges, bits);
+  sort_records(rows.edges.words, rows.edges.payload, bits);
   return rows;
 }
 
 Buffer<i64> find_offsets(const Rows& rows) {
   const Buffer<u64>& keys = rows.edges.words;
-  auto offsets = Buffer<i64>::result(keys.device(), rows.labels.size() + 1);
+  Buffer<i64> offsets(keys.device(), rows.labels.size() + 1);
   for_each(keys.device(), offsets.size(),
-           FindRowStart{keys.data(), keys.size(), rows.labels.size(), rows.column_bits, offsets.data()});
+           FindRowStart{keys.data(), keys.size(), rows.column_bits, 0, 0, offsets.data()});
   return offsets;
 }
 

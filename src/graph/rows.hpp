@@ -29,13 +29,29 @@ struct AddToEach {
   SW_HD void operator()(i64 index) const { values[index] += amount; }
 };
 
+/// Writes `first_edge` plus the count of keys in rows before row `first_row + index`.
+struct FindRowStart {
+  const u64* keys;
+  i64 edges;
+  int column_bits;
+  i64 first_row;
+  i64 first_edge;
+  i64* offsets;
+
+  SW_HD void operator()(i64 index) const {
+    const u128 key = u128{static_cast<u64>(first_row + index)} << column_bits;
+    offsets[index] =
+        first_edge + (key >> 64 != 0 ? edges : first_not_below(keys, {0, edges}, static_cast<u64>(key)));
+  }
+};
+
 /// Collective. Sends each edge to its row's owner and sorts it there; parallel edges stay in global order.
 Rows sort_into_rows(Communicator& team, Edges edges, Numbering numbering);
 
 /// Leaves one edge for each pair of vertices. Returns how many went.
 i64 merge_duplicates(Edges& edges, Duplicates rule);
 
-/// Each row's first edge, from 0, and then the edge count. Sized as a result.
+/// Each row's first edge, from 0, and then the edge count.
 Buffer<i64> find_offsets(const Rows& rows);
 
 }  // namespace shardwork::graph

@@ -1,5 +1,5 @@
 // The memory formula. docs/knn.md states it.
-#include "device/message.hpp"
+
 #include "knn/job.hpp"
 #include "knn/kernels.hpp"
 
@@ -29,17 +29,14 @@ i64 resident_bytes(const Sizes& sizes, int shards) {
 }  // namespace
 
 Plan make_plan(Communicator& team, const Sizes& sizes) {
-  const i64 budget = -team.max(-team.device().budget());
+  const i64 budget = team.least_budget();
   const i64 fixed = fixed_bytes(sizes, team.size());
   const i64 resident = resident_bytes(sizes, team.size());
   const i64 block_row_bytes = 2 * (sizes.coded_bytes() + (8 * i64{sizes.list_width()}) + (4 * links_per_row));
   // Fewer than some hundred rows at a time would take for ever.
   const i64 least_batch = 128 * (block_row_bytes + (sizes.may_approximate ? 4 * candidates_per_row : 0));
   const i64 spare = budget - fixed;
-  if (spare < 2 * least_batch) {
-    throw BudgetError(message("a shard needs at least ", byte_count(fixed + (2 * least_batch)),
-                              ", but the memory budget is ", byte_count(budget)));
-  }
+  require_budget(fixed + (2 * least_batch), budget);
   if (resident > (spare - least_batch) / 4 * 3) return {false, spare / 3 / block_row_bytes, spare / 8 * 5};
   const i64 ample = team.device().is_cuda() ? i64{2} << 30 : i64{512} << 20;
   return {true, greater<i64>(1, sizes.most_own_rows),

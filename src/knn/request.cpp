@@ -24,8 +24,7 @@ void check_options(Communicator& team, const KnnOptions& options) {
 }  // namespace
 
 void check_k(i64 k, i64 available, const std::string& of_what) {
-  if (k < 1 || k > max_neighbors)
-    throw InputError(message("k must be between 1 and ", max_neighbors, ", not ", k));
+  if (k < 1 || k > max_neighbors) throw InputError(message("k must be between 1 and ", max_neighbors));
   if (k > available) throw InputError(message("k is ", k, ", but ", of_what, " allow at most ", available));
 }
 

@@ -18,6 +18,8 @@ namespace {
 constexpr std::int64_t most_message_bytes = std::int64_t{1} << 30;  // MPI counts are 32-bit
 constexpr int tag = 0;                                              // order alone matches messages
 
+constexpr int alarm_tag = 1;
+
 void check(int status) {
   if (status == MPI_SUCCESS) return;
   std::array<char, MPI_MAX_ERROR_STRING> text{};
@@ -85,7 +87,26 @@ class MpiRanks final : public Ranks {
     check(MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE));
   }
 
+  void raise_alarm() override {
+    for (int rank = 0; rank < in_job_.size; ++rank)
+      check(MPI_Isend(nullptr, 0, MPI_BYTE, rank, alarm_tag, communicator_, &alarms_.emplace_back()));
+  }
+
+  bool hears_alarm() override {
+    int heard = 0;
+    check(MPI_Iprobe(MPI_ANY_SOURCE, alarm_tag, communicator_, &heard, MPI_STATUS_IGNORE));
+    return heard != 0;
+  }
+
+  void clear_alarm(int from) override {
+    check(MPI_Recv(nullptr, 0, MPI_BYTE, from, alarm_tag, communicator_, MPI_STATUS_IGNORE));
+    if (from != in_job_.rank) return;
+    check(MPI_Waitall(static_cast<int>(alarms_.size()), alarms_.data(), MPI_STATUSES_IGNORE));
+    alarms_.clear();
+  }
+
  private:
+  std::vector<MPI_Request> alarms_;
   MPI_Comm communicator_ = MPI_COMM_NULL;
   Place in_job_;
   Place on_machine_;

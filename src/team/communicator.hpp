@@ -3,7 +3,9 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -37,7 +39,7 @@ class Communicator {
   i64 bytes_sent() const { return bytes_sent_; }
 
   /// Tells the caller how far the job is, and so lets them stop it. Long loops call this at every batch.
-  void report(std::string_view stage, double fraction) const {
+  void report(std::string_view stage, double fraction) {
     stop_if_doomed();
     if (seat_.progress != nullptr && *seat_.progress) (*seat_.progress)(stage, fraction);
   }
@@ -82,16 +84,30 @@ class Communicator {
     return std::ranges::count(gather(mine), mine) == size();
   }
 
+  i64 least_budget() { return -max(-device().budget()); }
+
+  /// What carries device memory between the shards: "threads", "mpi" or "nccl".
+  virtual const char* transport() const = 0;
+
   void barrier() { gather(u8{0}); }
 
  protected:
-  virtual void stop_if_doomed() const {}
+  /// A shard that sees another's failure goes on for this long, since it may yet find an error that comes
+  /// first.
+  bool has_waited_enough(bool sees_failure) {
+    const auto now = std::chrono::steady_clock::now();
+    if (sees_failure && !gives_up_at_) gives_up_at_ = now + std::chrono::seconds(1);
+    return gives_up_at_ && now > *gives_up_at_;
+  }
+
+  virtual void stop_if_doomed() = 0;
   virtual void gather_bytes(const void* mine, i64 bytes, void* all) = 0;
   virtual void transfer(std::span<const Send> sends, std::span<const Receive> receives) = 0;
 
  private:
   Seat seat_;
   i64 bytes_sent_ = 0;
+  std::optional<std::chrono::steady_clock::time_point> gives_up_at_;
 };
 
 using ShardWork = std::function<void(Communicator&)>;

@@ -59,7 +59,11 @@ std::vector<std::string> gather_text(Ranks& ranks, const std::string& mine) {
 }
 
 std::exception_ptr agree_on_failure(Ranks& ranks, const std::exception_ptr& mine) {
+  if (mine) ranks.raise_alarm();
   const std::vector<std::string> texts = gather_text(ranks, mine ? encode(mine) : "");
+  for (std::size_t rank = 0; rank < texts.size(); ++rank) {
+    if (!texts[rank].empty()) ranks.clear_alarm(static_cast<int>(rank));
+  }
   const auto first = std::ranges::find_if(texts, [](const std::string& text) { return !text.empty(); });
   if (first == texts.end()) return nullptr;
   return first - texts.begin() == ranks.in_job().rank ? mine : decode(*first);

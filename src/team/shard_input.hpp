@@ -56,6 +56,11 @@ class ShardInput {
   std::vector<Range> batches(i64 scratch_per_row = 0) const;
   /// Valid until the next read.
   const void* read(Range rows);
+  /// Frees the buffer that reads go through.
+  void drop_copy() {
+    staged_ = {};
+    staged_rows_ = {};
+  }
 
   /// Such as "scan.ply: point 7".
   std::string describe(i64 row, const std::string& noun) const;

@@ -123,7 +123,9 @@ Report Team::run(const ShardWork& work) {
     device.synchronize();
     const auto figures =
         team.gather(ShardFigures{device.location().gpu, device.peak_bytes(), team.bytes_sent()});
-    if (team.in_process().rank == 0) report = summarize(figures);
+    if (team.in_process().rank != 0) return;
+    report = summarize(figures);
+    report.transport = team.transport();
   };
   if (execution_.ranks) {
     run_on_ranks(*execution_.ranks, [&] { return take_seats().front(); }, run_shard);

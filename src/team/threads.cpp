@@ -72,9 +72,11 @@ class ThreadCommunicator final : public Communicator {
       : Communicator(seat), barrier_(barrier), mailboxes_(mailboxes) {}
 
  private:
-  // A later shard's failure can wait for the next barrier: until then this one may find an earlier error.
-  void stop_if_doomed() const override {
-    if (barrier_.failed_before(rank())) throw PeerFailed();
+  const char* transport() const override { return "threads"; }
+
+  void stop_if_doomed() override {
+    if (barrier_.failed_before(rank()) || has_waited_enough(barrier_.failed_before(size())))
+      throw PeerFailed();
   }
 
   void gather_bytes(const void* mine, i64 bytes, void* all) override {

@@ -1,6 +1,7 @@
 // Writes lower nodes, upper nodes and the root's tiles. Summaries of the lower nodes are shared among all
 // shards, so any shard can write any node, also one whose leaves have several owners.
 #include "device/atomics.hpp"
+#include "device/select.hpp"
 #include "team/all_reduce.hpp"
 #include "voxels/nodes.hpp"
 #include "voxels/summary.hpp"
@@ -33,7 +34,13 @@ struct SummarizeLeaves {
       return {{box.low, {box.low.x + box.extent.x, box.low.y + box.extent.y, box.low.z + box.extent.z}}};
     }
   }
-  SW_HD void store(i64 lower, const Summary& summary) const { lowers[lower] = summary; }
+  SW_HD void store(i64 lower, const Summary& summary) const {
+    if constexpr (std::is_same_v<Summary, Tally>) {
+      lowers[lower].merge(summary);
+    } else {
+      lowers[lower] = summary;
+    }
+  }
 };
 
 template <class Summary>
@@ -59,24 +66,21 @@ struct MergeSummaries {
   }
 };
 
-// The summaries of all lower nodes, then of all upper nodes, then of the root.
+// From each shard's summaries of the lower nodes: all shards', then those of the upper nodes, then the
+// root's.
 template <class Summary>
-Buffer<Summary> summarize(Communicator& team, const GridPart& part, const i64* upper_starts,
-                          const i64* counts) {
-  Device& device = team.device();
+void summarize(Communicator& team, const GridPart& part, const i64* upper_starts, Summary* of_lowers) {
   const i64 lowers = part.info.lower_nodes;
   const i64 uppers = part.info.upper_nodes;
-  Buffer<Summary> summaries(device, lowers + uppers + 1);
-  Summary* of_lowers = summaries.data();
   Summary* of_uppers = of_lowers + lowers;
-  reduce_segments(device, lowers,
-                  SummarizeLeaves<Summary>{part.topology.words.data(), part.leaves, part.leaves_view(),
-                                           counts, of_lowers});
   all_reduce(team, of_lowers, lowers, MergeSummaries{});
-  reduce_segments(device, uppers, SummarizeChildren<Summary>{upper_starts, lowers, of_lowers, of_uppers});
-  reduce_segments(device, 1, SummarizeChildren<Summary>{nullptr, uppers, of_uppers, of_uppers + uppers});
-  return summaries;
+  reduce_segments(team.device(), uppers,
+                  SummarizeChildren<Summary>{upper_starts, lowers, of_lowers, of_uppers});
+  reduce_segments(team.device(), 1,
+                  SummarizeChildren<Summary>{nullptr, uppers, of_uppers, of_uppers + uppers});
 }
+
+i64 branch_count(const GridPart& part) { return part.info.lower_nodes + part.info.upper_nodes + 1; }
 
 template <class T>
 SW_HD T* field_at(u8* node, i64 offset) {
@@ -182,12 +186,27 @@ void write_uppers(const GridPart& part, const i64* upper_starts, const Bounds* b
 
 }  // namespace
 
+Buffer<Tally> blank_tallies(const GridPart& part) {
+  return filled(part.device(), part.info.kind == GridKind::density ? branch_count(part) : 0,
+                Tally::identity());
+}
+
+void add_to_tallies(const GridPart& part, const LeafRun& run, const Buffer<i64>& counts,
+                    const Buffer<Tally>& tallies) {
+  reduce_segments(part.device(), part.info.lower_nodes,
+                  SummarizeLeaves<Tally>{part.topology.words.data(), run.leaves, run.view, counts.data(),
+                                         tallies.data()});
+}
+
 nanovdb::Root write_branches(Communicator& team, const GridPart& part, const Buffer<i64>& upper_starts,
-                             const Buffer<i64>& counts) {
+                             const Buffer<Tally>& tallies) {
   const bool is_density = part.info.kind == GridKind::density;
-  const auto bounds = summarize<Bounds>(team, part, upper_starts.data(), nullptr);
-  const auto tallies =
-      is_density ? summarize<Tally>(team, part, upper_starts.data(), counts.data()) : Buffer<Tally>();
+  const Buffer<Bounds> bounds(team.device(), branch_count(part));
+  reduce_segments(team.device(), part.info.lower_nodes,
+                  SummarizeLeaves<Bounds>{part.topology.words.data(), part.leaves, part.leaves_view(),
+                                          nullptr, bounds.data()});
+  summarize(team, part, upper_starts.data(), bounds.data());
+  if (is_density) summarize(team, part, upper_starts.data(), tallies.data());
   write_lowers(part, bounds.data(), tallies.data());
   write_uppers(part, upper_starts.data(), bounds.data(), tallies.data());
   if (team.rank() == 0) {

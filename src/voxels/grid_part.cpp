@@ -4,6 +4,26 @@
 
 namespace shardwork::voxels {
 
+Buffer<i64> GridPart::describe(const Communicator& team, const VoxelOptions& options, i64 rows, i64 skipped) {
+  Buffer<i64> upper_starts = topology.find_upper_nodes();
+  info.kind = options.grid;
+  info.voxel_size = options.voxel_size;
+  info.origin = options.origin;
+  info.points = rows - skipped;
+  info.skipped = skipped;
+  info.leaves = topology.leaves;
+  info.lower_nodes = topology.lowers();
+  info.upper_nodes = upper_starts.size() - 1;
+  take_shares(team);
+  return upper_starts;
+}
+
+void GridPart::take_points(Communicator& team, i64 count) {
+  const std::vector<i64> starts = team.offsets(count);
+  if (starts.back() != info.points) refuse_replay();
+  points = {starts[team.rank()], starts[team.rank() + 1]};
+}
+
 void GridPart::take_shares(const Communicator& team) {
   uppers = even_share(info.upper_nodes, team.rank(), team.size());
   lowers = even_share(info.lower_nodes, team.rank(), team.size());

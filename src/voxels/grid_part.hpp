@@ -37,6 +37,12 @@ struct LeavesView {
   }
 };
 
+/// Consecutive leaves of one shard. The view numbers them, and their voxels, from 0.
+struct LeafRun {
+  Range leaves;
+  LeavesView view;
+};
+
 struct GridPart {
   GridInfo info;
   nanovdb::Layout layout;
@@ -54,6 +60,10 @@ struct GridPart {
   Slice storage;
   std::array<Range, 6> sections;  ///< by Section: the bytes of the whole buffer that are held here
 
+  /// Call once `topology` is known. Counts the nodes and deals them out. Returns find_upper_nodes().
+  Buffer<i64> describe(const Communicator& team, const VoxelOptions& options, i64 rows, i64 skipped);
+  /// Collective. Numbers the points of a Point grid.
+  void take_points(Communicator& team, i64 count);
   /// Deals out the nodes that `info` counts.
   void take_shares(const Communicator& team);
   /// Call once `points` is known.
@@ -67,7 +77,16 @@ struct GridPart {
   /// One for each section that is not empty here.
   std::vector<Slice> slices() const;
   LeavesView leaves_view() const { return {data(Section::leaves), layout.leaf_bytes, voxel_starts.data()}; }
+  LeafRun run_of(Range some, const i64* starts) const {
+    return {some,
+            {data(Section::leaves) + ((some.begin - leaves.begin) * layout.leaf_bytes), layout.leaf_bytes,
+             starts}};
+  }
 };
+
+[[noreturn]] inline void refuse_replay() {
+  throw InputError("the source gave other points when it was replayed");
+}
 
 }  // namespace shardwork::voxels
 

@@ -91,17 +91,19 @@ struct WriteLeafStatistics {
 
 }  // namespace
 
-void write_leaves(const GridPart& part, const Buffer<LeafMask>& masks) {
-  const Buffer<u64> places = part.topology.list_leaves(part.leaves);
-  for_each(part.device(), part.leaves.size() * WriteLeafPiece::per_leaf,
+void write_leaves(const GridPart& part, const LeafRun& run, i64 first_voxel, const Buffer<LeafMask>& masks) {
+  const Buffer<u64> places = part.topology.list_leaves(run.leaves);
+  for_each(part.device(), run.leaves.size() * WriteLeafPiece::per_leaf,
            WriteLeafPiece{masks.data(), places.data(), part.topology.lower_keys.data(),
-                          part.info.kind == GridKind::index, part.voxels.begin + 1, part.leaves_view()});
+                          part.info.kind == GridKind::index, first_voxel + 1, run.view});
 }
 
-void write_densities(const GridPart& part, const Buffer<i64>& counts) {
-  for_each(part.device(), part.leaves.size() * WriteFourDensities::per_leaf,
-           WriteFourDensities{counts.data(), part.leaves_view()});
-  for_each(part.device(), part.leaves.size(), WriteLeafStatistics{counts.data(), part.leaves_view()});
+void write_densities(const GridPart& part, const LeafRun& run, const Buffer<i64>& counts,
+                     const Buffer<Tally>& tallies) {
+  for_each(part.device(), run.leaves.size() * WriteFourDensities::per_leaf,
+           WriteFourDensities{counts.data(), run.view});
+  for_each(part.device(), run.leaves.size(), WriteLeafStatistics{counts.data(), run.view});
+  add_to_tallies(part, run, counts, tallies);
 }
 
 }  // namespace shardwork::voxels

@@ -23,11 +23,12 @@ struct FindFirstPoint {
 
 struct FindCrowdedLeaf {
   const i64* starts;
+  i64 least;
   u64* most_points;
 
   SW_HD void operator()(i64 leaf) const {
     const i64 points = starts[leaf + 1] - starts[leaf];
-    if (points > nanovdb::most_leaf_points) atomic_max(most_points, points);
+    if (points > least) atomic_max(most_points, points);
   }
 };
 
@@ -63,26 +64,6 @@ struct WritePointTable {
   }
 };
 
-template <class Place>
-Buffer<LeafMask> write_tables(const GridPart& part, const Buffer<Place>& sorted) {
-  Device& device = part.device();
-  const i64 leaves = part.leaves.size();
-  const Buffer<i64> starts(device, leaves + 1);
-  for_each(device, leaves + 1,
-           FindFirstPoint<Place>{sorted.data(), sorted.size(), part.leaves.begin, starts.data()});
-  const auto crowded = Buffer<u64>::zeroed(device, 1);
-  for_each(device, leaves, FindCrowdedLeaf{starts.data(), crowded.data()});
-  if (const u64 points = crowded.read(0)) {
-    throw InputError(message("a leaf of 8 x 8 x 8 voxels holds ", points, " points, and a Point grid allows ",
-                             nanovdb::most_leaf_points, ": use a smaller voxel size"));
-  }
-  Buffer<LeafMask> masks(device, leaves);
-  for_each(device, leaves * WritePointTable<Place>::per_leaf,
-           WritePointTable<Place>{sorted.data(), starts.data(), part.leaves.begin, part.points.begin,
-                                  part.leaves_view(), reinterpret_cast<u8*>(masks.data())});
-  return masks;
-}
-
 template <class Place, class Point>
 Buffer<LeafMask> place(Communicator& team, GridPart& part, const PointBatch& batch) {
   Device& device = team.device();
@@ -98,10 +79,7 @@ Buffer<LeafMask> place(Communicator& team, GridPart& part, const PointBatch& bat
     points = arrived.data();
     places = to_owners.send(places.data());
   }
-  const std::vector<i64> starts = team.offsets(places.size());
-  if (starts.back() != part.info.points)
-    throw InputError("the source gave other points when it was replayed");
-  part.points = {starts[team.rank()], starts[team.rank() + 1]};
+  part.take_points(team, places.size());
   part.allocate(team, sizeof(Point));
 
   team.report("sorting points", 0);
@@ -109,7 +87,7 @@ Buffer<LeafMask> place(Communicator& team, GridPart& part, const PointBatch& bat
   sort_pairs<Place, Point>(device, {places.data(), points},
                            {sorted.data(), reinterpret_cast<Point*>(part.data(Section::points))},
                            places.size(), static_cast<int>(std::bit_width(nowhere)));
-  return write_tables(part, sorted);
+  return write_point_tables(part.run_of(part.leaves, nullptr), part.points.begin, sorted);
 }
 
 template <class Point>
@@ -119,6 +97,34 @@ Buffer<LeafMask> place_with_narrowest_keys(Communicator& team, GridPart& part, c
 }
 
 }  // namespace
+
+i64 most_points_in_a_leaf(const Buffer<i64>& starts, i64 least) {
+  const auto crowded = Buffer<u64>::zeroed(starts.device(), 1);
+  for_each(starts.device(), starts.size() - 1, FindCrowdedLeaf{starts.data(), least, crowded.data()});
+  const auto points = static_cast<i64>(crowded.read(0));
+  if (points > nanovdb::most_leaf_points) {
+    throw InputError(message("a leaf of 8 x 8 x 8 voxels holds ", points, " points, and a Point grid allows ",
+                             nanovdb::most_leaf_points, ": use a smaller voxel size"));
+  }
+  return points;
+}
+
+template <class Place>
+Buffer<LeafMask> write_point_tables(const LeafRun& run, i64 first_point, const Buffer<Place>& sorted) {
+  Device& device = sorted.device();
+  const i64 leaves = run.leaves.size();
+  const Buffer<i64> starts(device, leaves + 1);
+  for_each(device, leaves + 1,
+           FindFirstPoint<Place>{sorted.data(), sorted.size(), run.leaves.begin, starts.data()});
+  most_points_in_a_leaf(starts, nanovdb::most_leaf_points);
+  Buffer<LeafMask> masks(device, leaves);
+  for_each(device, leaves * WritePointTable<Place>::per_leaf,
+           WritePointTable<Place>{sorted.data(), starts.data(), run.leaves.begin, first_point, run.view,
+                                  reinterpret_cast<u8*>(masks.data())});
+  return masks;
+}
+
+template Buffer<LeafMask> write_point_tables(const LeafRun&, i64, const Buffer<u64>&);
 
 Buffer<LeafMask> place_points(Communicator& team, GridPart& part, PointInput& input) {
   const PointBatch batch = input.batch({0, input.rows()});

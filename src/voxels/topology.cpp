@@ -18,11 +18,14 @@ struct CountChildren {
 struct JoinWords {
   const u32* children;
   const i64* first_leaves;
+  i64 before;
   i64 count;
+  bool is_last;
   u64* words;
 
   SW_HD void operator()(i64 word) const {
-    words[word] = static_cast<u64>(first_leaves[word]) << 32 | (word < count ? children[word] : 0);
+    if (word < count || is_last)
+      words[word] = static_cast<u64>(before + first_leaves[word]) << 32 | (word < count ? children[word] : 0);
   }
 };
 
@@ -84,6 +87,32 @@ struct RenumberLeaves {
   }
 };
 
+struct TakeChildren {
+  const u64* words;
+  u32* children;
+
+  SW_HD void operator()(i64 word) const { children[word] = children_of(words[word]); }
+};
+
+/// Writes a word for each of `children`, and after the last of all one more. Returns the count of leaves up
+/// to there.
+i64 number_leaves(const Buffer<u32>& children, i64 before, bool is_last, u64* words) {
+  Device& device = children.device();
+  const Buffer<i64> first_leaves(device, children.size() + 1);
+  for_each(device, first_leaves.size(), CountChildren{children.data(), children.size(), first_leaves.data()});
+  exclusive_scan(device, first_leaves.data(), first_leaves.size());
+  for_each(device, first_leaves.size(),
+           JoinWords{children.data(), first_leaves.data(), before, children.size(), is_last, words});
+  const i64 leaves = before + first_leaves.read(children.size());
+  if (leaves > most_leaves) {
+    throw InputError(message("the grid has at least ", leaves, " leaves, and NanoVDB holds ", most_leaves,
+                             ": use a larger voxel size"));
+  }
+  return leaves;
+}
+
+}  // namespace
+
 Buffer<WordPair> unite_keys(Communicator& team, const Buffer<WordPair>& mine) {
   Device& device = team.device();
   const Buffer<WordPair> all = all_gather(team, mine.data(), mine.size());
@@ -92,19 +121,17 @@ Buffer<WordPair> unite_keys(Communicator& team, const Buffer<WordPair>& mine) {
   return gather_rows(device, all.data(), firsts.data(), firsts.size() - 1);
 }
 
-}  // namespace
-
 Topology::Topology(Buffer<WordPair> keys, const Buffer<u32>& children)
-    : lower_keys(std::move(keys)), words(children.device(), children.size() + 1) {
-  const Buffer<i64> first_leaves(device(), words.size());
-  for_each(device(), words.size(), CountChildren{children.data(), children.size(), first_leaves.data()});
-  exclusive_scan(device(), first_leaves.data(), words.size());
-  for_each(device(), words.size(),
-           JoinWords{children.data(), first_leaves.data(), children.size(), words.data()});
-  leaves = first_leaves.read(children.size());
-  if (leaves > most_leaves) {
-    throw InputError(message("the grid has ", leaves, " leaves, and NanoVDB holds ", most_leaves,
-                             ": use a larger voxel size"));
+    : lower_keys(std::move(keys)),
+      words(children.device(), children.size() + 1),
+      leaves(number_leaves(children, 0, true, words.data())) {}
+
+void Topology::unite_and_number(Communicator& team, i64 most) {
+  for (const Range piece : pieces_of({0, word_count()}, most)) {
+    const Buffer<u32> children(device(), piece.size());
+    for_each(device(), piece.size(), TakeChildren{words.data() + piece.begin, children.data()});
+    all_reduce(team, children.data(), children.size(), BitwiseOr{});
+    leaves = number_leaves(children, leaves, piece.end == word_count(), words.data() + piece.begin);
   }
 }
 

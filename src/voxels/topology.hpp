@@ -17,6 +17,10 @@ struct Topology {
   /// `children` has lower_words masks for each key.
   Topology(Buffer<WordPair> keys, const Buffer<u32>& children);
 
+  /// Collective. For `words` that hold each shard's children alone: joins those and numbers the leaves,
+  /// `most` words at a time.
+  void unite_and_number(Communicator& team, i64 most);
+
   Device& device() const { return words.device(); }
   i64 lowers() const { return lower_keys.size(); }
   i64 word_count() const { return lowers() * lower_words; }
@@ -29,6 +33,8 @@ struct Topology {
   Buffer<u32> numbers_in(const Topology& whole) const;
 };
 
+/// Collective: all shards' distinct keys, ascending.
+Buffer<WordPair> unite_keys(Communicator& team, const Buffer<WordPair>& mine);
 /// Collective: the union of all shards' topologies.
 Topology unite(Communicator& team, const Topology& mine);
 

@@ -2,6 +2,7 @@
 #include "voxels/nodes.hpp"
 #include "voxels/occupancy.hpp"
 #include "voxels/queries.hpp"
+#include "voxels/replay.hpp"
 
 namespace shardwork {
 namespace {
@@ -23,31 +24,25 @@ void check_options(Communicator& team, const VoxelOptions& options) {
   }
 }
 
-GridPart build_part(Communicator& team, const Source& points, const VoxelOptions& options) {
+PointInput checked_input(Communicator& team, const Source& points, const VoxelOptions& options) {
   PointInput input(team, points, make_quantizer(options.voxel_size, options.origin));
   check_options(team, options);
   if (options.grid == GridKind::points && input.dtype() == Dtype::int32) {
     throw InputError("a Point grid holds float32 or float64 positions, not int32 voxel coordinates");
   }
+  return input;
+}
+
+GridPart build_part(Communicator& team, PointInput input, const VoxelOptions& options) {
   input.keep_if_room();
   TouchedLeaves touched = find_leaves(team, input, options.skip_invalid);
   const i64 skipped = team.sum(touched.skipped);
   // A Point grid gets its masks from the sorted points.
   auto [topology, masks] = options.grid == GridKind::points ? Occupancy{unite(team, touched.topology), {}}
                                                             : find_voxels(team, input, std::move(touched));
-  const Buffer<i64> upper_starts = topology.find_upper_nodes();
-
   GridPart part;
   part.topology = std::move(topology);
-  part.info.kind = options.grid;
-  part.info.voxel_size = options.voxel_size;
-  part.info.origin = options.origin;
-  part.info.points = input.total_rows() - skipped;
-  part.info.skipped = skipped;
-  part.info.leaves = part.topology.leaves;
-  part.info.lower_nodes = part.topology.lowers();
-  part.info.upper_nodes = upper_starts.size() - 1;
-  part.take_shares(team);
+  const Buffer<i64> upper_starts = part.describe(team, options, input.total_rows(), skipped);
 
   if (options.grid == GridKind::points) {
     masks = place_points(team, part, input);
@@ -58,15 +53,16 @@ GridPart build_part(Communicator& team, const Source& points, const VoxelOptions
   part.number_voxels(team);
 
   team.report("writing nodes", 0);
-  write_leaves(part, masks);
+  const LeafRun all{part.leaves, part.leaves_view()};
+  write_leaves(part, all, part.voxels.begin, masks);
   masks = {};
-  Buffer<i64> counts;
+  const Buffer<Tally> tallies = blank_tallies(part);
   if (options.grid == GridKind::density) {
-    counts = Buffer<i64>(team.device(), part.voxels.size());
+    const Buffer<i64> counts(team.device(), part.voxels.size());
     count_points(team, part, input, counts.data());
-    write_densities(part, counts);
+    write_densities(part, all, counts, tallies);
   }
-  write_headers(part, write_branches(team, part, upper_starts, counts));
+  write_headers(part, write_branches(team, part, upper_starts, tallies));
   return part;
 }
 
@@ -75,7 +71,12 @@ GridPart build_part(Communicator& team, const Source& points, const VoxelOptions
 VoxelGrid voxelize(const Source& points, const VoxelOptions& options) {
   auto state = std::make_shared<VoxelGrid::State>(options.execution, points);
   try {
-    state->build([&](Communicator& team) { return build_part(team, points, options); });
+    state->build(
+        [&](Communicator& team) { return build_part(team, checked_input(team, points, options), options); },
+        [&](Communicator& team) {
+          PointInput input = checked_input(team, points, options);
+          return build_in_passes(team, input, options);
+        });
   } catch (const BudgetError& error) {
     throw BudgetError(std::string(error.what()) + "; a larger voxel size needs less");
   }

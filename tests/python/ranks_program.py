@@ -1,5 +1,6 @@
 """Run by test_ranks.py under mpirun: each rank brings its own slice and checks its own part."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from voxel_oracle import Voxels, indices, terrain
 device, folder = sys.argv[1], Path(sys.argv[2])
 comm = MPI.COMM_WORLD
 options = {"device": device, "comm": comm}
+if "nccl" in sys.argv[3:]:  # it refuses ranks that share a GPU, unless they seem to be on different machines
+    os.environ |= {"NCCL_HOSTID": f"host{comm.rank}", "NCCL_SOCKET_IFNAME": "lo"}
 
 
 def own(rows, cuts=(20_000, 20_000, 21_000, 50_000)):
@@ -91,4 +94,10 @@ for shape in (3, 8, 8 * comm.size), (3, 8 * comm.size, 8):
         sw.Simulation("shallow-water", np.ones(shape)[sw.subdomain(shape, comm)], **options).cells
         == shape[:0:-1]
     )
-(folder / f"passed-{comm.rank}").touch()
+
+tight = options | {"memory": "400KiB"}
+for digest, choices in GRAPHS.items():
+    assert sw.build_graph(own(sources), own(targets), own(weights), **choices, **tight).digest == digest
+grid = sw.voxelize(own(terrain(dtype="float32")), SIZE, ORIGIN, grid="points", **tight)
+assert grid.digest == RECORDED["points", "float32"]
+(folder / f"passed-{comm.rank}").write_text(grid.transport)

@@ -76,6 +76,10 @@ def test_ascii_grids_as_people_save_them(tmp_path, text):
         (ROWS, "not a whole GeoTIFF or ESRI ASCII"),
         ({"crs": "EPSG:4326", "transform": (1, 0, 14, 0, -1, 50)}, "degrees: .*gdalwarp -t_srs EPSG:32633"),
         ({"crs": "EPSG:2263"}, "foot"),
+        ({"crs": "EPSG:26918+6360"}, "feet"),
+        ({"crs": "EPSG:3857"}, "Mercator"),
+        (HEADER.replace("xllcorner", "xllcenter") + ROWS, "needs xllcorner and yllcorner"),
+        (HEADER.replace("NODATA_value", "NODATA") + ROWS, "has the key 'nodata'"),
         ({"transform": (5, 1, 0, 1, -5, 0)}, "rotated"),
     ],
 )
@@ -95,6 +99,7 @@ def test_bad_terrain(tmp_path, content, cause):
         "\ufeffStorm of May\r\n\r\nTime (min);Rain (mm/h)\r\n0;1,5\r\n30;4\r\n60;0\r\n",
         '"hours"\t"rain"\n0\t1.5\n0.5\t4\n1\t0\n\n',
         "time [h]  rain [mm/h]\n0  1.5\n0.5  4 \n1  0\n",
+        "minutes elapsed,rain (mm/min)\n0,0.025\n30,0.06666666666666667\n60,0\n",
         ",time_s,rain\n0,0,1.5\n1,1800,4\n2,3600,0\n",
     ],
 )
@@ -107,6 +112,8 @@ def test_series_as_people_save_them(tmp_path, text):
     ("text", "cause"),
     [
         ("0,1\n5,2\n5,3\n", "5 follows 5"),
+        ("t,rain (mm)\n0,1\n5,2\n", "cannot convert"),
+        ("202401010000,1\n202401010100,2\n", "not dates"),
         ("0,1,2\n5,2,3\n", "choose the values"),
         ("2024-05-01,1\n2024-05-02,2\n", "not dates"),
         ("0,1\n1,\n2,3\n", "line 2"),
@@ -233,3 +240,17 @@ def test_the_monai_experiment(device, data, tmp_path):
     with rasterio.open(tmp_path / "monai_max_depth.tif") as deepest:
         reached = bed.where(deepest.read(1)[::-1] > 0.001)
     assert 0.07 < reached.sel(x=slice(5, 5.3), y=slice(1.7, 2.1)).max() < 0.11
+
+
+def test_a_checkpoint_keeps_to_its_own_case_and_output(tmp_path, valley):
+    checkpoint, other = tmp_path / "run.checkpoint", tmp_path / "other.nc"
+    figures("flow", valley, "--until", 5, "--checkpoint", checkpoint)
+    (tmp_path / "rain.csv").write_text("time,rain\n0,500\n")
+    figures("flow", valley, "--until", 10, "-o", other)
+    before = other.read_bytes()
+    assert "has changed" in refusal("flow", valley, "--resume", checkpoint)
+    assert "another run" in refusal("flow", "--resume", checkpoint, "-o", other)
+    assert "no checkpoint, and would be overwritten" in refusal(
+        "flow", "--resume", checkpoint, "--checkpoint", other
+    )
+    assert other.read_bytes() == before

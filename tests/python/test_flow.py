@@ -226,6 +226,12 @@ STILL = gas(np.ones((4, 5)), 0, 0, 1)
         (("euler", STILL), {"boundaries": {"west": {"rho": 1, "p": -1}}}, "fixed side"),
         (("euler", STILL), {"manning": 0.03}, "for shallow water"),
         (("euler",), {}, "give a state"),
+        (
+            ("euler", STILL),
+            {"regions": [{"rho": 1, "p": 1, "x": (7, 9)}]},
+            "region 1 is empty, or lies outside",
+        ),
+        (("shallow-water", STILL[:3]), {"rain": [[0, 50], [600, 0]]}, "a tuple of its times"),
         (("shallow-water", -STILL[:3]), {}, "has h -1"),
         (
             ("shallow-water", STILL[:3]),

@@ -1,5 +1,6 @@
 """MPI ranks: from Python, and from the command line."""
 
+import ctypes.util
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,19 @@ def test_each_rank_brings_a_slice_and_gets_a_part(device, tmp_path, ranks):
     )
     assert done.returncode == 0, done.stderr
     assert len(list(tmp_path.glob("passed-*"))) == ranks
+
+
+@pytest.mark.usefixtures("gpu")
+@pytest.mark.parametrize("ranks", [2, 3])
+def test_all_jobs_over_nccl(tmp_path, ranks):
+    pytest.importorskip("mpi4py")
+    if ctypes.util.find_library("nccl") is None:
+        pytest.skip("NCCL is not installed")
+    done = run_python(
+        "-m", "mpi4py", Path(__file__).with_name("ranks_program.py"), "cuda", tmp_path, "nccl", ranks=ranks
+    )
+    assert done.returncode == 0, done.stderr
+    assert {path.read_text() for path in tmp_path.glob("passed-*")} == {"nccl"}
 
 
 def test_ranks_write_the_files_of_one_process(tmp_path):

@@ -52,6 +52,11 @@ WRITERS = {
     "words.tsv": lambda path: frame(index=[f"w{row}" for row in range(60)]).to_csv(
         path, sep="\t", header=False
     ),
+    "counted words.csv": lambda path: frame().assign(word="cat").to_csv(path),
+    "wavelengths.csv": lambda path: frame(columns=range(400, 406)).to_csv(path, index_label="id"),
+    "from r.txt": lambda path: frame(columns=NAMES, index=map(str, range(60))).to_csv(
+        path, sep=" ", index_label=False, quoting=2
+    ),
     "from r.csv": lambda path: frame(columns=NAMES).to_csv(path, index_label=False),
     "excel.csv": lambda path: path.write_text(
         "Embeddings, March\n\n" + (frame(columns=NAMES) * 1.0).to_csv(sep=";", decimal=",", index=False),
@@ -102,6 +107,8 @@ def test_columns_are_chosen_or_named_as_ignored(tmp_path):
         ("a.csv", b"1,2,3\n4,5,6\n7,8,9,10\n", "line 3"),
         ("a.csv", b"1,2,3\n4,5,nan\n7,8,9\n", "row 1, column 2 is NaN"),
         ("a.csv", b"", "no rows"),
+        ("a.csv", b'text,embedding,tokens\na,"[0.1, 0.2]",3\nb,"[0.3, 0.1]",4\n', "lists as text"),
+        ("a.txt", b"cat 1 2\n#dog 3 4\nowl 5 6\n", "'#dog' in a comment"),
         ("a.npz", b"", "not from .npz"),
     ],
 )
@@ -119,6 +126,11 @@ def test_ragged_lists_and_files_that_differ(tmp_path):
     np.save(tmp_path / "b.npy", VECTORS[:, :2])
     with pytest.raises(sw.InputError, match=r"b\.npy: its vectors are 2 long"):
         sw.read_vectors([tmp_path / "a.npy", tmp_path / "b.npy"])
+
+
+def test_columns_in_another_order_are_refused():
+    with pytest.raises(sw.InputError, match="another order"):
+        sw.knn_graph(frame(columns=NAMES), 1, queries=frame(columns=NAMES[::-1]))
 
 
 def test_the_command(tmp_path):

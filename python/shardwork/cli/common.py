@@ -79,7 +79,7 @@ def progress_bar(ranks: Ranks | None) -> Iterator[Progress]:
 def run_figures(result: Result) -> dict[str, Any]:
     return {
         name: getattr(result, name)
-        for name in ("device", "shards", "seconds", "peak_bytes", "bytes_exchanged")
+        for name in ("device", "shards", "seconds", "peak_bytes", "bytes_exchanged", "transport")
     }
 
 

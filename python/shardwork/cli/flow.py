@@ -19,6 +19,7 @@ from ..flow.readings import companions
 from ..flow.run import Logbook, Run
 from ..flow.schedule import Schedule
 from ..flow.simulation import Simulation
+from ..formats.shares import reading
 from .common import (
     Device,
     Json,
@@ -42,7 +43,9 @@ def _start(case: Case, flags: dict[str, Any], execution: dict[str, Any]) -> tupl
         simulation = Simulation(case.equation, **arguments, **execution)
     except InputError as error:
         raise InputError(f"{case.name}: {error}" if case.text else str(error)) from None
-    return simulation, Logbook(case.name, case.schedule, case.text, arguments.get("seed", 0), case.crs)
+    return simulation, Logbook(
+        case.name, case.schedule, case.text, arguments.get("seed", 0), case.crs, case.physics
+    )
 
 
 def _resume(
@@ -60,6 +63,10 @@ def _resume(
     for name, value in (flags | ({"case": case.name} if case else {})).items():
         if value != settings[name]:
             raise InputError(f"{checkpoint}: its {name} is {settings[name]}, and cannot change to {value}")
+    if case and logbook.run_id and case.physics != logbook.physics:
+        raise InputError(
+            f"{case.name}: more than its end and its output has changed since {checkpoint} was written"
+        )
     if case and (case.text != logbook.case_text or logbook.schedule == Schedule()):
         if logbook.gauge_rows and case.schedule.gauges != logbook.schedule.gauges:
             raise InputError(f"{checkpoint}: its gauges cannot change")
@@ -73,6 +80,29 @@ def _listed_times(text: str) -> list[float]:
         return [float(time) for time in split_list(text) or []]
     except ValueError:
         raise InputError(f"--times must be numbers with commas between them, not '{text}'") from None
+
+
+def is_checkpoint(path: Path) -> bool:
+    with reading(path), path.open("rb") as file:
+        return file.read(8) == b"SWFLOWCP"
+
+
+def _remark(text: str, ranks: Ranks | None) -> None:
+    if is_first(ranks):
+        print(f"shardwork: {text}", file=sys.stderr)
+
+
+def _remark_on(figures: dict[str, Any], schedule: Schedule, ranks: Ranks | None) -> None:
+    if late := [time for time in schedule.times if time > schedule.until]:
+        _remark(f"there is no frame at time {late[0]:g}: the run ends at {schedule.until:g}", ranks)
+    ledger = figures["ledger"]
+    if ledger and abs(ledger["error"]) > max(
+        1e-3 * (ledger["in"] + ledger["out"]), 1e-5 * ledger["stored"] * (ledger["in"] == 0)
+    ):
+        _remark(
+            f"rounding has changed the volume by {ledger['error']:.3g} m3: consider --precision float64",
+            ranks,
+        )
 
 
 def flow_figures(simulation: Simulation) -> dict[str, Any]:
@@ -89,11 +119,7 @@ def _report_stop(number: int, simulation: Simulation, checkpoint: Path | None, r
     advice = (
         f"go on with --resume {checkpoint}" if checkpoint else "with --checkpoint it could have been resumed"
     )
-    if is_first(ranks):
-        print(
-            f"shardwork: {signal.Signals(number).name} stopped the run at time {simulation.time:g}; {advice}",
-            file=sys.stderr,
-        )
+    _remark(f"{signal.Signals(number).name} stopped the run at time {simulation.time:g}; {advice}", ranks)
     raise typer.Exit(128 + number)
 
 
@@ -172,9 +198,16 @@ def flow(
         cells = cells and cell_counts(cells)
         case = None if name is None else load_case(name, cells, ranks)
         inputs = case.inputs if case else []
-        others = [path for path in (checkpoint, resume) if path]
-        if output and output.resolve() in map(Path.resolve, others):
-            raise InputError(f"{output}: the output and the checkpoint need a file each")
+        written = [path.resolve() for path in (output, plot, animation, checkpoint or resume) if path]
+        if len(set(written)) < len(written):
+            raise InputError("the output, the pictures and the checkpoint need a file each")
+        if (
+            checkpoint
+            and checkpoint.is_file()
+            and checkpoint.stat().st_size
+            and not is_checkpoint(checkpoint)
+        ):
+            raise InputError(f"{checkpoint}: this is no checkpoint, and would be overwritten")
         check_outputs([output] if output else [], (".nc",), plot, inputs)
         check_outputs(companions(output) if output else [], (".csv", ".tif"), None, inputs)
         check_outputs([animation] if animation else [], ANIMATION_SUFFIXES, None, inputs)
@@ -202,13 +235,7 @@ def flow(
             simulation, logbook = _start(case, flags, execution)
         schedule = logbook.schedule
         vars(schedule).update({key: value for key, value in asked.items() if value is not None})
-        if (
-            animation
-            and not resume
-            and schedule.every is None
-            and not schedule.times
-            and 0 < schedule.until < math.inf
-        ):
+        if animation and schedule.every is None and not schedule.times and 0 < schedule.until < math.inf:
             schedule.every = schedule.until / _ANIMATION_FRAMES
         schedule.settle(simulation.time, steps is not None)
 
@@ -224,6 +251,12 @@ def flow(
             painter.keep_frame if animation else lambda: None,
         )
         run.begin(resume is not None)
+        if run.dropped_frames:
+            _remark(
+                f"{output}: {run.dropped_frames} frames after time {simulation.time:g} are dropped, "
+                "to be made again",
+                ranks,
+            )
         if animation and resume and output:
             painter.keep_earlier_frames(output)
         if stopped_by := run.finish(steps):
@@ -231,6 +264,7 @@ def flow(
         figures = (
             {"case": logbook.title} | flow_figures(simulation) | {"initial_totals": logbook.initial_totals}
         )
+        _remark_on(figures, schedule, ranks)
         progress("drawing", 0)
         if plot:
             painter.draw(plot, logbook.title)

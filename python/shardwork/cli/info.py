@@ -10,10 +10,9 @@ from .._ranks import has_mpi
 from ..flow.frames import describe_frames
 from ..flow.simulation import Simulation
 from ..formats.npz import describe_result
-from ..formats.shares import reading
 from ..voxels import load_grid
 from .common import Json, print_figures
-from .flow import flow_figures
+from .flow import flow_figures, is_checkpoint
 from .voxels import grid_figures
 
 
@@ -31,11 +30,6 @@ def _build_figures() -> dict[str, Any]:
     }
 
 
-def _is_checkpoint(path: Path) -> bool:
-    with reading(path), path.open("rb") as file:
-        return file.read(8) == b"SWFLOWCP"
-
-
 def info(
     context: typer.Context,
     file: Annotated[Path | None, typer.Argument(help="A result file.")] = None,
@@ -48,7 +42,7 @@ def info(
         figures = describe_result(file)
     elif file.suffix.lower() == ".nc":
         figures = describe_frames(file)
-    elif _is_checkpoint(file):
+    elif is_checkpoint(file):
         figures = {"job": "flow checkpoint"} | flow_figures(
             Simulation.resume(file, device="cpu", comm=context.obj)
         )

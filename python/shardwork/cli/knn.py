@@ -102,7 +102,7 @@ def knn(
         graph = knn_graph(
             vectors,
             k,
-            metric=metric or vectors.metric or "euclidean",
+            metric=metric,
             exact=exact,
             include_self=include_self,
             seed=seed,

@@ -1,5 +1,7 @@
 """A case, by name or from a TOML file. docs/flow.md and docs/floods.md list the keys."""
 
+import hashlib
+import json
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,11 +12,12 @@ import numpy as np
 
 from .. import _core
 from .._core import InputError, Ranks
+from .._execution import number, seed_from
 from ..formats.npy import map_npy
 from ..formats.rasters import RasterGrid, raster_grid, read_raster
 from ..formats.series import read_series
 from ..formats.shares import reading
-from .options import cell_counts, check_keys, equation_named, number, numbers, pair
+from .options import cell_counts, check_keys, equation_named, numbers, pair
 from .partition import subdomain
 from .schedule import Gauge, Schedule
 
@@ -41,6 +44,8 @@ class Case:
     arguments: dict[str, Any] = field(default_factory=dict)
     crs: str = ""
     text: str = ""
+    physics: str = ""
+    """A fingerprint of the file and those that it names, without the schedule."""
     inputs: list[Path] = field(default_factory=list)
 
 
@@ -95,9 +100,13 @@ class _CaseReader:
         if isinstance(given, Mapping):
             check_keys(given, ("file", "column", "decimal_comma"), key)
             return read_series(
-                self._file(given.get("file"), key), given.get("column"), bool(given.get("decimal_comma"))
+                self._file(given.get("file"), key), key, given.get("column"), bool(given.get("decimal_comma"))
             )
-        return read_series(self._file(given, key)) if isinstance(given, str) else given
+        return (
+            read_series(self._file(given, key), key)
+            if isinstance(given, str)
+            else number(given, f"{key}, unless it names a file,")
+        )
 
     def _raster_like(self, terrain: RasterGrid, name: Any, key: str) -> Any:
         if not raster_grid(path := self._file(name, key), True).lines_up_with(terrain):
@@ -160,10 +169,16 @@ class _CaseReader:
         self._arguments["level"] = table.pop("level", None)
         if table and (self._arguments["level"] is not None or "state" in self._arguments):
             raise InputError(f"[initial] gives a level or a file, and so cannot give {', '.join(table)}")
-        regions = [table] * bool(table) + self._top.get("region", [])
-        self._arguments["regions"] = [
-            {"h" if key == "depth" else key: value for key, value in each.items()} for each in regions
-        ]
+
+        def with_h(state: dict[str, Any]) -> dict[str, Any]:
+            if "h" in state and "depth" in state:
+                raise InputError("h and depth are the same: give one")
+            return {"h" if key == "depth" else key: value for key, value in state.items()}
+
+        self._arguments |= {
+            "initial": with_h(table) or None,
+            "regions": list(map(with_h, self._top.get("region", []))),
+        }
 
     def _read_forcing(self) -> None:
         def with_series(table: Any, key: str) -> Any:
@@ -204,12 +219,20 @@ class _CaseReader:
     def read(self, cells: tuple[int, int] | None) -> Case:
         self._read_schedule()
         self._arguments |= {key: self._top[key] for key in _PASSED_ON if key in self._top}
-        self._arguments["seed"] = int(number(self._top.get("seed", 0), "seed") // 1)
+        self._arguments["seed"] = seed_from(self._top.get("seed", 0))
         terrain = self._read_terrain(cells)
         self._read_initial(terrain)
         if terrain is None:
             self._read_grid(cells, self._arguments.get("state"))
         self._read_forcing()
+        physics = {key: value for key, value in self._top.items() if key not in ("until", "output", "gauge")}
+        fingerprint = hashlib.sha256(
+            json.dumps([physics, self._arguments["arrival_depth"]], sort_keys=True, default=str).encode()
+        )
+        for path in self.case.inputs[1:]:
+            with reading(path), path.open("rb") as file:
+                fingerprint.update(hashlib.file_digest(file, "sha256").digest())
+        self.case.physics = fingerprint.hexdigest()[:16]
         return self.case
 
 

@@ -169,23 +169,28 @@ class FrameFile:
             if is_first(self._ranks):
                 draft.unlink(missing_ok=True)
 
-    def carry_on(self) -> None:
-        """Keeps the frames up to the simulation's time: the later ones will be made again."""
+    def carry_on(self, run_id: str) -> int:
+        """Keeps the frames up to the simulation's time.
+
+        Returns, on the first rank, how many later ones went.
+        """
         with _writing(self._path, self._ranks):
             if not is_first(self._ranks):
-                return
+                return 0
             with opened_frames(self._path) as file:
-                if json.loads(file.settings) != self._simulation.settings():
+                if (file.run, json.loads(file.settings)) != (run_id, self._simulation.settings()):
                     raise InputError(
                         f"{self._path}: it belongs to another run than the checkpoint: write to a new file"
                     )
+                count = len(file["time"])
                 kept = int(np.sum(file["time"][:] <= self._simulation.time))
                 self._first_frame_at = int(file.first_frame_at)
                 whole = (self._path.stat().st_size - self._first_frame_at) // self._frame_bytes
-                if whole < len(file["time"]):
+                if whole < count:
                     raise InputError(f"{self._path}: it is cut short: write to a new file")
             self._set_count(self._path, kept)
             os.truncate(self._path, self._first_frame_at + kept * self._frame_bytes)
+            return count - kept
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._core import InputError
-from .._execution import choice
+from .._execution import choice, number
 
 Series: TypeAlias = float | tuple[Sequence[float], Sequence[float]]
 """A constant, or times and values."""
@@ -23,20 +23,13 @@ _NO_SERIES = _core.TimeSeries([], [])
 
 
 def check_keys(given: Mapping[str, Any], known: Collection[str], where: str) -> None:
+    if not isinstance(given, Mapping):
+        raise InputError(f"{where} must be a mapping of {', '.join(known)}, not {given!r}")
     for key in given:
         if key not in known:
             near = difflib.get_close_matches(str(key).lower(), known, 1)
             advice = f"did you mean '{near[0]}'?" if near else f"there are: {', '.join(known)}"
             raise InputError(f"{where} has no key '{key}': {advice}")
-
-
-def number(value: Any, name: str) -> float:
-    try:
-        if not isinstance(value, str | bool):
-            return float(value)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise InputError(f"{name} must be a number, not {value!r}")
 
 
 def numbers(values: Any, name: str) -> list[float]:
@@ -75,8 +68,8 @@ def is_double(dtype: Any) -> bool:
 def _series(given: Series, name: str, factor: float = 1) -> _core.TimeSeries:
     if not isinstance(given, tuple | list):
         return _core.TimeSeries([0], [number(given, name) * factor])
-    if len(given) != 2:
-        raise InputError(f"{name} must be a number, or its times and its values")
+    if len(given) != 2 or (isinstance(given, list) and isinstance(given[0], list | tuple)):
+        raise InputError(f"{name} must be a number, or a tuple of its times and its values")
     return _core.TimeSeries(
         numbers(given[0], f"the times of {name}"), [value * factor for value in numbers(given[1], name)]
     )
@@ -143,6 +136,11 @@ def region(given: Mapping[str, Any], options: _core.FlowOptions, where: str) -> 
         pair(given.get("centre", (0, 0)), f"the centre of {where}"),
         given.get("radius", math.inf),
     )
+    for axis, ends in enumerate((x, y)):
+        start, reach = options.origin[axis], number(radius, f"the radius of {where}")
+        end = start + options.cells[axis] * options.cell_size[axis] if options.cells[axis] else math.inf
+        if not max(ends[0], centre[axis] - reach, start) < min(ends[1], centre[axis] + reach, end):
+            raise InputError(f"{where} is empty, or lies outside the grid")
     return _core.Region(
         _primitive(given, options, where), x, y, centre, number(radius, f"the radius of {where}")
     )
@@ -156,6 +154,7 @@ def _cells_between(ends: Any, options: _core.FlowOptions, axis: int, name: str) 
     ).clip(-2, 2**31)
     begin, end = math.ceil(first - 0.5), math.floor(last - 0.5) + 1
     middle = math.floor((first + last) / 2)
+    middle -= int(first == last == options.cells[axis])
     return [begin, end] if begin < end else [middle, middle + 1]
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -70,15 +71,17 @@ def write_table(path: Path, rows: Rows, ranks: Ranks | None) -> None:
 
 def write_maps(output: Path, simulation: Simulation, crs: str, ranks: Ranks | None) -> None:
     (nx, ny), (dx, dy), (west, south) = simulation.cells, simulation.cell_size, simulation.origin
-    is_nodata = np.concatenate([np.isnan(band) for band in bands_of(simulation, "bed")])
+    grid = RasterGrid((nx, ny), (dx, dy), (west, south), crs)
     for name in _MAPS:
-        values = np.concatenate(list(bands_of(simulation, name)))
-        with together(ranks):
+        pairs = zip(bands_of(simulation, name), bands_of(simulation, "bed"), strict=True)
+        bands = (np.where(np.isnan(bed), bed, values) for values, bed in pairs)
+        failure = None
+        try:
             if is_first(ranks):
-                values[is_nodata] = np.nan
-                write_geotiff(
-                    beside(output, f"{name}.tif"),
-                    values,
-                    RasterGrid((nx, ny), (dx, dy), (west, south), crs),
-                    MEANINGS[name][1],
-                )
+                write_geotiff(beside(output, f"{name}.tif"), bands, simulation.dtype, grid, MEANINGS[name][1])
+        except Exception as error:
+            failure = error
+        deque(bands, 0)  # every rank takes part in every band, whatever became of the file
+        with together(ranks):
+            if failure:
+                raise failure

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from .._core import Ranks
 from .._execution import Progress
-from .._ranks import gather
+from .._ranks import gather, is_first, together
 from .frames import FrameFile
-from .readings import Rows, beside, cell_of, read_gauges, write_maps, write_table
+from .readings import Rows, beside, cell_of, companions, read_gauges, write_maps, write_table
 from .schedule import Gauge, Schedule
 from .simulation import Simulation
 
@@ -28,6 +28,8 @@ class Logbook:
     case_text: str = ""
     seed: int = 0
     crs: str = ""
+    physics: str = ""
+    run_id: str = ""
     initial_totals: dict[str, float] = field(default_factory=dict)
     gauge_rows: Rows = field(default_factory=list)
     ledger_rows: Rows = field(default_factory=list)
@@ -72,6 +74,7 @@ class Run:
     checkpoint: Path | None
     checkpoint_seconds: float
     on_frame: Callable[[], None]
+    dropped_frames: int = 0
     _frames: FrameFile | None = None
 
     def _note_frame(self) -> None:
@@ -87,6 +90,7 @@ class Run:
         simulation, logbook = self.simulation, self.logbook
         for gauge in logbook.schedule.gauges:
             cell_of(gauge, simulation)
+        logbook.run_id = logbook.run_id or f"{simulation.digest} {logbook.physics}".strip()
         logbook.initial_totals = logbook.initial_totals or simulation.totals()
         if not is_resumed:
             self._note_frame()
@@ -95,12 +99,20 @@ class Run:
         if self.output:
             self._frames = FrameFile(self.output, simulation, self.ranks)
             if is_resumed and gather(self.ranks, self.output.exists())[0]:
-                self._frames.carry_on()
+                self.dropped_frames = self._frames.carry_on(logbook.run_id)
             else:
                 self._frames.create(
-                    {"title": logbook.title, "case_file": logbook.case_text, "seed": str(logbook.seed)},
+                    {
+                        "title": logbook.title,
+                        "case_file": logbook.case_text,
+                        "seed": str(logbook.seed),
+                        "run": logbook.run_id,
+                    },
                     logbook.crs,
                 )
+                with together(self.ranks):
+                    for stale in companions(self.output) * is_first(self.ranks):
+                        stale.unlink(missing_ok=True)
 
     def _write_tables(self) -> None:
         if self.output:
@@ -155,6 +167,6 @@ class Run:
                 self._save()
             finally:
                 self._write_tables()
-        if self.output and self.simulation.is_flood and not stopped_by:
+        if self.output and self.simulation.is_flood:
             write_maps(self.output, self.simulation, self.logbook.crs, self.ranks)
         return stopped_by

@@ -48,6 +48,8 @@ class Schedule:
         for interval in self.every, self.gauge_every:
             if interval is not None and not least < interval < math.inf:
                 raise InputError(f"the time between outputs must be above {least:g}, not {interval:g}")
+        if wrong := [time for time in self.times if not 0 <= time < math.inf]:
+            raise InputError(f"there can be no frame at time {wrong[0]:g}")
         if len({gauge.name for gauge in self.gauges}) < len(self.gauges):
             raise InputError("two gauges have one name")
 

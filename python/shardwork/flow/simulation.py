@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arrays import Array, Chunk, Home, source_of
 from .._core import InputError
-from .._execution import Progress, Result, make_execution
+from .._execution import Progress, Result, make_execution, number, seed_from
 from .._ranks import Comm, ranks_of, together
 from . import options as given
 from .options import Boundaries, Series
@@ -34,7 +34,8 @@ class Simulation(Result):
 
     `equation` is "euler" or "shallow-water", or the name of a built-in case, whose settings are then the
     defaults. Row 0 is the southernmost. A side is "wall" (the default), "periodic", "outflow", or a fixed
-    state such as {"rho": 1, "u": 2, "p": 1}. `regions` are painted over the state, in order.
+    state such as {"rho": 1, "u": 2, "p": 1}. Such an `initial` state fills the grid, and `regions` are
+    painted over it, in order.
 
     A `bed` (NaN for NODATA), `manning`, an initial `level`, `rain` in mm/h, `inflows`, or a side that is
     "open" or {"level": ...} makes shallow water a flood, in metres and seconds.
@@ -57,6 +58,7 @@ class Simulation(Result):
         cells: tuple[int, int] | None = None,
         origin: tuple[float, float] | None = None,
         dtype: Any = None,
+        initial: Mapping[str, float] | None = None,
         regions: Sequence[Mapping[str, Any]] = (),
         seed: int = 0,
         bed: Array | None = None,
@@ -113,20 +115,23 @@ class Simulation(Result):
             }
             for name, value in (scalars | {"manning": None if frictions else manning}).items():
                 if value is not None:
-                    setattr(options, name, given.number(value, name))
+                    setattr(options, name, number(value, name))
             if nodata not in ("wall", "outlet"):
                 raise InputError(f"nodata must be wall or outlet, not {nodata!r}")
             options.nodata_is_outlet = nodata == "outlet"
             given.set_sides(options, {} if boundaries is None else boundaries)
-            given.set_forcing(options, rain, inflows)
-            fields.seed = int(seed) % 2**64
-            fields.level = None if level is None else given.number(level, "level")
-            fields.regions += [
-                given.region(each, options, f"region {count}") for count, each in enumerate(regions, 1)
-            ]
+
+            fields.seed = seed_from(seed)
+            fields.level = None if level is None else number(level, "level")
             sources = [source_of(map(Chunk, arrays)) for arrays in (planes, beds, frictions)]
             execution = make_execution(device, shards, memory, ranks, progress)
         options.cells = cells or whole_grid((planes + beds)[0].shape, ranks)
+        with together(ranks):
+            given.set_forcing(options, rain, inflows)
+            fields.regions += [] if initial is None else [given.region(initial, options, "the initial state")]
+            fields.regions += [
+                given.region(each, options, f"region {count}") for count, each in enumerate(regions, 1)
+            ]
         home = Home.of((planes + beds)[0]) if planes + beds else Home()
         self._adopt(
             _core.start_simulation(options, fields, sources[0], sources[1], sources[2], execution),
@@ -251,7 +256,7 @@ class Simulation(Result):
         Only `until` shortens a step.
         """
         with together(self._ranks):
-            end = math.inf if until is None else given.number(until, "until")
+            end = math.inf if until is None else number(until, "until")
             count = _ANY_STEPS if steps is None else max(-1, min(operator.index(steps), _ANY_STEPS - 1))
         self._simulation.advance(end, count)
         super().__init__(self._simulation.report)

@@ -126,18 +126,18 @@ def _read_vertices(path: Path, share: Share) -> Array:
 
 
 def _read_share(path: Path, share: Share, read: Callable[[Path, Share], T]) -> T | None:
-    """A gzipped file cannot be cut, so the rank that has its start streams it into a temporary file."""
+    """A gzipped file cannot be cut, so each rank that has a share of it streams it into a temporary file."""
     with reading(path):
         if path.suffix.lower() != ".gz":
             return read(path, share)
-        if not share.has_start():
+        if share.begin == share.end:
             return None
         with tempfile.TemporaryDirectory() as folder:
             unpacked = Path(folder, path.stem)
             try:
                 with gzip.open(path) as packed, unpacked.open("wb") as file:
                     shutil.copyfileobj(packed, file, 1 << 20)
-                return read(unpacked, Share())
+                return read(unpacked, share)
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise InputError(f"{path}: not a whole gzip file: {error}") from None
             except InputError as error:

@@ -3,9 +3,10 @@
 In memory row 0 is the southernmost.
 """
 
+import re
 import warnings
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,18 @@ from .._core import InputError
 from .shares import reading
 
 _NODATA = -9999
+_ASCII_KEYS = {
+    "ncols",
+    "nrows",
+    "xllcorner",
+    "yllcorner",
+    "xllcenter",
+    "yllcenter",
+    "cellsize",
+    "dx",
+    "dy",
+    "nodata_value",
+}
 
 
 @dataclass(frozen=True)
@@ -75,6 +88,16 @@ def _refuse_other_units(path: Path, raster: Any, grid: RasterGrid) -> None:
             f"{path}: its cells are in degrees: reproject it to metres with "
             f"`gdalwarp {source}-t_srs EPSG:{zone} -r bilinear {path.name} projected.tif`{doubt}"
         )
+    if re.search(r'PROJECTION\["(Popular_Visualisation_Pseudo_)?Mercator', grid.crs):
+        raise InputError(
+            f"{path}: Mercator stretches distances: reproject it to the local UTM zone with gdalwarp -t_srs"
+        )
+    if re.search(r'VERT_CS.*UNIT\["[^"]*foot', grid.crs, re.IGNORECASE) or raster.units[0] in (
+        "ft",
+        "foot",
+        "feet",
+    ):
+        raise InputError(f"{path}: its heights are in feet: convert them to metres")
     if raster.crs and raster.crs.is_projected and raster.crs.linear_units_factor[1] != 1:
         raise InputError(
             f"{path}: its unit is the {raster.crs.linear_units}: reproject it, and its heights, to metres"
@@ -105,17 +128,24 @@ def raster_grid(path: Path, is_known_in_metres: bool = False) -> RasterGrid:
 
 
 def _check_ascii_values(path: Path, expected: int) -> None:
-    """GDAL reads a word as 0, and passes over values that are too many."""
-    count = 0
+    """GDAL reads a word as 0, and passes over values that are too many and keys that it does not know."""
+    count, keys = 0, set()
     with path.open("rb") as file:
         for number, line in enumerate(file, 1):
             words = line.removeprefix(BOM_UTF8).replace(b",", b".").split()
             if count == 0 and len(words) == 2 and words[0][:1].isalpha() and words[0].lower() != b"nan":
+                keys.add(words[0].decode(errors="replace").lower())
                 continue
             try:
                 count += len(np.array(words, np.float64))
             except ValueError as error:
                 raise InputError(f"{path}: line {number}: {error}") from None
+    if unknown := sorted(keys - _ASCII_KEYS):
+        raise InputError(
+            f"{path}: its header has the key '{unknown[0]}', and may have: {', '.join(sorted(_ASCII_KEYS))}"
+        )
+    if not ({"xllcorner", "yllcorner"} <= keys or {"xllcenter", "yllcenter"} <= keys):
+        raise InputError(f"{path}: its header needs xllcorner and yllcorner, or xllcenter and yllcenter")
     if count != expected:
         raise InputError(f"{path}: its header promises {expected} values, and {count} follow")
 
@@ -136,8 +166,10 @@ def read_raster(path: Path, rows: slice, columns: slice) -> NDArray[np.float64]:
         return scaled[::-1] if is_north_up else scaled
 
 
-def write_geotiff(path: Path, values: NDArray[Any], grid: RasterGrid, unit: str) -> None:
-    """NaN becomes NODATA."""
+def write_geotiff(
+    path: Path, bands: Iterable[NDArray[Any]], dtype: np.dtype[Any], grid: RasterGrid, unit: str
+) -> None:
+    """From bands of rows, the southernmost first; only the compressed file is held. NaN becomes NODATA."""
     import rasterio
 
     (nx, ny), (dx, dy), (west, south) = grid.cells, grid.cell_size, grid.origin
@@ -146,15 +178,21 @@ def write_geotiff(path: Path, values: NDArray[Any], grid: RasterGrid, unit: str)
         "width": nx,
         "height": ny,
         "count": 1,
-        "dtype": values.dtype,
+        "dtype": dtype,
         "nodata": _NODATA,
         "compress": "deflate",
+        "blockysize": 1,
         "bigtiff": "if_safer",
     }
     with rasterio.MemoryFile() as file:
         with file.open(
             **form, crs=grid.crs or None, transform=rasterio.Affine(dx, 0, west, 0, -dy, south + ny * dy)
         ) as raster:
-            raster.write(np.nan_to_num(values[::-1], nan=_NODATA), 1)
+            top = ny
+            for band in bands:
+                top -= len(band)
+                raster.write(
+                    np.nan_to_num(band[::-1], nan=_NODATA), 1, window=((top, top + len(band)), (0, nx))
+                )
             raster.units = [unit]
         _core.write_file(path, [np.frombuffer(file.read(), np.uint8)], None)

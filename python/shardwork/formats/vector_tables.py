@@ -1,9 +1,10 @@
 """Vectors in tables, as delimited text or Parquet: which columns belong to them."""
 
+import mmap
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,13 @@ from .shares import Share
 
 _NOT_FEATURES = re.compile(r"|unnamed: ?0|id|index|idx|label|labels|target|class|row_?id")
 _NUMBERS = re.compile(r"(\d+)(?:-(\d+))?")
+
+
+class Table(NamedTuple):
+    rows: Column
+    names: Sequence[str] = ()
+    ignored: Sequence[str] = ()
+    metric: str | None = None
 
 
 def _listed_columns(path: Path, wanted: Sequence[str | int], names: Sequence[str]) -> list[int]:
@@ -29,7 +37,10 @@ def _listed_columns(path: Path, wanted: Sequence[str | int], names: Sequence[str
             chosen.append(lowered.index(each))
         else:
             shown = ", ".join([*names[:8], "..."] if len(names) > 8 else names)
-            raise InputError(f"{path}: '{each}' does not pick from its {len(names)} columns: {shown}")
+            raise InputError(
+                f"{path}: '{each}' does not pick from its {len(names)} columns ({shown}); numbers "
+                "count from 1"
+            )
     return chosen
 
 
@@ -50,50 +61,100 @@ def _choose_columns(
     return chosen, [name or f"column {column + 1}" for column, name in enumerate(names) if column not in kept]
 
 
-def _counted_header(path: Path, layout: _core.TextLayout) -> list[str] | None:
-    """pandas heads an array with 0, 1, 2 and so on, which reads as a row of numbers."""
+def _first_rows(path: Path, layout: _core.TextLayout) -> list[list[str]]:
+    lines = _core.sample_text(path, True, layout.separator).lines[:40]
+    rows = [line.fields for line in lines if line.offset >= layout.begin and not line.is_comment]
+    return [[field.decode(errors="replace").strip() for field in row] for row in rows]
+
+
+def _is_header_of_numbers(
+    first: Sequence[str], others: Sequence[Sequence[str]], numeric: Sequence[bool]
+) -> bool:
+    """Columns may be named by wavelengths, or by pandas' 0, 1, 2, which read as a row of numbers."""
+    if any(
+        is_numeric and name and _NOT_FEATURES.fullmatch(name.lower())
+        for name, is_numeric in zip(first, numeric, strict=False)
+    ):
+        return True
+    if first[0] == "" and [row[0] for row in others[:2]] in (["0", "1"], ["1", "2"]):
+        return True
+    counted = [field for field in first if field.isdecimal()]
+    if counted != [str(column) for column in range(len(counted))] or len(counted) < min(
+        max(2, sum(numeric)), 5
+    ):
+        return False
+    has_fractions = any(re.search(r"\d[.,]\d", field) for row in others for field in row)
+    return len(counted) > 4 or has_fractions or first[0] == ""
+
+
+def _column_names(path: Path, layout: _core.TextLayout, rows: Sequence[list[str]]) -> list[str]:
+    width = len(layout.numeric)
+    if len(rows[0]) == width and _is_header_of_numbers(rows[0], rows[1:], layout.numeric):
+        layout.begin = _core.skip_text_rows(path, layout, 1)
+        return rows[0]
     with path.open("rb") as file:
         file.seek(layout.begin)
-        lines = file.read(1 << 21).splitlines()
-    separator = None if layout.separator == " " else layout.separator
-    first, *others = (
-        [field.strip('" ') for field in line.decode(errors="replace").split(separator)] for line in lines[:4]
-    )
-    counted = [field for field in first if field.isdecimal()]
-    if counted != [str(column) for column in range(len(counted))] or len(counted) < 2:
-        return None
-    if any(field and not _NOT_FEATURES.fullmatch(field.lower()) for field in first if not field.isdecimal()):
-        return None
-    has_fractions = any(re.search(r"\d[.,]\d", field) for row in others for field in row)
-    return first if len(counted) > 4 or len(counted) < len(first) or has_fractions else None
+        may_lack_a_name = layout.separator != " " or file.read(1) == b'"'  # R gives its row names none
+    headers = [
+        [field.decode(errors="replace").strip() for field in line] for line in reversed(layout.headers)
+    ]
+    fitting = [
+        [""] * (width - len(names)) + names
+        for names in headers
+        if len(names) == width or (may_lack_a_name and len(names) == width - 1 > 1)
+    ]
+    # The lowest is the header, unless it is a row of units under one that marks an index.
+    marked = [names for names in fitting if _NOT_FEATURES.fullmatch(names[0].lower())]
+    return (marked or fitting or [[f"column {column + 1}" for column in range(width)]])[0]
 
 
-def _column_names(path: Path, layout: _core.TextLayout) -> list[str]:
-    width = len(layout.numeric)
-    if counted := _counted_header(path, layout):
-        layout.begin = _core.skip_text_rows(path, layout, 1)
-        return counted
-    for line in reversed(layout.headers):
-        names = [field.decode(errors="replace").strip() for field in line]
-        # R leaves the column of row names without a name.
-        if len(names) == width or (len(names) == width - 1 > 1 and layout.separator != " "):
-            return [""] * (width - len(names)) + names
-    return [f"column {column + 1}" for column in range(width)]
+def _refuse_lists_as_text(path: Path, names: Sequence[str], values: Sequence[Any]) -> None:
+    for name, value in zip(names, values, strict=False):
+        if isinstance(value, str) and re.match(r"\[\s*[-+.\d]", value):
+            raise InputError(
+                f"{path}: {name} holds lists as text: parse them, and save as Parquet lists or .npy"
+            )
+
+
+def _refuse_rows_in_comments(path: Path, layout: _core.TextLayout, stretch: tuple[int, int]) -> None:
+    """Such as the vector of a hashtag. Passing over it would shift every later id."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        for found in re.compile(rb"\n((?:[#%]|//)[^\r\n]*)").finditer(
+            text, max(0, stretch[0] - 1), stretch[1]
+        ):
+            fields = found[1].split(None if layout.separator == " " else layout.separator.encode())
+            if (
+                not layout.numeric[0]
+                and len(fields) == len(layout.numeric)
+                and re.fullmatch(rb"[-+.,\deE]+", fields[-1].strip())
+            ):
+                raise InputError(
+                    f"{path}: is '{fields[0].decode(errors='replace')}' in a comment? Quote labels "
+                    "that start with #, % or //"
+                )
 
 
 def read_text_vectors(
     path: Path, share: Share, wanted: Sequence[str | int] | None, decimal_comma: bool
-) -> tuple[Column, list[str]]:
+) -> Table:
+    with path.open("rb") as file:
+        _refuse_lists_as_text(
+            path, ["a column"], re.findall(r'"(\[[^"]*)', file.read(1 << 16).decode(errors="replace"))
+        )
     layout = _core.inspect_text(path, decimal_comma)
-    if not layout.numeric or layout.begin == layout.end:
+    if not layout.numeric or not (rows := _first_rows(path, layout)):
         raise InputError(f"{path}: found no rows of numbers")
-    chosen, ignored = _choose_columns(
-        path, _column_names(path, layout)[: len(layout.numeric)], layout.numeric, wanted
-    )
+    names = _column_names(path, layout, rows)
+    chosen, ignored = _choose_columns(path, names, layout.numeric, wanted)
     layout.most_fields = len(layout.numeric)
     layout.least_fields = len(layout.numeric) if layout.separator == " " else 0
     stretch = share.of(layout.end - layout.begin, layout.begin)
-    return _core.read_text_numbers(path, layout, chosen, *stretch).numpy(False), ignored
+    _refuse_rows_in_comments(path, layout, stretch)
+    return Table(
+        _core.read_text_numbers(path, layout, chosen, *stretch).numpy(False),
+        [names[column] for column in chosen],
+        ignored,
+    )
 
 
 def _rows_of_lists(path: Path, name: str, column: Any, first_row: int) -> Column:
@@ -108,9 +169,7 @@ def _rows_of_lists(path: Path, name: str, column: Any, first_row: int) -> Column
     return np.asarray(pc.list_flatten(column).to_numpy()).reshape(len(lengths), int(lengths.max(initial=0)))
 
 
-def read_parquet_vectors(
-    path: Path, share: Share, wanted: Sequence[str | int] | None
-) -> tuple[Column, list[str]]:
+def read_parquet_vectors(path: Path, share: Share, wanted: Sequence[str | int] | None) -> Table:
     """From a column of lists, or else from the columns of numbers.
 
     A null becomes NaN, which the job names.
@@ -130,6 +189,8 @@ def read_parquet_vectors(
         ]
         if sum(lists) > 1 and not wanted:
             raise InputError(f"{path}: several columns hold lists: choose one with --columns")
+        if not (any(lists) or wanted) and (top := next(file.iter_batches(1), None)):
+            _refuse_lists_as_text(path, schema.names, [column[0].as_py() for column in top.columns])
         index = index_names(schema)
         numbers = [is_number(field.type) and field.name not in index for field in schema]
         chosen, ignored = _choose_columns(path, schema.names, lists if any(lists) else numbers, wanted)
@@ -143,4 +204,8 @@ def read_parquet_vectors(
                 parts.append(table[name].cast(pa.float32(), safe=False).to_numpy()[:, None])
     except pa.ArrowException as error:
         raise InputError(f"{path}: not a Parquet table of vectors: {error}") from None
-    return parts[0] if len(parts) == 1 else np.hstack(parts), ignored
+    return Table(
+        parts[0] if len(parts) == 1 else np.hstack(parts),
+        [schema.names[column] for column in chosen],
+        ignored,
+    )

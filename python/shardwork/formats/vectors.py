@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from .._ranks import Comm, gather, ranks_of, together
 from .npy import map_npy
 from .point_file import Column
 from .shares import Paths, Share, first_rows, listed, reading, shares_of
-from .vector_tables import read_parquet_vectors, read_text_vectors
+from .vector_tables import Table, read_parquet_vectors, read_text_vectors
 
 _LENGTH_IN_EACH_ROW = {".fvecs": "<f4", ".bvecs": "u1", ".ivecs": "<i4"}
 _SHAPE_IN_HEADER = {".fbin": "<f4", ".u8bin": "u1", ".i8bin": "i1", ".f16bin": "<f2"}
@@ -29,6 +30,10 @@ class VectorSet:
     """Of a table: words, ids and labels."""
     metric: str | None = None
     """The one that an ann-benchmarks file names."""
+    columns: Sequence[str] = ()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Column:
+        return np.asarray(self.vectors, dtype)
 
     def __len__(self) -> int:
         return sum(len(chunk.array) for chunk in self.chunks)
@@ -37,6 +42,15 @@ class VectorSet:
     def vectors(self) -> Column:
         """All rows as one array."""
         return np.concatenate([chunk.array for chunk in self.chunks])
+
+
+def check_same_order(first: Any, second: Any, name: object) -> None:
+    """Columns are matched by place, which is wrong if two tables have the same ones in another order."""
+    ours, theirs = ([str(column).lower() for column in columns] for columns in (first, second))
+    if ours != theirs and sorted(ours) == sorted(theirs):
+        raise InputError(
+            f"{name}: the columns are those of the vectors, but in another order: choose them by name"
+        )
 
 
 def _header(path: Path, words: int) -> list[int]:
@@ -97,7 +111,7 @@ def _read_hdf5(path: Path, share: Share, dataset: str) -> tuple[Column, str | No
 
 def _read(
     path: Path, share: Share, columns: Sequence[str | int] | None, dataset: str, decimal_comma: bool
-) -> tuple[Column, list[str], str | None]:
+) -> Table:
     suffix = path.suffix.lower()
     if suffix in _OTHER_FORMATS:
         formats = ", ".join([".npy", *_LENGTH_IN_EACH_ROW, *_SHAPE_IN_HEADER])
@@ -105,19 +119,19 @@ def _read(
             f"{path}: vectors are read from {formats}, HDF5, Parquet and text, not from {suffix}"
         )
     if suffix == ".parquet":
-        return *read_parquet_vectors(path, share, columns), None
+        return read_parquet_vectors(path, share, columns)
     if suffix not in (".npy", *_LENGTH_IN_EACH_ROW, *_SHAPE_IN_HEADER, *_HDF5):
-        return *read_text_vectors(path, share, columns, decimal_comma), None
+        return read_text_vectors(path, share, columns, decimal_comma)
     if columns:
         raise InputError(f"{path}: columns can be chosen in text and Parquet files only")
     if suffix in _HDF5:
         rows, metric = _read_hdf5(path, share, dataset)
-        return rows, [], metric
+        return Table(rows, metric=metric)
     if suffix == ".npy":
-        return _share_of_table(path, map_npy(path), share), [], None
+        return Table(_share_of_table(path, map_npy(path), share))
     if suffix in _SHAPE_IN_HEADER:
-        return _read_bin(path, share, np.dtype(_SHAPE_IN_HEADER[suffix])), [], None
-    return _read_vecs(path, share, np.dtype(_LENGTH_IN_EACH_ROW[suffix])), [], None
+        return Table(_read_bin(path, share, np.dtype(_SHAPE_IN_HEADER[suffix])))
+    return Table(_read_vecs(path, share, np.dtype(_LENGTH_IN_EACH_ROW[suffix])))
 
 
 def read_vectors(
@@ -140,19 +154,21 @@ def read_vectors(
         for path, share in zip(files, shares_of(files, ranks), strict=True):
             with reading(path):
                 parts.append(_read(path, share, columns, dataset, decimal_comma))
-    lengths = np.max(gather(ranks, [rows.shape[1] for rows, _, _ in parts]), axis=0)
-    for path, length in zip(files, lengths, strict=True):
+    lengths = np.max(gather(ranks, [part.rows.shape[1] for part in parts]), axis=0)
+    for path, length, part in zip(files, lengths, parts, strict=True):
+        check_same_order(parts[0].names, part.names, path)
         if length != lengths[0] or length == 0:
             raise InputError(
                 f"{path}: its vectors are {length} long"
                 + f", and those of {files[0]} {lengths[0]}" * (path != files[0])
             )
-    firsts = first_rows([len(rows) for rows, _, _ in parts], ranks)
+    firsts = first_rows([len(part.rows) for part in parts], ranks)
     return VectorSet(
         [
             Chunk(rows if len(rows) else rows.reshape(0, lengths[0]), str(path), first)
-            for path, (rows, _, _), first in zip(files, parts, firsts, strict=True)
+            for path, (rows, *_), first in zip(files, parts, firsts, strict=True)
         ],
-        list(dict.fromkeys(name for _, ignored, _ in parts for name in ignored)),
-        parts[0][2],
+        list(dict.fromkeys(name for part in parts for name in part.ignored)),
+        parts[0].metric,
+        parts[0].names,
     )

@@ -6,10 +6,15 @@
 
 namespace shardwork::flow {
 
-/// As crossing_rate, but 0 where there is no water at all.
+/// As crossing_rate, but 0 where there is no water at all. Under Manning's law a change of depth travels at
+/// 5/3 of the flow's speed, which on a steep slope outruns the waves.
 template <class R>
 SW_INLINE R flood_crossing_rate(const ShallowWater<R>& equation, const Vec<R, 3>& conserved) {
-  return select(magnitude(conserved[0]) <= 0, R(0), crossing_rate(equation, conserved));
+  const auto water = equation.primitive(conserved);
+  const R drift =
+      larger(magnitude(water[1]) * equation.inverse_dx, magnitude(water[2]) * equation.inverse_dy) * 1.6875F;
+  const R rate = crossing_rate(equation, conserved);
+  return select(magnitude(conserved[0]) <= 0, R(0), select(rate < drift, drift, rate));
 }
 
 template <class R, bool YFirst>

@@ -64,9 +64,17 @@ struct FloodSweep {
 
   SW_INLINE Shape reconstruct(const Cell& before, const Cell& cell, const Cell& after) const {
     const R theta = equation.half_theta;
-    const Mask is_flat = is_nodata(before[bed]) | is_nodata(cell[bed]) | is_nodata(after[bed]);
-    const Cell behind = cell - before;
-    const Cell ahead = after - cell;
+    // Towards an outlet the water is as it is here, and the bed goes on as it came.
+    const Mask ends_before = is_nodata(before[bed]);
+    const Mask ends_after = is_nodata(after[bed]);
+    const Mask is_flat =
+        (ends_before & ends_after) | is_nodata(cell[bed]) | (R(no_bed) <= larger(before[bed], after[bed]));
+    const R rise_behind = cell[bed] - before[bed];
+    const R rise_ahead = after[bed] - cell[bed];
+    Cell behind = select(ends_before, Cell{}, cell - before);
+    Cell ahead = select(ends_after, Cell{}, after - cell);
+    behind[bed] = select(ends_before, rise_ahead, rise_behind);
+    ahead[bed] = select(ends_after, rise_behind, rise_ahead);
     const auto slope_of = [&](R one, R other, R half_theta) {
       return select(is_flat, R(0), half_slope(one, other, half_theta));
     };

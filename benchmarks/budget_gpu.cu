@@ -1,0 +1,134 @@
+// Builds from host memory under a budget, beside the time to move the input and the result over the bus from
+// pinned memory. A second thread watches the GPU's free memory. It needs 64 GB on the host. An argument keeps
+// the rows whose name contains it.
+#include <atomic>
+#include <cstdio>
+#include <functional>
+#include <string>
+#include <thread>
+
+#include "inputs.cuh"
+#include "shardwork/graph.hpp"
+#include "shardwork/knn.hpp"
+#include "shardwork/voxels.hpp"
+#include "timing.hpp"
+
+namespace shardwork::benchmark {
+namespace {
+
+i64 free_gpu_bytes() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check_cuda(cudaMemGetInfo(&free, &total), "asking for free memory");
+  return static_cast<i64>(free);
+}
+
+double pinned_bytes_a_second(Device& device) {
+  const Buffer<u8> buffer(device, i64{1} << 29);
+  const Block pinned(pinned_blocks(), buffer.size());
+  const Timing timing = time_call(
+      [&] { return device.copy_in(buffer.data(), pinned.data(), Location::host(), buffer.size()), 0; }, 5);
+  return static_cast<double>(buffer.size()) / timing.median_ms * 1e3;
+}
+
+struct Built {
+  Report report;
+  Digest digest;
+  i64 result_bytes;
+};
+
+void run(const std::string& name, i64 input_bytes, i64 budget, double bus,
+         const std::function<Built(const Execution&)>& build) {
+  const Built freely = build({"cuda:0", 1, 0, nullptr, nullptr});
+  release_cached_memory();
+  const i64 before = free_gpu_bytes();
+  std::atomic<i64> least = before;
+  std::jthread watcher([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(10)))
+      least = lesser<i64>(least, free_gpu_bytes());
+  });
+  const Built built = build({"cuda:0", 1, budget, nullptr, nullptr});
+  watcher = {};
+  const double transfer = static_cast<double>(input_bytes + built.result_bytes) / bus;
+  std::printf("| %s | %ld | %ld | %ld | %.2f | %.2f | %.1f | %.2f | %ld | %s |\n", name.c_str(), budget >> 20,
+              built.report.peak_bytes >> 20, (before - lesser<i64>(least, free_gpu_bytes())) >> 20,
+              built.report.seconds, transfer, built.report.seconds / transfer, freely.report.seconds,
+              freely.report.peak_bytes >> 20, built.digest == freely.digest ? "same" : "DIFFERENT");
+  std::fflush(stdout);
+}
+
+template <class T, class Make>
+Buffer<T> made_on_host(Device& device, i64 count, const Make& make) {
+  auto values = Buffer<T>::result(*Device::open(Location::host()), count);
+  const Buffer<T> made(device, count);
+  make(made.data());
+  device.download(values.data(), made.data(), made.bytes());
+  return values;
+}
+
+void run_voxels(Device& device, double bus, i64 count, GridKind kind, i64 budget, const std::string& name) {
+  const auto points = made_on_host<Triple<float>>(
+      device, count, [&](auto* made) { for_each(device, count, MakePoint{Cloud::torus, made}); });
+  run(name, points.bytes(), budget, bus, [&](const Execution& execution) {
+    VoxelOptions options;
+    options.grid = kind;
+    options.execution = execution;
+    const VoxelGrid grid = voxelize(view_of(&points.data()->x, count, 3), options);
+    return Built{grid.report(), grid.digest(), grid.info().bytes};
+  });
+}
+
+void run_graph(double bus, const std::string& name) {
+  RmatOptions rmat;
+  rmat.scale = 26;
+  rmat.execution.device = "cuda:0";
+  RmatEdges edges = rmat_edges(rmat);
+  for (ShardedArray* ends : {&edges.sources, &edges.targets}) ends->slices = {ends->joined(Location::host())};
+  run(name, 16 * edges.sources.total_rows, i64{4} << 30, bus, [&](const Execution& execution) {
+    GraphOptions options;
+    options.order = VertexOrder::degree;
+    options.execution = execution;
+    const Graph graph = build_graph(edges.list(), options);
+    return Built{graph.report(), graph.digest(), (4 * graph.info().edges) + (16 * graph.info().vertices)};
+  });
+}
+
+void run_knn(Device& device, double bus, const std::string& name) {
+  constexpr i64 rows = 10'000'000;
+  const auto values = made_on_host<float>(
+      device, rows * 128, [&](float* made) { for_each(device, rows * 128, MakeVector{true, 128, made}); });
+  run(name, values.bytes(), i64{4} << 30, bus, [&](const Execution& execution) {
+    KnnOptions options;
+    options.k = 32;
+    options.execution = execution;
+    const KnnGraph graph = knn_graph(view_of(values.data(), rows, 128), options);
+    return Built{graph.report(), graph.digest(), rows * 32 * 8};
+  });
+}
+
+void run_all(const std::string& filter) {
+  const auto device = Device::open(Location::cuda());
+  const double bus = pinned_bytes_a_second(*device);
+  std::printf("the bus moves %.1f GB/s\n", bus / 1e9);
+  std::puts(
+      "| input | budget MiB | counted | seen from outside | s | bare transfer s | ratio | s freely | MiB "
+      "freely | digest |");
+  std::puts("|---|---|---|---|---|---|---|---|---|---|");
+  const auto when_wanted = [&](const std::string& name, const auto& work) {
+    if (name.find(filter) != std::string::npos) work(name);
+  };
+  when_wanted("voxels: torus, 2G points", [&](auto name) {
+    run_voxels(*device, bus, 2'000'000'000, GridKind::index, i64{2} << 30, name);
+  });
+  when_wanted("voxels: torus, 100M, Point grid",
+              [&](auto name) { run_voxels(*device, bus, 100'000'000, GridKind::points, 500 << 20, name); });
+  when_wanted("graph: scale 26", [&](auto name) { run_graph(bus, name); });
+  when_wanted("knn: mixture 10M x 128, k 32", [&](auto name) { run_knn(*device, bus, name); });
+}
+
+}  // namespace
+}  // namespace shardwork::benchmark
+
+int main(int count, char** arguments) {
+  return shardwork::benchmark::run_main(count, arguments, shardwork::benchmark::run_all);
+}

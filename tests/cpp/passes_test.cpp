@@ -1,0 +1,57 @@
+// Builders under a budget that makes them work in passes.
+#include "shardwork/graph.hpp"
+#include "shardwork/voxels.hpp"
+#include "support.hpp"
+
+namespace shardwork {
+namespace {
+
+ON_EACH_DEVICE(Passes);
+
+constexpr i64 budget = 300 << 10;
+
+TEST_P(Passes, AGridHasTheSameBytes) {
+  std::vector<float> points(3 * 30'000);
+  for (std::size_t index = 0; index < points.size(); ++index)
+    points[index] = static_cast<float>(mix_bits(index) % 50'000) / 150;
+  const Source source = view_of(points.data(), 30'000, 3);
+  for (const auto& [kind, shards] :
+       {std::pair{GridKind::index, 2}, {GridKind::density, 1}, {GridKind::points, 3}}) {
+    VoxelOptions options;
+    options.grid = kind;
+    options.execution = one_cpu();
+    const VoxelGrid expected = voxelize(source, options);
+    options.execution = on_shards(shards);
+    options.execution.memory = budget;
+    const VoxelGrid grid = voxelize(source, options);
+    EXPECT_EQ(grid.digest(), expected.digest());
+    EXPECT_EQ(grid.coords().to_vector<i32>(), expected.coords().to_vector<i32>());
+    EXPECT_LE(grid.report().peak_bytes, budget);
+  }
+}
+
+TEST_P(Passes, AGraphHasTheSameBytes) {
+  RmatOptions rmat;
+  rmat.scale = 11;
+  rmat.execution = one_cpu();
+  const RmatEdges edges = rmat_edges(rmat);
+  EdgeList list = edges.list();
+  list.weights = list.targets;
+  for (const int shards : {1, 3}) {
+    GraphOptions options;
+    options.order = VertexOrder::degree;
+    options.positions = options.symmetrize = shards == 3;
+    options.execution = one_cpu();
+    const Graph expected = build_graph(list, options);
+    options.execution = on_shards(shards);
+    options.execution.memory = budget;
+    const Graph graph = build_graph(list, options);
+    EXPECT_EQ(graph.digest(), expected.digest());
+    EXPECT_EQ(std::tuple(graph.info().loops, graph.info().max_degree, graph.info().degree_segments),
+              std::tuple(expected.info().loops, expected.info().max_degree, expected.info().degree_segments));
+    EXPECT_LE(graph.report().peak_bytes, budget);
+  }
+}
+
+}  // namespace
+}  // namespace shardwork

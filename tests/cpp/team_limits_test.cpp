@@ -1,0 +1,81 @@
+// A team at its limits: a failure on one shard, more data than the budget, a message past 32 bits.
+#include <chrono>
+#include <thread>
+
+#include "device/buffer.hpp"
+#include "support.hpp"
+#include "team/runs.hpp"
+#include "team/team.hpp"
+
+namespace shardwork {
+namespace {
+
+ON_EACH_DEVICE(TeamLimits);
+
+TEST_P(TeamLimits, AnAllocationThatFailsOnOneShardStopsThoseThatAreBusy) {
+  Team team(on_shards(3));
+  const auto fail_on_the_last = [](Communicator& shard) {
+    if (shard.rank() == shard.size() - 1) Buffer<u8>(shard.device(), i64{1} << 50).zero();
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds(5))) shard.report("never done", 0);
+  };
+  EXPECT_TRUE(mentions(error_of<BudgetError>([&] { team.run(fail_on_the_last); }), "needs at least 1 PiB"));
+  const auto count = [](Communicator& shard) {
+    shard.report("no alarm is left", 0);
+    return shard.sum(1) - shard.size();
+  };
+  EXPECT_EQ(team.collect(count).front(), 0);
+}
+
+// Stable order is by shard and then by arrival, which the payload counts here.
+TEST_P(TeamLimits, RunsSortMoreThanTheBudgetHolds) {
+  Execution execution = on_shards(3);
+  execution.memory = 256 << 10;
+  constexpr u64 per_shard = 20'000;
+  for (const u64 distinct : {u64{1}, u64{7}, u64{1} << 40}) {
+    const auto key_of = [&](u64 position) { return mix_bits(position) % distinct; };
+    Team(execution).run([&](Communicator& team) {
+      Runs runs(team.device(), 1, 40);
+      for (const Range batch : pieces_of({0, per_shard}, 1500 + team.rank())) {
+        std::vector<u64> keys;
+        std::vector<u64> positions;
+        for (i64 index = batch.begin; index < batch.end; ++index)
+          keys.push_back(key_of(positions.emplace_back((team.rank() * per_shard) + index)));
+        runs.add({Buffer<u64>::copy_of(team.device(), keys), Buffer<u64>::copy_of(team.device(), positions)});
+      }
+      const Splitters splitters = runs.balance(team);
+      std::vector<std::pair<u64, u64>> found;
+      std::move(runs).dealt(team, splitters).for_chunks(2000, Runs::may_cut_ties, [&](const Records& chunk) {
+        EXPECT_LE(chunk.keys.size(), 2100);
+        const std::vector<u64> positions = chunk.payload.to_vector();
+        for (std::size_t index = 0; const u64 key : chunk.keys.to_vector())
+          found.emplace_back(key, positions[index++]);
+      });
+      std::vector<std::pair<u64, u64>> expected;
+      for (u64 position = 0; position < per_shard * team.size(); ++position)
+        expected.emplace_back(key_of(position), position);
+      std::ranges::sort(expected);
+      const std::vector<i64> starts = team.offsets(std::ssize(found));
+      ASSERT_EQ(starts.back(), std::ssize(expected));
+      EXPECT_TRUE(std::equal(found.begin(), found.end(), expected.begin() + starts[team.rank()]));
+    });
+  }
+}
+
+TEST_P(TeamLimits, LargeMessagesPassTwoGiB) {
+  if (std::getenv("SHARDWORK_HUGE_TESTS") == nullptr)
+    GTEST_SKIP() << "it needs 10 GB: set SHARDWORK_HUGE_TESTS";
+  constexpr i64 words = (i64{1} << 28) + 1000;
+  Team(on_shards(2)).run([&](Communicator& team) {
+    const auto data = Buffer<u64>::zeroed(team.device(), team.rank() < 2 ? words : 0);
+    const u64 mark = 42;
+    if (team.rank() == 0)
+      team.device().copy_in(data.data() + words - 1, &mark, Location::host(), sizeof mark);
+    const Send send{1, data.data(), data.bytes()};
+    const Receive receive{0, data.data(), data.bytes()};
+    team.exchange({&send, team.rank() == 0 ? 1U : 0U}, {&receive, team.rank() == 1 ? 1U : 0U});
+    EXPECT_TRUE(team.rank() != 1 || data.read(words - 1) == mark);
+  });
+}
+
+}  // namespace
+}  // namespace shardwork
