@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 install = .venv/bin/pip install --quiet --no-build-isolation -Cbuild-dir=build/dev \
 	-Ccmake.define.CMAKE_CUDA_ARCHITECTURES=$(CUDAARCHS)
 
-.PHONY: demo test build lint format clean
+.PHONY: demo test race build lint format clean
 
 demo: .venv/ready
 	scripts/require g++:g++ cmake:cmake
@@ -15,14 +15,23 @@ demo: .venv/ready
 	.venv/bin/shardwork demo
 
 test: build
-	ctest --test-dir build/dev --output-on-failure
-	.venv/bin/pytest -q
+	OMP_WAIT_POLICY=passive ctest --test-dir build/dev --output-on-failure --parallel 2
+	OMP_WAIT_POLICY=passive .venv/bin/pytest -q -n 2
 
 build: .venv/ready
 	scripts/require g++:g++ cmake:cmake mpirun:openmpi-bin mpicxx:libopenmpi-dev gtest/gtest.h:libgtest-dev
 	$(install) -Ccmake.define.SHARDWORK_MPI=ON -Ccmake.define.SHARDWORK_TESTS=ON \
 		-Ccmake.define.SHARDWORK_BENCHMARKS=ON '.[test,lint]'
 
+# OpenMP's runtime is opaque to ThreadSanitizer, so each shard gets one thread.
+race:
+	mkdir -p build/race
+	ls src/team/*.cpp src/io/atomic_file.cpp src/device/*.cpp tests/cpp/main.cpp tests/cpp/team*.cpp \
+		| grep -v -e cuda -e /nccl | xargs -P 2 -I FILE sh -c '$(race_compiler) -c FILE -o build/race/$$(basename FILE).o'
+	$(race_compiler) build/race/*.o -lgtest -o build/race/team_tests
+	OMP_NUM_THREADS=1 TSAN_OPTIONS=allocator_may_return_null=1 build/race/team_tests --gtest_brief=1 --gtest_filter='-*cuda'
+
+race_compiler = $(CXX) -std=c++20 -O1 -g -fsanitize=thread -fopenmp -Iinclude -Isrc -DSHARDWORK_VERSION=\"0\"
 sources = git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.hpp' '*.cu' '*.cuh'
 
 lint: build

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdio>
 #include <functional>
+#include <map>
 #include <string>
 #include <thread>
 
@@ -47,13 +48,22 @@ void run(const std::string& name, i64 input_bytes, i64 budget, double bus,
     for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(10)))
       least = lesser<i64>(least, free_gpu_bytes());
   });
-  const Built built = build({"cuda:0", 1, budget, nullptr, nullptr});
+  std::map<std::string, double> stages;
+  std::string current = "starting";
+  auto since = std::chrono::steady_clock::now();
+  const auto note_stage = [&](std::string_view stage, double /*fraction*/) {
+    const auto now = std::chrono::steady_clock::now();
+    stages[std::exchange(current, stage)] +=
+        std::chrono::duration<double>(now - std::exchange(since, now)).count();
+  };
+  const Built built = build({"cuda:0", 1, budget, nullptr, note_stage});
   watcher = {};
   const double transfer = static_cast<double>(input_bytes + built.result_bytes) / bus;
   std::printf("| %s | %ld | %ld | %ld | %.2f | %.2f | %.1f | %.2f | %ld | %s |\n", name.c_str(), budget >> 20,
               built.report.peak_bytes >> 20, (before - lesser<i64>(least, free_gpu_bytes())) >> 20,
               built.report.seconds, transfer, built.report.seconds / transfer, freely.report.seconds,
               freely.report.peak_bytes >> 20, built.digest == freely.digest ? "same" : "DIFFERENT");
+  for (const auto& [stage, seconds] : stages) std::fprintf(stderr, "  %s: %.2f s\n", stage.c_str(), seconds);
   std::fflush(stdout);
 }
 

@@ -23,8 +23,10 @@ def main() -> None:
         before = flow.bytes_exchanged
         flow.advance(steps=10)
         print(
-            f"| {shards} | {grid.bytes_exchanged / 1e6:,.0f} | {max(grid.shard_leaves) / grid.leaf_count:.2%} "
-            f"| {graph.bytes_exchanged / 1e6:,.0f} | {np.diff(graph.shard_edges).max() / graph.edge_count:.2%} "
+            f"| {shards} | {grid.bytes_exchanged / 1e6:,.0f} | "
+            f"{max(grid.shard_leaves) / grid.leaf_count:.2%} "
+            f"| {graph.bytes_exchanged / 1e6:,.0f} | "
+            f"{np.diff(graph.shard_edges).max() / graph.edge_count:.2%} "
             f"| {knn.bytes_exchanged / 1e6:,.0f} | {(flow.bytes_exchanged - before) / 1e7:.2f} |"
         )
 

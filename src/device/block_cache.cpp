@@ -23,15 +23,15 @@ i64 block_size(i64 bytes) {
   return std::max<i64>(1, divide_up(bytes, step)) * step;
 }
 
-void* allocate_host(i64 bytes) {
+}  // namespace
+
+void* allocate_host(i64 bytes, i64 alignment) {
   const bool huge = bytes >= huge_page_bytes;
   void* data = nullptr;
-  if (posix_memalign(&data, huge ? huge_page_bytes : 64, bytes) != 0) return nullptr;
+  if (posix_memalign(&data, huge ? huge_page_bytes : alignment, bytes) != 0) return nullptr;
   if (huge) madvise(data, bytes, MADV_HUGEPAGE);  // random access is bound by the TLB without them
   return data;
 }
-
-}  // namespace
 
 void* BlockCache::take(i64 bytes) {
   const i64 size = block_size(bytes);
@@ -79,7 +79,7 @@ void BlockCache::shrink_to(i64 bytes, std::size_t blocks) noexcept {
 
 BlockCache& host_blocks() {
   // Never destroyed: results in static storage may come back later.
-  static auto& cache = *new BlockCache(allocate_host, std::free);
+  static auto& cache = *new BlockCache([](i64 bytes) { return allocate_host(bytes, 64); }, std::free);
   return cache;
 }
 

@@ -35,6 +35,9 @@ class BlockCache {
   i64 idle_bytes_ = 0;
 };
 
+/// In huge pages if it is large; null if the memory is not there. std::free returns it.
+void* allocate_host(i64 bytes, i64 alignment);
+
 /// Ordinary memory, aligned to 64 bytes.
 BlockCache& host_blocks();
 

@@ -1,5 +1,8 @@
 // The CUDA device: a stream, buffers from a stream-ordered pool, and pinned staging for host memory.
+#include <omp.h>
+
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "device/cpu_threads.hpp"
@@ -10,6 +13,7 @@
 namespace shardwork {
 namespace {
 
+constexpr i64 page_bytes = 4096;
 constexpr i64 stage_bytes = i64{8} << 20;
 
 class CudaDevice final : public Device {
@@ -218,12 +222,21 @@ void release_gpu_caches() {
 }
 
 BlockCache& pinned_blocks() {
-  const auto allocate = [](i64 bytes) {
-    void* data = nullptr;
-    if (cudaHostAlloc(&data, bytes, cudaHostAllocPortable) != cudaSuccess) cudaGetLastError();
-    return data;
+  // Threads fault huge pages in several times as fast as cudaHostAlloc gets small ones.
+  const auto allocate = [](i64 bytes) -> void* {
+    void* data = allocate_host(round_up(bytes, page_bytes), page_bytes);
+    if (data == nullptr) return nullptr;
+    parallel_zero(omp_get_max_threads(), data, bytes);
+    if (cudaHostRegister(data, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped) == cudaSuccess)
+      return data;
+    cudaGetLastError();
+    std::free(data);
+    return nullptr;
   };
-  static auto& cache = *new BlockCache(allocate, [](void* data) { cudaFreeHost(data); });
+  static auto& cache = *new BlockCache(allocate, [](void* data) {
+    cudaHostUnregister(data);
+    std::free(data);
+  });
   return cache;
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <string>
@@ -42,10 +43,21 @@ Spill::~Spill() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
+// Fresh pages cost more than the copy into them, so large spills grow by pieces of one size, which the cache
+// reuses.
 void Spill::grow(i64 bytes) {
-  if (device_.is_cuda() && bytes > 0)
-    pieces_[size_] = Buffer<u8>::result(*Device::open(Location::host(), {device_.threads()}), bytes);
+  const bool is_first = size_ == 0;
   size_ += bytes;
+  while (device_.is_cuda() && room_ < size_) {
+    const i64 piece = is_first ? bytes : std::clamp<i64>(size_, 1 << 16, 64 << 20);
+    pieces_[room_] = Buffer<u8>::result(*Device::open(Location::host(), {device_.threads()}), piece);
+    room_ += piece;
+  }
+}
+
+void Spill::forget_before(i64 offset) {
+  while (!pieces_.empty() && pieces_.begin()->first + pieces_.begin()->second.size() <= offset)
+    pieces_.erase(pieces_.begin());
 }
 
 template <class Copy>

@@ -22,6 +22,9 @@ class Spill {
   void write(i64 offset, const void* from, i64 bytes);
   u64 word_at(i64 offset) const;
 
+  /// Says that nothing before this offset will be read again.
+  void forget_before(i64 offset);
+
   /// Returns its offset.
   template <class T>
   i64 append(const Buffer<T>& values) {
@@ -49,6 +52,7 @@ class Spill {
 
   Device& device_;
   i64 size_ = 0;
+  i64 room_ = 0;
   std::map<i64, Buffer<u8>> pieces_;  // a GPU's, by their offsets
   int descriptor_ = -1;
 };

@@ -36,7 +36,7 @@ Room room_for(Communicator& team, i64 id_count, Payload layout) {
   // With less there would be over a thousand runs, and the time grows with their square.
   require_budget((2 * fixed) + (team.max(id_count) / 6), budget);
   const i64 spare = budget - fixed;
-  return {lesser(spare / 160, i64{1} << 30), spare / (Runs::bytes_to_sort(layout.width()) + 40)};
+  return {lesser(spare / 128, i64{1} << 30), spare / (Runs::bytes_to_sort(layout.width()) + 40)};
 }
 
 Epochs::Epochs(Communicator& team, Room room, Payload layout)
@@ -126,6 +126,8 @@ Epochs::Sorted Epochs::sort(bool by_degree, const std::optional<Relabelling>& re
                    static_cast<double>(edges.begin) / static_cast<double>(edge_starts_.back()));
       Records run{words_.items<u64>(edges), payload_.items<u64>({edges.begin * width, edges.end * width})};
       for_each(device, edges.size(), KeyFromSlots{of_slots.data(), column_bits, run.keys.data()});
+      words_.forget_before(8 * edges.end);
+      payload_.forget_before(8 * edges.end * width);
       keys.add(std::move(run));
     }
   }

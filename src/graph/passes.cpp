@@ -79,6 +79,7 @@ GraphPart build_in_passes(Communicator& team, const EdgeList& list, const GraphO
   if (merges) merge_runs(team, sorted, room, layout, rule);
   if (merges && by_degree) sorted = sort_by_merged_degree(team, sorted, room, layout);
 
+  team.report("writing rows", 0);
   CsrWriter writer(team,
                    {sorted.shard_rows, sorted.edges.size(), sorted.column_bits, 0, layout, weight_type});
   sorted.labels.for_chunks(room.ids, 0, [&](const Records& chunk) { writer.add_labels(chunk.payload); });

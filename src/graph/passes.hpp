@@ -28,7 +28,7 @@ class Epochs {
   Epochs(Communicator& team, Room room, Payload layout);
 
   /// The most edges that one call of `slots_of` takes.
-  i64 batch_edges() const { return room_.ids / 8; }
+  i64 batch_edges() const { return lesser<i64>(room_.ids / 8, 1 << 24); }
   /// The slots of alternating sources and targets. Hand these edges to `keep` before the next call.
   Buffer<u64> slots_of(const IdBatch& ends);
   void keep(const Edges& edges);

@@ -1,9 +1,11 @@
-// The CPU's inner loops: with AVX2, and plain for any other processor. Both give the distances of rules.hpp.
+// The CPU's inner loops: with AVX-512 VNNI, with AVX2, and plain for any other processor. All give the
+// distances of rules.hpp.
 #pragma once
 
 #include <algorithm>
 #include <cstring>
 
+#include "device/cpu_threads.hpp"
 #include "knn/kernels.hpp"
 
 #ifdef __x86_64__
@@ -15,9 +17,9 @@ namespace shardwork::knn {
 inline constexpr int tile_queries = 16;
 inline constexpr int tile_rows = 4;
 
-/// Two adjacent codes of each query, widened.
-struct alignas(32) CodePairs {
-  std::int16_t codes[tile_queries][2];
+/// The next few codes of each query, in the form that a Math multiplies.
+struct alignas(64) CodeWords {
+  u32 words[tile_queries];
 };
 
 struct alignas(32) TileFilters {
@@ -32,15 +34,38 @@ struct alignas(32) TileFilters {
   }
 };
 
-/// tile_rows rows of widened codes, `stride` apart.
+/// tile_rows rows, as a Math has prepared them.
 struct TileRows {
-  const std::int16_t* codes;
-  int stride;
-  int pairs;
+  const u8* words;
+  int row_bytes;
+  int steps;  ///< words in use, of each row
   const Summary* summaries;
+  i32 first_sums[tile_rows];
+
+  i32 word(int row, int step) const {
+    i32 codes = 0;
+    std::memcpy(&codes, words + (row * row_bytes) + (4 * step), sizeof codes);
+    return codes;
+  }
 };
 
-struct PlainMath {
+/// Codes widened to 16 bits.
+struct PairsOfCodes {
+  static constexpr int codes_per_word = 2;
+
+  static void prepare_query(const i8* codes, int stride, std::int16_t* words) {
+    std::copy_n(codes, stride, words);
+  }
+
+  static TileRows prepare_rows(Shape shape, const i8* codes, const Summary* summaries,
+                               std::int16_t* scratch) {
+    std::copy_n(codes, tile_rows * shape.code_stride(), scratch);
+    return {
+        reinterpret_cast<const u8*>(scratch), 2 * shape.code_stride(), (shape.length + 1) / 2, summaries, {}};
+  }
+};
+
+struct PlainMath : PairsOfCodes {
   static float distance(Shape shape, const float* a, const float* b) { return distance_between(shape, a, b); }
 
   static i32 code_dot(const i8* a, const i8* b, int length) {
@@ -50,15 +75,16 @@ struct PlainMath {
   }
 
   /// Bit tile_queries * row + query says that the pair passes.
-  static u64 passing(const CodePairs* queries, const TileFilters& filters, const TileRows& rows) {
+  static u64 passing(const CodeWords* queries, const TileFilters& filters, const TileRows& rows) {
     u64 passed = 0;
     for (int row = 0; row < tile_rows; ++row) {
       i32 dots[tile_queries] = {};
-      for (int pair = 0; pair < rows.pairs; ++pair) {
-        const std::int16_t* other = rows.codes + (row * rows.stride) + (2 * pair);
+      for (int pair = 0; pair < rows.steps; ++pair) {
+        const i32 other = rows.word(row, pair);
         for (int query = 0; query < tile_queries; ++query) {
-          dots[query] +=
-              (queries[pair].codes[query][0] * other[0]) + (queries[pair].codes[query][1] * other[1]);
+          const auto own = static_cast<i32>(queries[pair].words[query]);
+          dots[query] += (static_cast<std::int16_t>(own) * static_cast<std::int16_t>(other)) +
+                         ((own >> 16) * (other >> 16));
         }
       }
       for (int query = 0; query < tile_queries; ++query) {
@@ -74,7 +100,7 @@ struct PlainMath {
 #ifdef __x86_64__
 #define SW_AVX2 __attribute__((target("avx2,fma")))
 
-struct Avx2Math {
+struct Avx2Math : PairsOfCodes {
   template <bool IsDot>
   SW_AVX2 static __m256 add_terms(__m256 sum, const float* a, const float* b) {
     const __m256 left = _mm256_loadu_ps(a);
@@ -120,16 +146,14 @@ struct Avx2Math {
     return _mm_cvtsi128_si32(_mm_add_epi32(half, _mm_shuffle_epi32(half, 0xb1)));
   }
 
-  SW_AVX2 static u64 passing(const CodePairs* queries, const TileFilters& filters, const TileRows& rows) {
+  SW_AVX2 static u64 passing(const CodeWords* queries, const TileFilters& filters, const TileRows& rows) {
     using Lanes = i32 __attribute__((vector_size(32)));  // GCC keeps these in registers, and __m256i sums not
     Lanes dots[tile_rows][2] = {};
-    for (int pair = 0; pair < rows.pairs; ++pair) {
+    for (int pair = 0; pair < rows.steps; ++pair) {
       const auto* own = reinterpret_cast<const __m256i*>(queries + pair);
 #pragma GCC unroll 4
       for (int row = 0; row < tile_rows; ++row) {
-        i32 both = 0;
-        std::memcpy(&both, rows.codes + (row * rows.stride) + (2 * pair), sizeof both);
-        const __m256i other = _mm256_set1_epi32(both);
+        const __m256i other = _mm256_set1_epi32(rows.word(row, pair));
         dots[row][0] += reinterpret_cast<Lanes>(_mm256_madd_epi16(own[0], other));
         dots[row][1] += reinterpret_cast<Lanes>(_mm256_madd_epi16(own[1], other));
       }
@@ -150,8 +174,71 @@ struct Avx2Math {
     return ~failed;
   }
 };
+
+#define SW_VNNI __attribute__((target("avx2,fma,avx512f,avx512dq,avx512vnni")))
+
+/// The instruction takes one side unsigned, so queries have 128 added, and a row's sums start that much
+/// lower.
+struct VnniMath : Avx2Math {
+  static constexpr int codes_per_word = 4;
+
+  static void prepare_query(const i8* codes, int stride, std::int16_t* words) {
+    for (int column = 0; column < stride; ++column)
+      reinterpret_cast<u8*>(words)[column] = static_cast<u8>(codes[column] + 128);
+  }
+
+  SW_VNNI static TileRows prepare_rows(Shape shape, const i8* codes, const Summary* summaries,
+                                       std::int16_t* /*scratch*/) {
+    const int stride = shape.code_stride();
+    TileRows rows{reinterpret_cast<const u8*>(codes), stride, (shape.length + 7) / 8 * 2, summaries, {}};
+    for (int row = 0; row < tile_rows; ++row) {
+      __m512i sums = _mm512_setzero_si512();
+      for (int column = 0; column < stride; column += 64)
+        sums = _mm512_dpbusd_epi32(sums, _mm512_set1_epi8(-128),
+                                   _mm512_loadu_si512(codes + (row * stride) + column));
+      alignas(64) i32 parts[16];
+      _mm512_store_si512(parts, sums);
+      for (const i32 part : parts) rows.first_sums[row] -= part;
+    }
+    return rows;
+  }
+
+  SW_VNNI static u64 passing(const CodeWords* queries, const TileFilters& filters, const TileRows& rows) {
+    using Lanes = i32 __attribute__((vector_size(64)));
+    Lanes dots[2][tile_rows] = {};  // two sets, since a sum is slow to come back
+    for (int step = 0; step < rows.steps; step += 2) {
+#pragma GCC unroll 8
+      for (int part = 0; part < 2 * tile_rows; ++part) {
+        const int set = part / tile_rows;
+        Lanes& sum = dots[set][part % tile_rows];
+        sum = reinterpret_cast<Lanes>(
+            _mm512_dpbusd_epi32(reinterpret_cast<__m512i>(sum), _mm512_load_si512(queries + step + set),
+                                _mm512_set1_epi32(rows.word(part % tile_rows, step + set))));
+      }
+    }
+    u64 failed = 0;
+#pragma GCC unroll 4
+    for (int row = 0; row < tile_rows; ++row) {
+      const Summary& other = rows.summaries[row];
+      __m512 margin = _mm512_loadu_ps(filters.constant);
+      margin = _mm512_fmadd_ps(_mm512_set1_ps(other.error), _mm512_loadu_ps(filters.per_error), margin);
+      margin = _mm512_fmadd_ps(_mm512_set1_ps(other.bias), _mm512_loadu_ps(filters.per_bias), margin);
+      margin =
+          _mm512_fmadd_ps(__builtin_convertvector(dots[0][row] + dots[1][row] + rows.first_sums[row], __m512),
+                          _mm512_set1_ps(other.scale), margin);
+      failed |= u64{_mm512_movepi32_mask(_mm512_castps_si512(margin))} << (tile_queries * row);
+    }
+    return ~failed;
+  }
+};
+
+inline bool has_vnni() {
+  return has_avx2() && __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512dq");
+}
 #else
 using Avx2Math = PlainMath;
+using VnniMath = PlainMath;
+inline bool has_vnni() { return false; }
 #endif
 
 }  // namespace shardwork::knn

@@ -40,7 +40,7 @@ class GroupScan {
   explicit GroupScan(const Scan& scan)
       : scan_(scan),
         pairing_(scan.pairing),
-        pairs_(static_cast<int>(divide_up(pairing_.shape.length, 2))),
+        pairs_(pairing_.shape.stride() / 2),
         stride_(pairing_.shape.code_stride()),
         queries_(group_tiles * static_cast<std::size_t>(pairs_)),
         widened_(tile_rows * static_cast<std::size_t>(stride_)) {}
@@ -48,11 +48,11 @@ class GroupScan {
   template <class Math>
   void run(Range entries, Range rows) {
     const int tiles = static_cast<int>(divide_up(entries.size(), tile_queries));
-    load_queries(entries, rows.begin);
+    load_queries<Math>(entries, rows.begin);
     for (i64 first = rows.begin; first < rows.end && open_ != 0; first += tile_rows) {
       const i64 at = first - pairing_.block.rows.begin;
-      std::copy_n(pairing_.block.codes + (at * stride_), widened_.size(), widened_.data());
-      const TileRows others{widened_.data(), stride_, pairs_, pairing_.block.summaries + at};
+      const TileRows others = Math::prepare_rows(pairing_.shape, pairing_.block.codes + (at * stride_),
+                                                 pairing_.block.summaries + at, widened_.data());
       for (int tile = 0; tile < tiles; ++tile) {
         u64 passed = Math::passing(&queries_[tile * pairs_], filters_[tile], others);
         for (; passed != 0; passed &= passed - 1) {
@@ -66,6 +66,7 @@ class GroupScan {
   }
 
  private:
+  template <class Math>
   void load_queries(Range entries, i64 first_row) {
     for (int member = 0; member < group_queries; ++member)
       filters_[member / tile_queries].set(member % tile_queries, Filter::closed());
@@ -80,11 +81,11 @@ class GroupScan {
         __builtin_prefetch(pairing_.queries.codes + (query_[member] * stride_) + line);
     }
     for (int member = 0; member < entries.size(); ++member) {
-      std::copy_n(pairing_.queries.codes + (query_[member] * stride_), stride_, widened_.data());
-      CodePairs* to = &queries_[member / tile_queries * pairs_];
+      Math::prepare_query(pairing_.queries.codes + (query_[member] * stride_), stride_, widened_.data());
+      CodeWords* to = &queries_[member / tile_queries * pairs_];
       const std::int16_t* from = widened_.data();
-      for (int pair = 0, pairs = pairs_; pair < pairs; ++pair)
-        std::memcpy(to[pair].codes[member % tile_queries], from + (2 * pair), 4);
+      for (int step = 0, steps = pairing_.shape.stride() / Math::codes_per_word; step < steps; ++step)
+        std::memcpy(&to[step].words[member % tile_queries], from + (2 * step), 4);
       refresh(member, first_row);
     }
   }
@@ -101,7 +102,7 @@ class GroupScan {
   Pairing pairing_;
   int pairs_;
   int stride_;
-  std::vector<CodePairs> queries_;
+  std::vector<CodeWords> queries_;
   std::vector<std::int16_t> widened_;
   std::array<i64, group_queries> query_{};
   std::array<Key*, group_queries> list_{};
@@ -202,6 +203,7 @@ void run_on_cpu(Device& device, const Encoding& encoding) {
 }
 
 void run_on_cpu(Device& device, const Scan& scan) {
+  if (has_vnni()) return scan_with<VnniMath>(device, scan);
   has_avx2() ? scan_with<Avx2Math>(device, scan) : scan_with<PlainMath>(device, scan);
 }
 

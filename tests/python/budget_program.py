@@ -19,7 +19,7 @@ scale = 1 if device == "cpu" else 8
 if job == "graph":
     build = partial(sw.build_graph, *sw.rmat_edges(18, 2**23 * scale, device=device), order="degree")
 elif job == "knn":
-    build = partial(sw.knn_graph, clustered(40_000 * scale, 32), 8)
+    build = partial(sw.knn_graph, clustered(20_000 * scale, 128), 8)
 else:
     points = np.random.default_rng(0).random((1_500_000 * scale, 3), np.float32) * (1000 * scale ** (1 / 3))
     build = partial(sw.voxelize, points, grid=job)

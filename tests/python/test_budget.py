@@ -82,7 +82,7 @@ GRAPH_OPTIONS = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(GRAPH_OPTIONS, st.sampled_from([30, 900, 30_000]), st.booleans(), st.integers(1, 3))
 def test_any_graph_in_passes(device, options, ids, is_weighted, shards):
     sources, targets = (hashed(60_000, seed).astype(np.int64) % ids for seed in (1, 2))

@@ -43,7 +43,9 @@ def outputs_are_as_before(folder):
 def launch(arguments, ranks=None, file_bytes=None, **options):
     """A limit on the size of files fails a write just as a full disk does."""
     program = "import resource; from shardwork import cli, _ranks; _ranks.launched_ranks(); "
-    program += f"resource.setrlimit({resource.RLIMIT_FSIZE}, [{file_bytes}] * 2); " * bool(file_bytes) + "cli.main()"
+    program += (
+        f"resource.setrlimit({resource.RLIMIT_FSIZE}, [{file_bytes}] * 2); " * bool(file_bytes) + "cli.main()"
+    )
     launcher = [] if ranks is None else [ROOT / "scripts" / "on-ranks", ranks]
     command = [str(each) for each in (*launcher, sys.executable, "-c", program, *arguments)]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)

@@ -84,7 +84,7 @@ def test_queries(device, metric):
 
 
 def test_a_start_graph_with_junk_is_refined(device):
-    rough = sw.knn_graph(LARGE, 16, recall=0.5, device=device).indices
+    rough = sw.knn_graph(LARGE, 12, recall=0.8, device=device).indices
     start = np.column_stack(
         [rough, rough[:, 0], np.arange(len(rough)), np.full((len(rough), 2), [-1, 2**40])]
     )
