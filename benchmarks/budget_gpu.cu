@@ -127,13 +127,14 @@ void run_all(const std::string& filter) {
   const auto when_wanted = [&](const std::string& name, const auto& work) {
     if (name.find(filter) != std::string::npos) work(name);
   };
-  when_wanted("voxels: torus, 2G points", [&](auto name) {
+  when_wanted("voxels: torus, 2G points", [&](const auto& name) {
     run_voxels(*device, bus, 2'000'000'000, GridKind::index, i64{2} << 30, name);
   });
-  when_wanted("voxels: torus, 100M, Point grid",
-              [&](auto name) { run_voxels(*device, bus, 100'000'000, GridKind::points, 500 << 20, name); });
-  when_wanted("graph: scale 26", [&](auto name) { run_graph(bus, name); });
-  when_wanted("knn: mixture 10M x 128, k 32", [&](auto name) { run_knn(*device, bus, name); });
+  when_wanted("voxels: torus, 100M, Point grid", [&](const auto& name) {
+    run_voxels(*device, bus, 100'000'000, GridKind::points, 500 << 20, name);
+  });
+  when_wanted("graph: scale 26", [&](const auto& name) { run_graph(bus, name); });
+  when_wanted("knn: mixture 10M x 128, k 32", [&](const auto& name) { run_knn(*device, bus, name); });
 }
 
 }  // namespace

@@ -26,8 +26,9 @@ struct Hills {
   float* bed;
 
   SW_HD void operator()(i64 index) const {
-    bed[index] = 0.1F * sinf(static_cast<float>(index % side) * 0.01F) *
-                 sinf(static_cast<float>(index / side) * 0.013F);
+    const i64 row = index / side;
+    bed[index] =
+        0.1F * sinf(static_cast<float>(index % side) * 0.01F) * sinf(static_cast<float>(row) * 0.013F);
   }
 };
 

@@ -5,6 +5,7 @@ on Fashion-MNIST.
 import gzip
 import importlib.util
 import os
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -28,32 +29,36 @@ def mixture(rows: int) -> np.ndarray:
     )
 
 
-def recall(vectors: np.ndarray, indices: np.ndarray) -> float:
-    """Of 2,000 rows against float64, with ties within 1e-5."""
-    wide = vectors.astype(np.float64)
-    norms, right = np.sum(wide**2, axis=1), []
-    for rows in np.split(np.linspace(0, len(wide) - 1, 2000, dtype=int), 20):
-        squares = norms[rows, None] + norms - 2 * wide[rows] @ wide.T
-        squares[np.arange(len(rows)), rows] = np.inf
-        limits = np.partition(squares, K - 1)[:, K - 1 : K] * (1 + 1e-5) ** 2
-        right.append(np.take_along_axis(squares, indices[rows], axis=1) <= limits)
-    return float(np.mean(right))
+def scorer(vectors: np.ndarray) -> Callable[[np.ndarray], float]:
+    """The recall of 2,000 rows against float64, with ties within 1e-5."""
+    wide, scored = vectors.astype(np.float64), np.linspace(0, len(vectors) - 1, 2000, dtype=int)
+    norms, limits = np.sum(wide**2, axis=1), []
+    for rows in np.split(scored, 20):
+        squares = wide[rows] @ wide.T
+        for row, dots in zip(rows, squares, strict=True):
+            limits.append(
+                (np.partition(norms - 2 * dots, K)[K] + norms[row]) * (1 + 1e-5) ** 2
+            )  # with the row itself
+    return lambda ids: float(
+        np.mean(limits >= np.sum((wide[ids[scored]] - wide[scored, None]) ** 2, axis=2).T)
+    )
 
 
 def compare(name: str, vectors: np.ndarray) -> None:
     from pynndescent import NNDescent
 
+    recall = scorer(vectors)
     NNDescent(vectors[:3000], n_neighbors=K + 1)  # compiles it
     theirs, listed = median_seconds(lambda: NNDescent(vectors, n_neighbors=K + 1).neighbor_graph[0], 1, False)
-    their_recall = recall(vectors, listed[:, 1:])
+    their_recall = recall(listed[:, 1:])
     # The quickest setting that is as good as theirs.
     for wanted in 0.9, 0.95, 0.97, 0.98, 0.99, 0.993, 0.996, 0.998, 0.999, 1:
-        if 1 - wanted > 6 * (1 - their_recall):
+        if 1 - wanted > 3 * (1 - their_recall):
             continue
         ours, graph = median_seconds(partial(sw.knn_graph, vectors, K, recall=wanted, device="cpu"), 1, False)
-        if recall(vectors, graph.indices) >= their_recall:
+        if recall(graph.indices) >= their_recall:
             break
-    print(f"| {name} | {ours:.2f} | {recall(vectors, graph.indices):.4f} ", end="")
+    print(f"| {name} | {ours:.2f} | {recall(graph.indices):.4f} ", end="")
     print(f"| {theirs:.2f} | {their_recall:.4f} | {theirs / ours:.1f} |")
 
 

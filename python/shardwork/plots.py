@@ -102,7 +102,9 @@ def plot_knn(graph: KnnGraph, path: Path, ranks: _core.Ranks | None = None) -> N
     first = int(graph.include_self and graph.k > 1)
     shown = {"nearest": host.distances[:, first], "farthest of the k": host.distances[:, -1]}
     # Percentiles, so that one outlier does not squeeze all else into one bin.
-    ends = gather(ranks, np.percentile(list(shown.values()), [0, 99.9]).tolist() if len(host.indices) else [])
+    ends: list[list[float]] = gather(
+        ranks, np.percentile(list(shown.values()), [0, 99.9]).tolist() if len(host.indices) else []
+    )
     bins = np.histogram_bin_edges([end for pair in ends for end in pair], 80)
     counts = np.sum(gather(ranks, [np.histogram(column, bins)[0] for column in shown.values()]), axis=0)
     in_degrees = np.sum(

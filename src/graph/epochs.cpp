@@ -47,17 +47,17 @@ Epochs::Epochs(Communicator& team, Room room, Payload layout)
       payload_(team.device()),
       ids_(team.device(), 2, 64) {}
 
-void Epochs::make_room(i64 ids) {
+IdTable& Epochs::table_with_room(i64 ids) {
   if (table_ && table_->size() + ids > room_.ids) close();
-  if (table_) return;
-  table_.emplace(IdTable::of_fixed_size(team_.device(), room_.ids));
+  if (table_) return *table_;
   degrees_ = Buffer<u64>::zeroed(team_.device(), room_.ids);
+  return table_.emplace(IdTable::of_fixed_size(team_.device(), room_.ids));
 }
 
 Buffer<u64> Epochs::slots_of(const IdBatch& ends) {
-  make_room(ends.count);
+  IdTable& table = table_with_room(ends.count);
   Buffer<u64> words(team_.device(), ends.count / 2);
-  table_->add(ends, reinterpret_cast<u32*>(words.data()));
+  table.add(ends, reinterpret_cast<u32*>(words.data()));
   return words;
 }
 
@@ -70,8 +70,7 @@ void Epochs::keep(const Edges& edges) {
 void Epochs::add_vertices(IdBatch ids) {
   for (i64 left = ids.count; left > 0; left -= ids.count) {
     ids.count = lesser(left, 2 * batch_edges());
-    make_room(ids.count);
-    table_->add(ids, nullptr);
+    table_with_room(ids.count).add(ids, nullptr);
     ids.start += ids.count;
     if (ids.first != nullptr) ids.first = static_cast<const i64*>(ids.first) + ids.count;
   }

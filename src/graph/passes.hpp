@@ -53,7 +53,7 @@ class Epochs {
   Sorted sort(bool by_degree, const std::optional<Relabelling>& relabelling) &&;
 
  private:
-  void make_room(i64 ids);
+  IdTable& table_with_room(i64 ids);
 
   Communicator& team_;
   Room room_;

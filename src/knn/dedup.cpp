@@ -127,7 +127,8 @@ DedupPart dedup_stream(Communicator& team, DedupInput& input, const DedupOptions
   }
   const std::vector<u64> counts = filled.to_vector();
   DedupPart part{retyped(std::move(kept).to_slice(), input.candidates.dtype(), options.k), std::nullopt,
-                 starts.back(), team.sum(std::accumulate(counts.begin(), counts.end(), i64{0}))};
+                 starts.back(),
+                 team.sum(static_cast<i64>(std::accumulate(counts.begin(), counts.end(), u64{0})))};
   if (input.distances)
     part.distances = retyped(std::move(kept_distances).to_slice(), distance_type, options.k);
   return part;

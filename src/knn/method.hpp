@@ -11,6 +11,6 @@ struct KnnPart {
 };
 
 /// Collective.
-KnnPart find_neighbors(Communicator& team, const Source& vectors, const KnnOptions& options);
+KnnPart find_neighbors(Communicator& team, const Source& source, const KnnOptions& options);
 
 }  // namespace shardwork::knn

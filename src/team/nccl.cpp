@@ -24,6 +24,7 @@ struct Nccl {
   Function* find(const char* name) const {
     return library == nullptr ? nullptr : reinterpret_cast<Function*>(dlsym(library, name));
   }
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
 #define SW_NCCL_FUNCTION(name) decltype(::name)* name = find<decltype(::name)>(#name)
   SW_NCCL_FUNCTION(ncclGetUniqueId);
   SW_NCCL_FUNCTION(ncclCommInitRank);

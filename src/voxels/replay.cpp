@@ -186,7 +186,8 @@ Replay::Replay(Communicator& team, PointInput& input, bool skip_invalid, Topolog
   }
   device.leave_for_scratch(budget_ - (spare_ / 8));
   spare_ -= spare_ / 8;
-  const LeafTableView set = lowers_.emplace(device, topology.lowers()).view();
+  lowers_ = LowerSet(device, topology.lowers());
+  const LeafTableView set = lowers_.view();
   numbers_ = Buffer<u32>(device, set.hash_slots);
   for_each(device, topology.lowers(), NumberLower{set, topology.lower_keys.data(), numbers_.data()});
   topology.words = Buffer<u64>::result(device, topology.word_count() + 1);
@@ -215,7 +216,7 @@ void Replay::deliver(Range leaves, bool with_points, const std::function<void(co
     const PointBatch batch = input_.batch(rows);
     Buffer<u64> keys(device, rows.size());
     act_on(device, batch,
-           KeyIfWanted{{lowers_->view(), numbers_.data(), topology_.words.data()},
+           KeyIfWanted{{lowers_.view(), numbers_.data(), topology_.words.data()},
                        by_leaf.data(),
                        wanted.data(),
                        team_.rank(),

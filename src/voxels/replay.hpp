@@ -4,7 +4,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 
 #include "voxels/grid_part.hpp"
 #include "voxels/leaf_table.hpp"
@@ -15,6 +14,7 @@ namespace shardwork::voxels {
 /// A hash set of lower nodes: a LeafTable without its words.
 class LowerSet {
  public:
+  LowerSet() = default;
   LowerSet(Device& device, i64 room);
   LeafTableView view() const {
     return {{}, static_cast<u32>(keys_.size()), keys_.data(), nullptr, status_.data()};
@@ -60,7 +60,7 @@ class Replay {
   i64 spare_;
   i64 for_lowers_ = 0;
   i64 skipped_ = 0;
-  std::optional<LowerSet> lowers_;
+  LowerSet lowers_;
   Buffer<u32> numbers_;  // of the lower node in each slot
 };
 

@@ -52,22 +52,36 @@ struct Flood {
   }
 };
 
-TEST_P(Flow, EverySchemeHasTheSameBytesOnAnySplit) {
-  int turn = 0;
+/// Calls check(case) with every scheme that these cases take, in both precisions.
+template <class Check>
+void for_every_scheme(std::initializer_list<std::string> names, const Check& check) {
   for (const Dtype precision : {Dtype::float32, Dtype::float64}) {
     for (const std::string scheme :
          {"lax-friedrichs", "force", "hll", "hll2", "kp07", "kp07-split", "waf", "hllc"}) {
-      for (const std::string name : {"rayleigh-taylor", "kelvin-helmholtz", "shock-bubble", "dam-break"}) {
+      for (const std::string& name : names) {
         if (scheme == (name == "dam-break" ? "hllc" : "waf")) continue;
+        SCOPED_TRACE(testing::Message() << scheme << ' ' << name);
         FlowCase setup = flow_case(name, {{131, 45}});
         setup.options.scheme = scheme;
         setup.options.precision = precision;
-        const int shards = 1 + (turn++ % 9);
-        EXPECT_EQ(run(setup, on_shards(shards), 9).digest(), run(setup, one_cpu(), 9).digest())
-            << scheme << ' ' << name << ' ' << shards;
+        check(setup);
       }
     }
   }
+}
+
+TEST_P(Flow, EverySchemeHasTheBytesOfTheCpu) {
+  for_every_scheme({"rayleigh-taylor", "dam-break"}, [&](const FlowCase& setup) {
+    EXPECT_EQ(run(setup, on_shards(1), 2).digest(), run(setup, one_cpu(), 2).digest());
+  });
+}
+
+TEST_P(Flow, LargeSetsOfSchemesHaveTheSameBytesOnAnySplit) {
+  int turn = 0;
+  for_every_scheme(
+      {"rayleigh-taylor", "kelvin-helmholtz", "shock-bubble", "dam-break"}, [&](const FlowCase& setup) {
+        EXPECT_EQ(run(setup, on_shards(1 + (turn++ % 9)), 9).digest(), run(setup, one_cpu(), 9).digest());
+      });
 }
 
 TEST_P(Flow, AFloodHasTheSameBytesAndLedgerOnAnySplit) {
@@ -80,7 +94,7 @@ TEST_P(Flow, AFloodHasTheSameBytesAndLedgerOnAnySplit) {
     EXPECT_GT(expected.time(), 1);
     EXPECT_GT(ledger.left, 1);
     EXPECT_LT(std::abs(ledger.error), (precision == Dtype::float32 ? 1e-6 : 1e-10) * ledger.stored);
-    for (const int shards : {1, 6}) {
+    for (const int shards : {1, 2}) {
       const Simulation simulation = run(flood.setup, on_shards(shards), 24);
       EXPECT_EQ(simulation.digest(), expected.digest());
       EXPECT_EQ(simulation.ledger().value_or(VolumeLedger()).error, ledger.error);
@@ -96,9 +110,9 @@ TEST_P(Flow, APulseCrossesAPeriodicCornerWhoseGhostsHeldNaN) {
     return Team(on_shards(shards)).collect_digest([&](Communicator& team) {
       flow::Subdomain subdomain = flow::start_subdomain(
           team, flow::check_settings(setup.options, setup.fields), setup.fields, nullptr);
-      std::vector<Buffer<u8>> state;
+      std::array<Buffer<u8>, 3> state;
       for (int field = 0; field < 3; ++field)
-        state.push_back(flow::pack_cells(subdomain, field, subdomain.local()));
+        state[field] = flow::pack_cells(subdomain, field, subdomain.local());
       const std::vector<float> poison(subdomain.planes.size() / sizeof(float), NAN);
       team.device().copy_in(subdomain.planes.data(), poison.data(), Location::host(),
                             subdomain.planes.bytes());

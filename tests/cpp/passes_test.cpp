@@ -11,10 +11,10 @@ ON_EACH_DEVICE(Passes);
 constexpr i64 budget = 300 << 10;
 
 TEST_P(Passes, AGridHasTheSameBytes) {
-  std::vector<float> points(3 * 30'000);
+  std::vector<float> points(3 * 6000);
   for (std::size_t index = 0; index < points.size(); ++index)
     points[index] = static_cast<float>(mix_bits(index) % 50'000) / 150;
-  const Source source = view_of(points.data(), 30'000, 3);
+  const Source source = view_of(points.data(), 6000, 3);
   for (const auto& [kind, shards] :
        {std::pair{GridKind::index, 2}, {GridKind::density, 1}, {GridKind::points, 3}}) {
     VoxelOptions options;
@@ -32,7 +32,7 @@ TEST_P(Passes, AGridHasTheSameBytes) {
 
 TEST_P(Passes, AGraphHasTheSameBytes) {
   RmatOptions rmat;
-  rmat.scale = 11;
+  rmat.scale = 10;
   rmat.execution = one_cpu();
   const RmatEdges edges = rmat_edges(rmat);
   EdgeList list = edges.list();

@@ -1,5 +1,6 @@
 // A team at its limits: a failure on one shard, more data than the budget, a message past 32 bits.
 #include <chrono>
+#include <numeric>
 #include <thread>
 
 #include "device/buffer.hpp"
@@ -36,10 +37,10 @@ TEST_P(TeamLimits, RunsSortMoreThanTheBudgetHolds) {
     Team(execution).run([&](Communicator& team) {
       Runs runs(team.device(), 1, 40);
       for (const Range batch : pieces_of({0, per_shard}, 1500 + team.rank())) {
-        std::vector<u64> keys;
-        std::vector<u64> positions;
-        for (i64 index = batch.begin; index < batch.end; ++index)
-          keys.push_back(key_of(positions.emplace_back((team.rank() * per_shard) + index)));
+        std::vector<u64> positions(batch.size());
+        std::iota(positions.begin(), positions.end(), (team.rank() * per_shard) + batch.begin);
+        std::vector<u64> keys(positions.size());
+        std::ranges::transform(positions, keys.begin(), key_of);
         runs.add({Buffer<u64>::copy_of(team.device(), keys), Buffer<u64>::copy_of(team.device(), positions)});
       }
       const Splitters splitters = runs.balance(team);
@@ -50,9 +51,9 @@ TEST_P(TeamLimits, RunsSortMoreThanTheBudgetHolds) {
         for (std::size_t index = 0; const u64 key : chunk.keys.to_vector())
           found.emplace_back(key, positions[index++]);
       });
-      std::vector<std::pair<u64, u64>> expected;
-      for (u64 position = 0; position < per_shard * team.size(); ++position)
-        expected.emplace_back(key_of(position), position);
+      std::vector<std::pair<u64, u64>> expected(per_shard * team.size());
+      for (u64 position = 0; position < expected.size(); ++position)
+        expected[position] = {key_of(position), position};
       std::ranges::sort(expected);
       const std::vector<i64> starts = team.offsets(std::ssize(found));
       ASSERT_EQ(starts.back(), std::ssize(expected));

@@ -105,7 +105,7 @@ class FrameFile:
                 file.createVariable("crs", "i4").setncatts({"crs_wkt": crs, "spatial_ref": crs})
             for name in (*simulation.variable_names, *["bed"] * simulation.is_flood):
                 variable = file.createVariable(
-                    name, simulation.dtype, ("y", "x") if name == "bed" else ("time", "y", "x")
+                    name, simulation.dtype.str[1:], ("y", "x") if name == "bed" else ("time", "y", "x")
                 )
                 variable.setncatts(
                     {"long_name": MEANINGS[name][0], "units": MEANINGS[name][1]}

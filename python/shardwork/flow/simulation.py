@@ -26,7 +26,7 @@ def _as_array(values: Array, name: str, dimensions: int) -> Array:
     if array.ndim != dimensions:
         expected = "(variables, ny, nx)" if dimensions == 3 else "(ny, nx)"
         raise InputError(f"{name} must have the shape {expected}, not {tuple(array.shape)}")
-    return array.astype(float).filled(np.nan) if np.ma.isMaskedArray(array) else array
+    return np.ma.filled(array.astype(float), np.nan) if np.ma.isMaskedArray(array) else array
 
 
 class Simulation(Result):

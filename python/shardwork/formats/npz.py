@@ -119,7 +119,7 @@ def write_result(
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
     try:
-        with reading(path), np.lib.npyio.NpzFile(path) as arrays:
+        with reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             yield arrays
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError) as error:
         raise InputError(f"{path}: not a whole result of Shardwork: {error}") from None
