@@ -2,6 +2,8 @@
 PYTHON ?= python3
 # The GPU in this machine, or else one architecture: enough to check that the CUDA code compiles.
 CUDAARCHS ?= $(if $(shell nvidia-smi -L 2>/dev/null),native,90-real)
+# `make test MARKS=` runs the slow tests too.
+MARKS ?= not slow
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
 install = .venv/bin/pip install --quiet --no-build-isolation -Cbuild-dir=build/dev \
@@ -16,7 +18,7 @@ demo: .venv/ready
 
 test: build
 	OMP_WAIT_POLICY=passive ctest --test-dir build/dev --output-on-failure --parallel 2
-	OMP_WAIT_POLICY=passive .venv/bin/pytest -q -n 2
+	OMP_WAIT_POLICY=passive .venv/bin/pytest -q -n 2 --dist worksteal -m '$(MARKS)'
 
 build: .venv/ready
 	scripts/require g++:g++ cmake:cmake mpirun:openmpi-bin mpicxx:libopenmpi-dev gtest/gtest.h:libgtest-dev

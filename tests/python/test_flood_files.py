@@ -221,6 +221,7 @@ def test_a_storm_on_hugo_closes_its_ledger(device, data, tmp_path, nodata):
     assert abs(ledger["error"]) < 1e-4 * ledger["in"]
 
 
+@pytest.mark.slow
 def test_the_monai_experiment(device, data, tmp_path):
     shutil.copytree(data / "terrain/monai", tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
     tmp_path.chmod(0o700)

@@ -11,7 +11,7 @@ from voxel_oracle import terrain
 pytestmark = pytest.mark.usefixtures("mpi")
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("ranks", [1, 2, 3, *(pytest.param(n, marks=pytest.mark.slow) for n in (4, 5))])
 def test_each_rank_brings_a_slice_and_gets_a_part(device, tmp_path, ranks):
     pytest.importorskip("mpi4py")
     done = run_python(
