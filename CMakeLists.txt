@@ -41,6 +41,7 @@ set(portable_sources
     src/knn/output.cpp
     src/knn/sample.cpp
     src/knn/search.cpp
+    src/knn/shortlist.cpp
     src/knn/vectors.cpp
     src/team/splitters.cpp
     src/voxels/branches.cpp
@@ -79,11 +80,12 @@ set(host_sources
     src/io/text_layout.cpp
     src/io/text_reader.cpp
     src/knn/dedup.cpp
-    src/knn/kernels.cpp
     src/knn/knn.cpp
     src/knn/method.cpp
+    src/knn/offer.cpp
     src/knn/plan.cpp
     src/knn/request.cpp
+    src/knn/scan.cpp
     src/team/collectives.cpp
     src/team/failure.cpp
     src/team/ranks.cpp
@@ -112,11 +114,11 @@ set(cuda_sources
     src/voxels/point_passes.cu)
 
 # Compiled once, for the shared library, the Python module and the tests.
-add_library(shardwork_core STATIC ${host_sources} ${portable_sources})
+add_library(shardwork_core STATIC ${host_sources})
 target_include_directories(shardwork_core PUBLIC include src)
 target_compile_definitions(shardwork_core PRIVATE SHARDWORK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shardwork_core PUBLIC shardwork_flags)
-shardwork_portable(${portable_sources})
+shardwork_add_portable(shardwork_core ${portable_sources})
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(shardwork_core PRIVATE src/flow/step_avx2.cpp)
   set_source_files_properties(src/flow/step_avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-O3")

@@ -8,6 +8,9 @@ namespace shardwork {
 /// Replaces each value by the sum of those before it.
 void exclusive_scan(Device& device, i64* values, i64 count);
 
+/// The bits that the numbers below `count` need.
+inline int bits_below(u64 count) { return count <= 1 ? 0 : highest_bit(count - 1) + 1; }
+
 void sort_wide_keys(Device& device, WordPair* keys, i64 count);
 
 template <class Key, class Value>

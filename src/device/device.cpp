@@ -83,11 +83,13 @@ void Device::refuse(i64 needed, bool on_gpu) {
   throw BudgetError(message(need_of(needed), ", more than it can get on the ", on_gpu ? "GPU" : "host"));
 }
 
+bool Device::fits_host(i64 bytes) const { return bytes <= installed_memory() / share_.sharers; }
+
 void Device::check_result_fits(i64 bytes) const {
   const bool must_stay = is_cuda() && results_limit_ < 0;
   if (must_stay && has_explicit_budget()) require_budget(bytes, share_.budget);
   // A GPU refuses the allocation itself, at no cost to the jobs that fit.
-  if (!must_stay && bytes > installed_memory() / share_.sharers) refuse(bytes, false);
+  if (!must_stay && !fits_host(bytes)) refuse(bytes, false);
 }
 
 void* Device::take_counted(i64 bytes) {
@@ -112,9 +114,7 @@ void* Device::allocate(i64 bytes, Use& use) {
     }
     use = Use::result_on_host;
   }
-  void* data = bytes > installed_memory() / share_.sharers ? nullptr
-               : is_cuda()                                 ? pinned_blocks().take(bytes)
-                                                           : take_memory(bytes);
+  void* data = !fits_host(bytes) ? nullptr : is_cuda() ? pinned_blocks().take(bytes) : take_memory(bytes);
   if (data == nullptr) refuse(bytes, false);
   return data;
 }

@@ -94,6 +94,7 @@ class Device : public std::enable_shared_from_this<Device> {
   virtual i64 free_memory() const = 0;
 
  private:
+  bool fits_host(i64 bytes) const;
   void* take_counted(i64 bytes);
   [[noreturn]] static void refuse(i64 needed, bool on_gpu);
 

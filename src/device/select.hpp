@@ -1,5 +1,7 @@
-// Selecting, gathering and filling, on any device.
+// Selecting, gathering, scattering, converting and filling, on any device.
 #pragma once
+
+#include <type_traits>
 
 #include "device/algorithms.hpp"
 #include "device/buffer.hpp"
@@ -64,6 +66,49 @@ Buffer<T> gather_rows(Device& device, const T* from, const Index* indices, i64 r
   Buffer<T> to(device, rows * columns);
   for_each(device, to.size(), GatherRows<T, Index>{from, indices, columns, to.data()});
   return to;
+}
+
+template <class T, class Index>
+struct Scatter {
+  const T* from;
+  const Index* indices;
+  i64 first;
+  T* to;
+
+  SW_HD void operator()(i64 index) const { to[indices[index] - first] = from[index]; }
+};
+
+/// Value i goes to place indices[i] of an array, of which `to` holds the places from `first`.
+template <class T, class Index>
+void scatter(const Buffer<T>& from, const Index* indices, T* to, i64 first = 0) {
+  for_each(from.device(), from.size(), Scatter<T, Index>{from.data(), indices, first, to});
+}
+
+template <class To, class From>
+struct Shift {
+  const From* from;
+  From amount;
+  To* to;
+
+  SW_HD void operator()(i64 index) const { to[index] = static_cast<To>(from[index] + amount); }
+};
+
+/// Writes each value plus `amount`, which must fit a To. `to` may be `from`.
+template <class To, class From>
+void shift(Device& device, const From* from, i64 count, std::type_identity_t<From> amount, To* to) {
+  for_each(device, count, Shift<To, From>{from, amount, to});
+}
+
+template <class To, class From>
+Buffer<To> converted(const Buffer<From>& from, std::type_identity_t<From> amount = 0) {
+  Buffer<To> to(from.device(), from.size());
+  shift(from.device(), from.data(), from.size(), amount, to.data());
+  return to;
+}
+
+template <class T>
+Buffer<T> copied(const Buffer<T>& from) {
+  return converted<T>(from);
 }
 
 template <class T>

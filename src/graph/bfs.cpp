@@ -77,7 +77,7 @@ Slice search_breadth_first(Communicator& team, const GraphPart& part, i64 source
   levels.zero();
   const auto told = Buffer<u32>::zeroed(device, halo.owners.slots());
   const Buffer<u64> frontier(device, part.labels.rows);
-  const Buffer<u64> found = sequence<u64>(device, told.size() + 1, source, 0);
+  const Buffer<u64> found = filled<u64>(device, told.size() + 1, source);
   Buffer<u64> sizes(device, 2);
 
   i64 found_count = team.rank() == 0 ? 1 : 0;

@@ -45,7 +45,7 @@ class BlockMove {
  public:
   BlockMove(Communicator& team, Buffer<u64> blocks, i64 block_count)
       : device_(team.device()),
-        route_(team, blocks.data(), blocks.size(), owner_splitters(block_count, team.size())) {
+        route_(team, blocks.data(), blocks.size(), bounded_splitters(block_count, team.size())) {
     blocks = route_.send(blocks.data());
     order_ = sequence<u64>(device_, blocks.size());
     sort_buffers(blocks, order_, bits_below(block_count));
@@ -72,12 +72,6 @@ class BlockMove {
   }
 
  private:
-  static Splitters owner_splitters(i64 block_count, int shards) {
-    Splitters splitters = even_splitters(block_count, shards);
-    splitters.push_back(block_count);
-    return splitters;
-  }
-
   Device& device_;
   Route route_;
   Buffer<u64> order_;

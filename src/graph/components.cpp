@@ -1,5 +1,6 @@
 // Weak components by hooking and pointer jumping (after FastSV), so that a long path takes few rounds.
 // Every update is a minimum; in the end each vertex points at the lowest vertex of its component.
+#include "device/add_up.hpp"
 #include "graph/graph_part.hpp"
 #include "graph/rendezvous.hpp"
 
@@ -21,39 +22,21 @@ struct OfferAcrossEdge {
   }
 };
 
-struct CountDifferences {
+struct Differs {
   const u64* left;
   const u64* right;
-  u64* count;
 
-  SW_HD void operator()(i64 row) const {
-    if (left[row] != right[row]) atomic_add(count, 1);
-  }
+  SW_HD u64 operator()(i64 row) const { return left[row] != right[row] ? 1 : 0; }
 };
-
-struct FlipLabels {
-  const u64* from;
-  u64* to;
-
-  SW_HD void operator()(i64 row) const { to[row] = sortable(from[row]); }
-};
-
-Buffer<u64> copy_of(const Buffer<u64>& values) {
-  Buffer<u64> copy(values.device(), values.size());
-  values.device().copy_in(copy.data(), values.data(), values.device().location(), values.bytes());
-  return copy;
-}
 
 i64 count_differences(Communicator& team, const Buffer<u64>& left, const Buffer<u64>& right) {
-  const auto count = Buffer<u64>::zeroed(team.device(), 1);
-  for_each(team.device(), left.size(), CountDifferences{left.data(), right.data(), count.data()});
-  return team.sum(static_cast<i64>(count.read(0)));
+  return team.sum(static_cast<i64>(add_up(team.device(), left.size(), Differs{left.data(), right.data()})));
 }
 
 // Lowers the value of each row's parent to that row's offer.
 void offer_to_parents(const Halo& parents, const Buffer<u64>& offers, Buffer<u64>& values) {
   Device& device = offers.device();
-  const Buffer<u64> lowest = sequence<u64>(device, parents.owners.slots(), ~u64{0}, 0);
+  const Buffer<u64> lowest = filled(device, parents.owners.slots(), ~u64{0});
   for_each(device, offers.size(),
            CombineAtHome<Combine::min>{offers.data(), parents.slots.data(), lowest.data()});
   parents.owners.push<Combine::min>(lowest.data(), values.data());
@@ -76,13 +59,13 @@ Slice find_components(Communicator& team, const GraphPart& part, i64& count) {
     const Halo parents = halo_of_parents();
     const Buffer<u64> grandparent = parents.read(parent.data());
     const Buffer<u64> of_slots = neighbors.owners.pull(grandparent.data());
-    const Buffer<u64> heard = copy_of(grandparent);
-    const Buffer<u64> to_slots = copy_of(of_slots);
+    const Buffer<u64> heard = copied(grandparent);
+    const Buffer<u64> to_slots = copied(of_slots);
     for_each(device, edge_rows.size(),
              OfferAcrossEdge{edge_rows.data(), neighbors.slots.data(), grandparent.data(), of_slots.data(),
                              heard.data(), to_slots.data()});
     neighbors.owners.push<Combine::min>(to_slots.data(), heard.data());
-    Buffer<u64> next = copy_of(heard);
+    Buffer<u64> next = copied(heard);
     offer_to_parents(parents, heard, next);
     changed = count_differences(team, parent, next) > 0;
     parent = std::move(next);
@@ -91,11 +74,11 @@ Slice find_components(Communicator& team, const GraphPart& part, i64& count) {
 
   const Halo roots = halo_of_parents();
   const Buffer<u64> labels(device, rows);
-  for_each(device, rows, FlipLabels{part.label_words(), labels.data()});
-  Buffer<u64> smallest = copy_of(labels);
+  flip_labels(device, part.label_words(), rows, labels.data());
+  Buffer<u64> smallest = copied(labels);
   offer_to_parents(roots, labels, smallest);
   auto result = Buffer<u64>::result(device, rows);
-  for_each(device, rows, FlipLabels{roots.read(smallest.data()).data(), result.data()});
+  flip_labels(device, roots.read(smallest.data()).data(), rows, result.data());
   return to_slice(std::move(result).as<i64>(), 0);
 }
 

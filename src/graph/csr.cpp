@@ -52,13 +52,6 @@ struct WritePosition {
   }
 };
 
-struct WriteLabel {
-  const u64* keys;
-  i64* labels;
-
-  SW_HD void operator()(i64 row) const { labels[row] = static_cast<i64>(sortable(keys[row])); }
-};
-
 struct InspectDegree {
   CsrView csr;
   bool by_degree;
@@ -117,7 +110,7 @@ CsrWriter::CsrWriter(Communicator& team, Form form)
 }
 
 void CsrWriter::add_labels(const Buffer<u64>& labels) {
-  for_each(team_.device(), labels.size(), WriteLabel{labels.data(), from<i64>(part_.labels, labels_done_)});
+  flip_labels(team_.device(), labels.data(), labels.size(), from<u64>(part_.labels, labels_done_));
   labels_done_ += labels.size();
 }
 

@@ -3,13 +3,16 @@
 #include "graph/id_table.hpp"
 
 #include "device/atomics.hpp"
-#include "device/launch.hpp"
 #include "device/message.hpp"
+#include "device/select.hpp"
 
 namespace shardwork::graph {
 namespace {
 
 constexpr i64 least_capacity = i64{1} << 20;
+// Frequent ids are strewn over the table, one to a cache line. On a GPU a dense front of 16 MiB keeps them in
+// L2.
+constexpr int front_bits = 21;
 
 struct Cells {
   WordPair* cells;
@@ -23,10 +26,12 @@ struct Cells {
   }
   SW_HD u64 after(u64 cell) const { return cell + 1 == capacity ? 0 : cell + 1; }
 
-  SW_HD u32 slot_of(u64 id) const {
+  SW_HD u32 slot_of(u64 id) const { return slot_of(id, peek(cells + home(id))); }
+
+  /// `seen` is what its home has held.
+  SW_HD u32 slot_of(u64 id, WordPair seen) const {
     const u64 key = key_of(id);
     u64 cell = home(id);
-    WordPair seen = peek(cells + cell);
     while (seen.first != key) {
       if (seen.first == 0) {
         seen = {claim_if_zero(&cells[cell].first, key), 0};
@@ -66,21 +71,65 @@ struct ListId {
 };
 
 #ifdef __CUDACC__
-// Bound by random reads that miss L2. One id to a thread, at full occupancy, hides them best.
-__global__ void __launch_bounds__(block_threads)
-    add_kernel(const Cells table, const IdBatch ids, Range range, u32* slots) {
-  const i64 index = range.begin + (i64{blockIdx.x} * block_threads) + threadIdx.x;
-  if (index >= range.end) return;
-  const u32 slot = table.slot_of(ids[index]);
-  if (slots != nullptr) __stcs(slots + index, slot);
+// A word of the front holds the low bits of an id's hash, whose high bits are its place, above its slot + 1.
+// The hash is a bijection, so a match is exact. Of the ids that share a place, the earliest stays.
+struct FrontWord {
+  static constexpr u64 slot_mask = (u64{1} << front_bits) - 1;
+  u64* place = nullptr;
+  u64 tag = 0;
+  u64 held = 0;
+
+  FrontWord() = default;
+  __device__ FrontWord(u64* front, u64 id)
+      : place(front + (mix_bits(id) >> (64 - front_bits))),
+        tag(mix_bits(id) << front_bits),
+        held(front == nullptr ? 0 : peek(place)) {}
+
+  __device__ bool matches() const { return (held ^ tag) - 1 < slot_mask; }
+  __device__ u32 slot() const { return static_cast<u32>((held - 1) & slot_mask); }
+  __device__ void offer(u32 own_slot) const {
+    if (own_slot < slot()) *place = tag | (own_slot + 1);
+  }
+};
+
+constexpr int add_threads = 128;
+constexpr int ids_per_thread = 2;
+
+// Bound by random reads, so a thread starts all of one kind before it waits for any.
+__global__ void __launch_bounds__(add_threads)
+    add_kernel(const Cells table, u64* front, const IdBatch ids, Range range, u32* slots) {
+  const i64 first = range.begin + (i64{blockIdx.x} * add_threads * ids_per_thread) + threadIdx.x;
+  u64 id[ids_per_thread];
+  FrontWord word[ids_per_thread];
+  WordPair seen[ids_per_thread];
+#pragma unroll
+  for (int item = 0; item < ids_per_thread; ++item)
+    id[item] = ids[lesser(first + (item * add_threads), range.end - 1)];
+#pragma unroll
+  for (int item = 0; item < ids_per_thread; ++item) word[item] = {front, id[item]};
+#pragma unroll
+  for (int item = 0; item < ids_per_thread; ++item) {
+    if (!word[item].matches()) seen[item] = peek(table.cells + table.home(id[item]));
+  }
+#pragma unroll
+  for (int item = 0; item < ids_per_thread; ++item) {
+    u32 slot = word[item].slot();
+    if (!word[item].matches()) {
+      slot = table.slot_of(id[item], seen[item]);
+      if (front != nullptr) word[item].offer(slot);
+    }
+    const i64 index = first + (item * add_threads);
+    if (slots != nullptr && index < range.end) __stcs(slots + index, slot);
+  }
 }
 #endif
 
-void add_range(Device& device, const Cells& table, const IdBatch& batch, Range range, u32* slots) {
+void add_range(Device& device, const Cells& table, const IdBatch& batch, Range range, u32* slots,
+               [[maybe_unused]] u64* front) {
 #ifdef __CUDACC__
   if (device.is_cuda()) {
-    const auto blocks = static_cast<unsigned>(divide_up(range.size(), block_threads));
-    add_kernel<<<blocks, block_threads, 0, stream_of(device)>>>(table, batch, range, slots);
+    const auto blocks = static_cast<unsigned>(divide_up(range.size(), add_threads * ids_per_thread));
+    add_kernel<<<blocks, add_threads, 0, stream_of(device)>>>(table, front, batch, range, slots);
     check_launch();
     return;
   }
@@ -99,6 +148,11 @@ void add_range(Device& device, const Cells& table, const IdBatch& batch, Range r
 }
 
 }  // namespace
+
+// Adding the top bit flips it.
+void flip_labels(Device& device, const u64* from, i64 count, u64* to) {
+  shift(device, from, count, sortable(0), to);
+}
 
 void check_slot_count(i64 count, const char* things) {
   if (count > most_slots)
@@ -127,11 +181,13 @@ IdTable IdTable::of_fixed_size(Device& device, i64 ids) {
 i64 IdTable::enough_for_the_rest() const { return ((count_ + to_come_) / 4 * 5) + 10; }
 
 void IdTable::add(const IdBatch& ids, u32* slots) {
+  const bool has_front = device_.is_cuda() && lesser(capacity(), ids.count) >= i64{4} << front_bits;
+  const auto front = Buffer<u64>::zeroed(device_, has_front ? 1 << front_bits : 0);
   for (i64 done = 0; done < ids.count;) {
     if (count_ > capacity() / 5 * 2 && capacity() < enough_for_the_rest()) grow();
     const i64 step = lesser(ids.count - done, (capacity() / 5 * 4) - count_);
     add_range(device_, {cells_.data(), static_cast<u64>(capacity()), counter_.data()}, ids,
-              {done, done + step}, slots);
+              {done, done + step}, slots, front.data());
     done += step;
     to_come_ -= step;
     count_ = static_cast<i64>(counter_.read(0));

@@ -64,5 +64,7 @@ void check_slot_count(i64 count, const char* things);
 
 /// Unsigned order of these is signed order of labels. Its own inverse.
 SW_HD inline u64 sortable(u64 label) { return label ^ (u64{1} << 63); }
+/// Applies it to each. `to` may be `from`.
+void flip_labels(Device& device, const u64* from, i64 count, u64* to);
 
 }  // namespace shardwork::graph

@@ -15,25 +15,17 @@ struct Vertices {
   Buffer<u64> degrees;  // may be left out with one shard
 };
 
-struct Widen {
-  const u32* narrow;
-  u64* wide;
-
-  SW_HD void operator()(i64 index) const { wide[index] = narrow[index]; }
-};
-
 // Narrow counters where they cannot overflow: twice as many stay in cache.
 Buffer<u64> count_degrees(const Edges& edges, i64 slots) {
   Device& device = edges.words.device();
-  auto degrees = Buffer<u64>::zeroed(device, slots);
   if (edges.words.size() > UINT32_MAX) {
+    auto degrees = Buffer<u64>::zeroed(device, slots);
     scatter_add(device, edges.words.size(), CountSource<u64>{edges.words.data()}, degrees.data());
     return degrees;
   }
   const auto narrow = Buffer<u32>::zeroed(device, slots);
   scatter_add(device, edges.words.size(), CountSource<u32>{edges.words.data()}, narrow.data());
-  for_each(device, slots, Widen{narrow.data(), degrees.data()});
-  return degrees;
+  return converted<u64>(narrow);
 }
 
 struct SubtractFrom {
@@ -66,15 +58,6 @@ struct NumberWithinRun {
     const i64 run = first_not_below(starts, {0, runs}, index + 1) - 1;
     numbers[order[index]] = sorted_numbers[index] = first_numbers[run] + index - starts[run];
   }
-};
-
-struct PlaceByNumber {
-  const u64* numbers;
-  i64 first;
-  const u64* arrived;
-  u64* placed;
-
-  SW_HD void operator()(i64 index) const { placed[numbers[index] - first] = arrived[index]; }
 };
 
 // Shards hold ascending ranges of labels, so among equal degrees shard order is label order. A table of
@@ -123,9 +106,7 @@ Buffer<u64> order_by_degree(Communicator& team, Vertices& vertices, i64 edges) {
   for (Buffer<u64>* column : {&vertices.labels, &vertices.degrees}) {
     const Buffer<u64> arrived = by_number.send(column->data());
     *column = Buffer<u64>(device, places.size());
-    for_each(device, places.size(),
-             PlaceByNumber{places.data(), even_share(total, team.rank(), team.size()).begin, arrived.data(),
-                           column->data()});
+    scatter(arrived, places.data(), column->data(), even_share(total, team.rank(), team.size()).begin);
   }
   return numbers;
 }
@@ -144,7 +125,7 @@ void deal_rows(Communicator& team, Vertices vertices, Numbering& numbering) {
   device.zero(offsets.data() + count, sizeof(i64));
   exclusive_scan(device, offsets.data(), count + 1);
   const std::vector<i64> first_edges = team.offsets(offsets.read(count));
-  for_each(device, count, AddToEach{first_edges[team.rank()], offsets.data()});
+  shift(device, offsets.data(), count, first_edges[team.rank()], offsets.data());
   numbering.shard_rows = balance_rows(team, offsets.data(), count, first_edges.back(), team.size());
 
   const i64 first = team.offsets(count)[team.rank()];

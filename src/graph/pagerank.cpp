@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "device/add_up.hpp"
 #include "device/message.hpp"
 #include "device/scatter_add.hpp"
 #include "graph/graph_part.hpp"
@@ -11,32 +12,13 @@
 namespace shardwork::graph {
 namespace {
 
-constexpr i64 segment_rows = 4096;
-
 SW_HD u64 to_fixed(double rank) { return static_cast<u64>(rint(rank * 0x1p62)); }
 SW_HD double from_fixed(u64 fixed) { return static_cast<double>(fixed) * 0x1p-62; }
 
-// Adds up rule(row) over a shard's rows.
-template <class Rule>
-struct SumOverRows {
-  using Value = Sum;
-  Rule rule;
-  i64 rows;
-  u64* total;
-
-  SW_HD Range items(i64 segment) const {
-    return {segment * segment_rows, lesser(rows, (segment + 1) * segment_rows)};
-  }
-  SW_HD Sum load(i64 row) const { return Sum{rule(row)}; }
-  SW_HD void store(i64 /*segment*/, Sum sum) const { atomic_add(total, sum.total); }
-};
-
 template <class Rule>
 double sum_over_graph(Communicator& team, i64 rows, const Rule& rule) {
-  const auto total = Buffer<u64>::zeroed(team.device(), 1);
-  reduce_segments(team.device(), divide_up(rows, segment_rows), SumOverRows<Rule>{rule, rows, total.data()});
   u64 sum = 0;
-  for (const u64 term : team.gather(total.read(0))) sum += term;
+  for (const u64 term : team.gather(add_up(team.device(), rows, rule))) sum += term;
   return from_fixed(sum);
 }
 

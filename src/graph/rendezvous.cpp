@@ -3,12 +3,6 @@
 namespace shardwork::graph {
 namespace {
 
-struct MakeSortable {
-  u64* labels;
-
-  SW_HD void operator()(i64 index) const { labels[index] = sortable(labels[index]); }
-};
-
 struct FindHome {
   const u32* arrivals;    // in sorted order
   const i64* run_starts;  // null if no label repeats
@@ -19,22 +13,6 @@ struct FindHome {
         run_starts == nullptr ? Range{home, home + 1} : Range{run_starts[home], run_starts[home + 1]};
     for (i64 index = run.begin; index < run.end; ++index) homes[arrivals[index]] = static_cast<u32>(home);
   }
-};
-
-struct RowWithinShard {
-  const u64* vertices;
-  i64 first_row;
-  u32* homes;
-
-  SW_HD void operator()(i64 index) const { homes[index] = static_cast<u32>(vertices[index] - first_row); }
-};
-
-struct ReturnToSlot {
-  const u64* answers;
-  const u32* order;
-  u64* values;
-
-  SW_HD void operator()(i64 index) const { values[order[index]] = answers[index]; }
 };
 
 Buffer<u32> sort_with_order(Buffer<u64>& keys, int bits) {
@@ -55,7 +33,7 @@ Buffer<u64> Rendezvous::send_sorted(Communicator& team, const Buffer<u64>& sorte
 Rendezvous Rendezvous::of_labels(Communicator& team, Buffer<u64>& labels) {
   Device& device = team.device();
   Rendezvous meeting(device);
-  for_each(device, labels.size(), MakeSortable{labels.data()});
+  flip_labels(device, labels.data(), labels.size(), labels.data());
   if (team.size() > 1) {
     meeting.order_ = sort_with_order(labels, 64);
     labels = meeting.send_sorted(team, labels, balanced_splitters(team, labels.data(), labels.size()));
@@ -78,9 +56,7 @@ Rendezvous Rendezvous::of_vertices(Communicator& team, Buffer<u64> vertices,
     meeting.order_ = sort_with_order(vertices, bits_below(shard_rows.back()));
     vertices = meeting.send_sorted(team, vertices, row_splitters(shard_rows));
   }
-  meeting.homes_ = Buffer<u32>(team.device(), vertices.size());
-  for_each(team.device(), vertices.size(),
-           RowWithinShard{vertices.data(), shard_rows[team.rank()], meeting.homes_.data()});
+  meeting.homes_ = converted<u32>(vertices, -shard_rows[team.rank()]);
   return meeting;
 }
 
@@ -89,7 +65,7 @@ Buffer<u64> Rendezvous::pull(const u64* owned) const {
   if (!plan_) return answers;
   answers = plan_->reply(answers.data());
   Buffer<u64> values(*device_, order_.size());
-  for_each(*device_, values.size(), ReturnToSlot{answers.data(), order_.data(), values.data()});
+  scatter(answers, order_.data(), values.data());
   return values;
 }
 

@@ -81,7 +81,4 @@ inline Splitters row_splitters(const std::vector<i64>& shard_rows) {
   return {shard_rows.begin() + 1, shard_rows.end() - 1};
 }
 
-/// The bits that the numbers below `count` need.
-inline int bits_below(i64 count) { return count <= 1 ? 0 : highest_bit(count - 1) + 1; }
-
 }  // namespace shardwork::graph

@@ -8,13 +8,6 @@
 namespace shardwork::graph {
 namespace {
 
-struct Narrow {
-  const u64* wide;
-  u32* narrow;
-
-  SW_HD void operator()(i64 index) const { narrow[index] = static_cast<u32>(wide[index]); }
-};
-
 template <class Number>
 struct MakeKey {
   const Number* numbers;
@@ -52,8 +45,7 @@ Buffer<u32> make_keys(Communicator& team, const Rows& rows, Buffer<u64> numbers)
                           owners.data()});
     return owners;
   }
-  const Buffer<u32> narrow(device, numbers.size());
-  for_each(device, numbers.size(), Narrow{numbers.data(), narrow.data()});
+  const Buffer<u32> narrow = converted<u32>(numbers);
   numbers = {};
   for_each(device, words.size(),
            MakeKey<u32>{narrow.data(), shard_rows.data(), team.size(), rows.column_bits, words.data(),
@@ -62,7 +54,7 @@ Buffer<u32> make_keys(Communicator& team, const Rows& rows, Buffer<u64> numbers)
 }
 
 void send_to_owners(Communicator& team, Edges& edges, Buffer<u32> owners) {
-  const Route route(team, owners.data(), owners.size(), even_splitters(team.size() + 1, team.size() + 1));
+  const Route route(team, owners.data(), owners.size(), bounded_splitters(team.size(), team.size()));
   owners = {};
   edges.words = route.send(edges.words.data());
   if (edges.layout.width() > 0) edges.payload = route.send(edges.payload.data(), edges.layout.width());

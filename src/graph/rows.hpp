@@ -22,13 +22,6 @@ struct Rows {
 
 SW_HD inline u64 column_mask(int column_bits) { return (u64{1} << column_bits) - 1; }
 
-struct AddToEach {
-  i64 amount;
-  i64* values;
-
-  SW_HD void operator()(i64 index) const { values[index] += amount; }
-};
-
 /// Writes `first_edge` plus the count of keys in rows before row `first_row + index`.
 struct FindRowStart {
   const u64* keys;

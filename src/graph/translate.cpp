@@ -36,9 +36,9 @@ Buffer<i64> find_vertices(Communicator& team, const GraphPart& part, const u64* 
   Buffer<u64> ids = table.take_ids();
   const Rendezvous owners = Rendezvous::of_labels(team, ids);
 
-  const Buffer<u64> offers = sequence<u64>(device, owners.slots(), absent, 0);
+  const Buffer<u64> offers = filled(device, owners.slots(), absent);
   for_each(device, rows, OfferVertex{slots.data(), part.first_row(), offers.data()});
-  const Buffer<u64> vertices = sequence<u64>(device, ids.size(), absent, 0);
+  const Buffer<u64> vertices = filled(device, ids.size(), absent);
   owners.push<Combine::min>(offers.data(), vertices.data());
   return result_from<i64>(
       gather_rows(device, owners.pull(vertices.data()).data(), slots.data() + rows, count));

@@ -1,10 +1,9 @@
 #include "knn/cells.hpp"
 
-#include <bit>
-
 #include "device/atomics.hpp"
 #include "device/select.hpp"
 #include "knn/search.hpp"
+#include "knn/shortlist.hpp"
 #include "team/all_reduce.hpp"
 
 namespace shardwork::knn {
@@ -13,7 +12,34 @@ namespace {
 constexpr int training_rounds = 4;
 constexpr i64 training_rows_per_cell = 32;
 
-int bits_for(i64 count) { return static_cast<int>(std::bit_width(static_cast<u64>(count))); }
+// What nearest_centres needs for each query.
+i64 bytes_for_nearest(int count) {
+  return Search::bytes_per_query(count) + Shortlister::bytes_per_query(count);
+}
+
+Buffer<Key> nearest_centres(const Job& job, const CodedRows& queries, const CodedRows& centres, int count) {
+  Device& device = job.device();
+  // A shortlist takes the dot products twice, which on the CPU costs more than it spares a short list.
+  if (!device.is_cuda() && count < 16) {
+    Search search(job, queries, count, false, centres.rows.size());
+    search.on_progress = [&](i64 /*pairs*/) { job.team.report("finding cells", 0); };
+    search.see(centres);
+    return std::move(search).finish();
+  }
+  const i64 rows = queries.rows.size();
+  Buffer<Key> lists = filled(device, rows * count, no_key);
+  const Buffer<u32> numbers = sequence<u32>(device, rows);
+  const auto one_range = Buffer<u32>::zeroed(device, rows);
+  const Buffer<u32> starts = sequence<u32>(device, 2, 0, static_cast<u32>(centres.rows.size()));
+  const Entries entries{{job.shape, queries, centres, lists.data(), count, false},
+                        rows,
+                        numbers.data(),
+                        one_range.data(),
+                        starts.data()};
+  const Shortlister shortlister(job, rows, count, "finding cells");
+  shortlister.offer(entries, {}, true);
+  return lists;
+}
 
 // Sums are integers, so that their order does not matter. A cell's last sum counts its rows.
 struct AddToCell {
@@ -70,9 +96,9 @@ CodedWindow train_centres(const Job& job, const Vectors& vectors) {
   for (int round = 0; round < training_rounds; ++round) {
     const CodedWindow coded = encode(job, {centres.data, centres.rows, {}});
     const auto sums = Buffer<i64>::zeroed(job.device(), cells * (job.shape.length + 1));
-    for (const Range rows : training.table().batches(job.batch_rows(Search::bytes_per_query(1)))) {
+    for (const Range rows : training.table().batches(job.batch_rows(bytes_for_nearest(1)))) {
       const CodedWindow batch = training.read(rows);
-      const Buffer<Key> nearest = nearest_in(job, batch, coded, 1);
+      const Buffer<Key> nearest = nearest_centres(job, batch, coded, 1);
       for_each(job.device(), rows.size() * (job.shape.length + 1),
                AddToCell{job.shape, batch.values, nearest.data(), sums.data()});
     }
@@ -92,8 +118,8 @@ struct CellOfKey {
 Buffer<u32> cell_of_each_row(const Job& job, const Vectors& vectors, const CodedRows& centres) {
   const Range own = vectors.table().own();
   const Buffer<u32> cells(job.device(), own.size());
-  for (const Range rows : vectors.table().batches(job.batch_rows(Search::bytes_per_query(1)))) {
-    const Buffer<Key> nearest = nearest_in(job, vectors.read(rows), centres, 1);
+  for (const Range rows : vectors.table().batches(job.batch_rows(bytes_for_nearest(1)))) {
+    const Buffer<Key> nearest = nearest_centres(job, vectors.read(rows), centres, 1);
     for_each(job.device(), rows.size(), CellOfKey{nearest.data(), cells.data() + (rows.begin - own.begin)});
   }
   return all_gather(job.team, cells.data(), cells.size());
@@ -116,50 +142,50 @@ struct Invert {
   SW_HD void operator()(i64 place) const { places[order[place]] = static_cast<u32>(place); }
 };
 
-// Entry (pass, query) sorts by pass and then by cell.
-struct ListProbes {
-  const Key* nearest;
-  Range ranks;
-  i64 queries;
-  int cell_bits;
-  u32* keys;
+// Ranks are taken in stages that treble: a stage's shortlists stay short, since the lists have seen a third
+// as many rows, and nearer ones.
+i64 stage_end(i64 first_rank) { return greater<i64>(1, 3 * first_rank); }
+
+struct ListProbe {
+  Probes probes;
+  u32* cells;
   u32* lists;
 
   SW_HD void operator()(i64 index) const {
-    const i64 query = index / ranks.size();
-    const i64 pass = index - (query * ranks.size());
-    keys[index] =
-        static_cast<u32>(pass << cell_bits) | row_of(nearest[(query * ranks.end) + ranks.begin + pass]);
+    const auto ranks = static_cast<u32>(probes.ranks.size());
+    const i64 query = index / ranks;
+    cells[index] = probes.range_of(query, probes.ranks.begin + index - (query * ranks));
     lists[index] = static_cast<u32>(query);
   }
 };
 
-struct DropPass {
-  int cell_bits;
-  u32* keys;
-
-  SW_HD void operator()(i64 index) const { keys[index] &= (1U << cell_bits) - 1; }
-};
-
-/// Pass p pairs each query with its cell of rank p, so no list comes twice in a pass.
-struct Passes {
+/// Each query with its cells of some ranks, sorted by cell.
+struct Stage {
+  Probes probes;
   Buffer<u32> cells;
   Buffer<u32> lists;
 };
 
-Passes plan_passes(const Job& job, const CodedRows& queries, const CodedRows& centres, Range ranks) {
+std::vector<Stage> plan_stages(const Job& job, const Buffer<Key>& nearest, Range ranks) {
   Device& device = job.device();
-  const i64 count = queries.rows.size() * ranks.size();
-  const int cell_bits = bits_for(job.cells() - 1);
-  const Passes listed{{device, count}, {device, count}};
-  for_each(device, count,
-           ListProbes{nearest_in(job, queries, centres, static_cast<int>(ranks.end)).data(), ranks,
-                      queries.rows.size(), cell_bits, listed.cells.data(), listed.lists.data()});
-  Passes passes{{device, count}, {device, count}};
-  sort_pairs<u32, u32>(device, {listed.cells.data(), listed.lists.data()},
-                       {passes.cells.data(), passes.lists.data()}, count, cell_bits + bits_for(ranks.size()));
-  for_each(device, count, DropPass{cell_bits, passes.cells.data()});
-  return passes;
+  std::vector<Stage> stages;
+  for (i64 first = ranks.begin; first < ranks.end; first = stage_end(first)) {
+    const Probes probes{nearest.data(), ranks.end, {first, lesser(stage_end(first), ranks.end)}};
+    const i64 count = nearest.size() / ranks.end * probes.ranks.size();
+    const Buffer<u32> cells(device, count);
+    const Buffer<u32> lists(device, count);
+    for_each(device, count, ListProbe{probes, cells.data(), lists.data()});
+    const Stage& stage = stages.emplace_back(Stage{probes, {device, count}, {device, count}});
+    sort_pairs<u32, u32>(device, {cells.data(), lists.data()}, {stage.cells.data(), stage.lists.data()},
+                         count, bits_below(job.cells()));
+  }
+  return stages;
+}
+
+// So that the CPU's queries stay in its cache, and it reports progress every second or so.
+i64 most_batch_rows(const Job& job) {
+  if (job.device().is_cuda() || !job.visits_are_free()) return max_vectors;
+  return job.device().threads() * ((i64{4} << 20) / job.shape.code_stride());
 }
 
 }  // namespace
@@ -171,7 +197,7 @@ Cells find_cells(const Job& job, const Vectors& vectors) {
     const Buffer<u32> unsorted = cell_of_each_row(job, vectors, cells.centres);
     const Buffer<u32> sorted(device, job.rows);
     sort_pairs<u32, u32>(device, {unsorted.data(), sequence<u32>(device, job.rows).data()},
-                         {sorted.data(), cells.order.data()}, job.rows, bits_for(job.cells()));
+                         {sorted.data(), cells.order.data()}, job.rows, bits_below(job.cells()));
     for_each(device, cells.starts.size(), FindCellStart{sorted.data(), job.rows, cells.starts.data()});
   }
   cells.places = Buffer<u32>(device, job.rows);
@@ -182,24 +208,27 @@ Cells find_cells(const Job& job, const Vectors& vectors) {
 void scan_cells(const Job& job, const Cells& cells, const Vectors& sorted, Range ranks,
                 RowTable<Key>& lists) {
   const int width = job.list_width();
+  const auto probes = static_cast<int>(ranks.end);
   const Range own = lists.own();
-  for (const Range rows : lists.batches(job.batch_rows((32 * ranks.end) + (8 * width) + 8))) {
+  const i64 row_bytes = greater(bytes_for_nearest(probes),
+                                (40 * ranks.end) + Shortlister::bytes_per_query(width) + (8 * width));
+  for (const Range rows : lists.batches(lesser(job.batch_rows(row_bytes), most_batch_rows(job)))) {
     const CodedWindow queries = sorted.read(rows);
-    const Passes passes = plan_passes(job, queries, cells.centres, ranks);
+    const Buffer<Key> nearest = nearest_centres(job, queries, cells.centres, probes);
+    const std::vector<Stage> stages = plan_stages(job, nearest, ranks);
     const Window<Key> window = lists.read(rows);
+    const Shortlister shortlister(
+        job, rows.size(), width, "scanning cells",
+        static_cast<double>(rows.begin - own.begin) / static_cast<double>(own.size() + 1));
     // The rows' own cells come first, which tightens their filters soonest.
     sorted.visit(rows.begin, [&](const CodedRows& block) {
-      for (i64 pass = 0; pass < ranks.size(); ++pass) {
-        const i64 first = pass * rows.size();
-        const i64 done = ((rows.begin - own.begin) * ranks.size()) + first;
-        job.team.report("scanning cells",
-                        static_cast<double>(done) / static_cast<double>((own.size() * ranks.size()) + 1));
-        run_kernel(job.device(), Scan{{job.shape, queries, block, window.data, width, true},
-                                      rows.size(),
-                                      passes.lists.data() + first,
-                                      passes.cells.data() + first,
-                                      cells.starts.data(),
-                                      false});
+      for (const Stage& stage : stages) {
+        const Entries entries{{job.shape, queries, block, window.data, width, true},
+                              stage.cells.size(),
+                              stage.lists.data(),
+                              stage.cells.data(),
+                              cells.starts.data()};
+        shortlister.offer(entries, stage.probes, stage.probes.ranks.begin == 0);
       }
     });
     lists.write(window);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "device/cpu_threads.hpp"
@@ -14,58 +15,42 @@
 
 namespace shardwork::knn {
 
-inline constexpr int tile_queries = 16;
-inline constexpr int tile_rows = 4;
+inline constexpr int tile_queries = 4;
+inline constexpr int tile_rows = 16;
+/// A step multiplies four codes, and a span is 64 codes.
+inline constexpr int span_steps = 16;
 
-/// The next few codes of each query, in the form that a Math multiplies.
-struct alignas(64) CodeWords {
-  u32 words[tile_queries];
+/// A word for each row of a tile.
+struct alignas(64) Line {
+  u32 words[tile_rows];
 };
 
-struct alignas(32) TileFilters {
-  float per_bias[tile_queries];
-  float per_error[tile_queries];
-  float constant[tile_queries];
+/// A tile's rows are a line each of scales, biases and errors; then for each span a line of first sums, and
+/// one of codes for each step.
+inline constexpr int summary_lines = 3;
 
-  void set(int query, Filter filter) {
-    per_bias[query] = filter.per_bias;
-    per_error[query] = filter.per_error;
-    constant[query] = filter.constant;
+struct TileQueries {
+  const u8* codes;  ///< plus the Math's offset
+  int stride;
+  int steps;
+  std::array<Filter, tile_queries> filters;
+
+  i32 word(int query, int step) const {
+    i32 four = 0;
+    std::memcpy(&four, codes + (query * stride) + (4 * step), sizeof four);
+    return four;
   }
 };
 
-/// tile_rows rows, as a Math has prepared them.
-struct TileRows {
-  const u8* words;
-  int row_bytes;
-  int steps;  ///< words in use, of each row
-  const Summary* summaries;
-  i32 first_sums[tile_rows];
-
-  i32 word(int row, int step) const {
-    i32 codes = 0;
-    std::memcpy(&codes, words + (row * row_bytes) + (4 * step), sizeof codes);
-    return codes;
-  }
+struct alignas(64) Margins {
+  float of[tile_queries][tile_rows];
 };
 
-/// Codes widened to 16 bits.
-struct PairsOfCodes {
-  static constexpr int codes_per_word = 2;
+/// The instructions take one side unsigned, so queries have `offset` added, and a span's sums start that much
+/// lower. `passing` returns bit tile_rows * query + row for each pair that passes.
+struct PlainMath {
+  static constexpr int offset = 128;
 
-  static void prepare_query(const i8* codes, int stride, std::int16_t* words) {
-    std::copy_n(codes, stride, words);
-  }
-
-  static TileRows prepare_rows(Shape shape, const i8* codes, const Summary* summaries,
-                               std::int16_t* scratch) {
-    std::copy_n(codes, tile_rows * shape.code_stride(), scratch);
-    return {
-        reinterpret_cast<const u8*>(scratch), 2 * shape.code_stride(), (shape.length + 1) / 2, summaries, {}};
-  }
-};
-
-struct PlainMath : PairsOfCodes {
   static float distance(Shape shape, const float* a, const float* b) { return distance_between(shape, a, b); }
 
   static i32 code_dot(const i8* a, const i8* b, int length) {
@@ -74,33 +59,48 @@ struct PlainMath : PairsOfCodes {
     return dot;
   }
 
-  /// Bit tile_queries * row + query says that the pair passes.
-  static u64 passing(const CodeWords* queries, const TileFilters& filters, const TileRows& rows) {
+  /// From the sums of a row's codes in the low and the high halves of a span's words.
+  static u32 first_sum(i32 low, i32 high) { return static_cast<u32>(-offset * (low + high)); }
+
+  static u64 passing(const TileQueries& queries, const Line* lines, Margins& margins) {
     u64 passed = 0;
-    for (int row = 0; row < tile_rows; ++row) {
-      i32 dots[tile_queries] = {};
-      for (int pair = 0; pair < rows.steps; ++pair) {
-        const i32 other = rows.word(row, pair);
-        for (int query = 0; query < tile_queries; ++query) {
-          const auto own = static_cast<i32>(queries[pair].words[query]);
-          dots[query] += (static_cast<std::int16_t>(own) * static_cast<std::int16_t>(other)) +
-                         ((own >> 16) * (other >> 16));
+    for (int query = 0; query < tile_queries; ++query) {
+      i32 dots[tile_rows] = {};
+      const Line* line = lines + summary_lines;
+      for (int step = 0; step < queries.steps; ++step, ++line) {
+        if (step % span_steps == 0) {
+          for (int row = 0; row < tile_rows; ++row) dots[row] += static_cast<i32>(line->words[row]);
+          ++line;
+        }
+        for (int code = 0; code < 4; ++code) {
+          const i32 own = queries.codes[(query * queries.stride) + (4 * step) + code];
+          for (int row = 0; row < tile_rows; ++row)
+            dots[row] += own * static_cast<i8>(line->words[row] >> (8 * code));
         }
       }
-      for (int query = 0; query < tile_queries; ++query) {
-        const Filter filter{filters.per_bias[query], filters.per_error[query], filters.constant[query]};
-        if (filter.margin(dots[query], rows.summaries[row]) >= 0)
-          passed |= u64{1} << ((tile_queries * row) + query);
+      for (int row = 0; row < tile_rows; ++row) {
+        const auto figure = [&](int number) { return bits_as<float>(lines[number].words[row]); };
+        margins.of[query][row] =
+            queries.filters[query].margin(dots[row], {figure(0), figure(1), figure(2), 0});
+        if (margins.of[query][row] >= 0) passed |= u64{1} << ((tile_rows * query) + row);
       }
     }
     return passed;
   }
 };
 
+/// AVX2 adds up half a span in 16 bits, which is twice as fast as widening each product. That is exact for
+/// codes within 90, whose halves of a span are no longer than 181: by Cauchy-Schwarz, as 181^2 < 2^15.
+/// Rounding lengthens one by less than 3.
+inline constexpr int largest_narrow_code = 90;
+inline constexpr float longest_half_span = 178;
+
 #ifdef __x86_64__
 #define SW_AVX2 __attribute__((target("avx2,fma")))
 
-struct Avx2Math : PairsOfCodes {
+struct Avx2Math {
+  static constexpr int offset = largest_narrow_code;
+
   template <bool IsDot>
   SW_AVX2 static __m256 add_terms(__m256 sum, const float* a, const float* b) {
     const __m256 left = _mm256_loadu_ps(a);
@@ -146,29 +146,43 @@ struct Avx2Math : PairsOfCodes {
     return _mm_cvtsi128_si32(_mm_add_epi32(half, _mm_shuffle_epi32(half, 0xb1)));
   }
 
-  SW_AVX2 static u64 passing(const CodeWords* queries, const TileFilters& filters, const TileRows& rows) {
-    using Lanes = i32 __attribute__((vector_size(32)));  // GCC keeps these in registers, and __m256i sums not
-    Lanes dots[tile_rows][2] = {};
-    for (int pair = 0; pair < rows.steps; ++pair) {
-      const auto* own = reinterpret_cast<const __m256i*>(queries + pair);
-#pragma GCC unroll 4
-      for (int row = 0; row < tile_rows; ++row) {
-        const __m256i other = _mm256_set1_epi32(rows.word(row, pair));
-        dots[row][0] += reinterpret_cast<Lanes>(_mm256_madd_epi16(own[0], other));
-        dots[row][1] += reinterpret_cast<Lanes>(_mm256_madd_epi16(own[1], other));
+  static u32 first_sum(i32 low, i32 high) {
+    return static_cast<u16>(-offset * low) | (static_cast<u32>(-offset * high) << 16);
+  }
+
+  SW_AVX2 static u64 passing(const TileQueries& queries, const Line* lines, Margins& margins) {
+    using Halves =
+        u16 __attribute__((vector_size(32)));  // GCC keeps these in registers, and __m256i sums not
+    constexpr int parts = 2 * tile_queries;
+    __m256i dots[parts] = {};
+    const auto* line = reinterpret_cast<const __m256i*>(lines + summary_lines);
+    for (int step = 0; step < queries.steps;) {
+      Halves sums[parts];
+#pragma GCC unroll 8
+      for (int part = 0; part < parts; ++part) sums[part] = reinterpret_cast<Halves>(line[part % 2]);
+      line += 2;
+      for (const int end = lesser(step + span_steps, queries.steps); step < end; ++step, line += 2) {
+#pragma GCC unroll 8
+        for (int part = 0; part < parts; ++part) {
+          sums[part] += reinterpret_cast<Halves>(
+              _mm256_maddubs_epi16(_mm256_set1_epi32(queries.word(part / 2, step)), line[part % 2]));
+        }
       }
+#pragma GCC unroll 8
+      for (int part = 0; part < parts; ++part)
+        dots[part] = _mm256_add_epi32(
+            dots[part], _mm256_madd_epi16(reinterpret_cast<__m256i>(sums[part]), _mm256_set1_epi16(1)));
     }
     u64 failed = 0;
 #pragma GCC unroll 8
-    for (int part = 0; part < 2 * tile_rows; ++part) {
-      const Summary& other = rows.summaries[part / 2];
-      const int first = 8 * (part % 2);
-      __m256 margin = _mm256_load_ps(filters.constant + first);
-      margin =
-          _mm256_fmadd_ps(_mm256_set1_ps(other.error), _mm256_load_ps(filters.per_error + first), margin);
-      margin = _mm256_fmadd_ps(_mm256_set1_ps(other.bias), _mm256_load_ps(filters.per_bias + first), margin);
-      margin = _mm256_fmadd_ps(_mm256_cvtepi32_ps(reinterpret_cast<__m256i>(dots[part / 2][part % 2])),
-                               _mm256_set1_ps(other.scale), margin);
+    for (int part = 0; part < parts; ++part) {
+      const Filter& filter = queries.filters[part / 2];
+      const auto* figures = reinterpret_cast<const __m256*>(lines) + (part % 2);
+      __m256 margin =
+          _mm256_fmadd_ps(figures[4], _mm256_set1_ps(filter.per_error), _mm256_set1_ps(filter.constant));
+      margin = _mm256_fmadd_ps(figures[2], _mm256_set1_ps(filter.per_bias), margin);
+      margin = _mm256_fmadd_ps(_mm256_cvtepi32_ps(dots[part]), figures[0], margin);
+      _mm256_store_ps(margins.of[part / 2] + (8 * (part % 2)), margin);
       failed |= static_cast<u64>(_mm256_movemask_ps(margin)) << (8 * part);
     }
     return ~failed;
@@ -177,56 +191,41 @@ struct Avx2Math : PairsOfCodes {
 
 #define SW_VNNI __attribute__((target("avx2,fma,avx512f,avx512dq,avx512vnni")))
 
-/// The instruction takes one side unsigned, so queries have 128 added, and a row's sums start that much
-/// lower.
 struct VnniMath : Avx2Math {
-  static constexpr int codes_per_word = 4;
+  static constexpr int offset = PlainMath::offset;
 
-  static void prepare_query(const i8* codes, int stride, std::int16_t* words) {
-    for (int column = 0; column < stride; ++column)
-      reinterpret_cast<u8*>(words)[column] = static_cast<u8>(codes[column] + 128);
-  }
+  static u32 first_sum(i32 low, i32 high) { return PlainMath::first_sum(low, high); }
 
-  SW_VNNI static TileRows prepare_rows(Shape shape, const i8* codes, const Summary* summaries,
-                                       std::int16_t* /*scratch*/) {
-    const int stride = shape.code_stride();
-    TileRows rows{reinterpret_cast<const u8*>(codes), stride, (shape.length + 7) / 8 * 2, summaries, {}};
-    for (int row = 0; row < tile_rows; ++row) {
-      __m512i sums = _mm512_setzero_si512();
-      for (int column = 0; column < stride; column += 64)
-        sums = _mm512_dpbusd_epi32(sums, _mm512_set1_epi8(-128),
-                                   _mm512_loadu_si512(codes + (row * stride) + column));
-      alignas(64) i32 parts[16];
-      _mm512_store_si512(parts, sums);
-      for (const i32 part : parts) rows.first_sums[row] -= part;
-    }
-    return rows;
-  }
-
-  SW_VNNI static u64 passing(const CodeWords* queries, const TileFilters& filters, const TileRows& rows) {
+  SW_VNNI static u64 passing(const TileQueries& queries, const Line* lines, Margins& margins) {
     using Lanes = i32 __attribute__((vector_size(64)));
-    Lanes dots[2][tile_rows] = {};  // two sets, since a sum is slow to come back
-    for (int step = 0; step < rows.steps; step += 2) {
+    Lanes dots[2][tile_queries] = {};  // two sets, since a sum is slow to come back
+    Lanes first_sums = {};
+    const auto* line = reinterpret_cast<const __m512i*>(lines + summary_lines);
+    for (int step = 0; step < queries.steps;) {
+      first_sums += reinterpret_cast<Lanes>(*line++);
+      for (const int end = lesser(step + span_steps, queries.steps); step < end; step += 2, line += 2) {
 #pragma GCC unroll 8
-      for (int part = 0; part < 2 * tile_rows; ++part) {
-        const int set = part / tile_rows;
-        Lanes& sum = dots[set][part % tile_rows];
-        sum = reinterpret_cast<Lanes>(
-            _mm512_dpbusd_epi32(reinterpret_cast<__m512i>(sum), _mm512_load_si512(queries + step + set),
-                                _mm512_set1_epi32(rows.word(part % tile_rows, step + set))));
+        for (int part = 0; part < 2 * tile_queries; ++part) {
+          const int set = part / tile_queries;
+          Lanes& sum = dots[set][part % tile_queries];
+          sum = reinterpret_cast<Lanes>(_mm512_dpbusd_epi32(
+              reinterpret_cast<__m512i>(sum),
+              _mm512_set1_epi32(queries.word(part % tile_queries, step + set)), line[set]));
+        }
       }
     }
     u64 failed = 0;
+    const auto* figures = reinterpret_cast<const __m512*>(lines);
 #pragma GCC unroll 4
-    for (int row = 0; row < tile_rows; ++row) {
-      const Summary& other = rows.summaries[row];
-      __m512 margin = _mm512_loadu_ps(filters.constant);
-      margin = _mm512_fmadd_ps(_mm512_set1_ps(other.error), _mm512_loadu_ps(filters.per_error), margin);
-      margin = _mm512_fmadd_ps(_mm512_set1_ps(other.bias), _mm512_loadu_ps(filters.per_bias), margin);
-      margin =
-          _mm512_fmadd_ps(__builtin_convertvector(dots[0][row] + dots[1][row] + rows.first_sums[row], __m512),
-                          _mm512_set1_ps(other.scale), margin);
-      failed |= u64{_mm512_movepi32_mask(_mm512_castps_si512(margin))} << (tile_queries * row);
+    for (int query = 0; query < tile_queries; ++query) {
+      const Filter& filter = queries.filters[query];
+      __m512 margin =
+          _mm512_fmadd_ps(figures[2], _mm512_set1_ps(filter.per_error), _mm512_set1_ps(filter.constant));
+      margin = _mm512_fmadd_ps(figures[1], _mm512_set1_ps(filter.per_bias), margin);
+      margin = _mm512_fmadd_ps(__builtin_convertvector(dots[0][query] + dots[1][query] + first_sums, __m512),
+                               figures[0], margin);
+      _mm512_store_ps(margins.of[query], margin);
+      failed |= u64{_mm512_movepi32_mask(_mm512_castps_si512(margin))} << (tile_rows * query);
     }
     return ~failed;
   }
@@ -240,5 +239,36 @@ using Avx2Math = PlainMath;
 using VnniMath = PlainMath;
 inline bool has_vnni() { return false; }
 #endif
+
+inline bool has_narrow_codes() { return has_avx2() && !has_vnni(); }
+
+/// Calls use(Math{}) with the best that this processor has.
+template <class Use>
+void with_math(const Use& use) {
+  if (has_vnni()) return use(VnniMath{});
+  has_avx2() ? use(Avx2Math{}) : use(PlainMath{});
+}
+
+/// Returns whether the list changed.
+inline bool insert(Key* list, int width, Key key) {
+  if (key >= list[width - 1]) return false;
+  int place = 0;
+  for (int size = width; size > 1; size -= size / 2)
+    place += (size / 2) & -static_cast<int>(list[place + (size / 2) - 1] < (key & ~new_flag));
+  if (same_entry(list[place], key)) return false;
+  std::memmove(list + place + 1, list + place, (width - 1 - place) * sizeof(Key));
+  list[place] = key;
+  return true;
+}
+
+/// The key of a row of the block, counted from its first; no_key for the query itself.
+template <class Math>
+Key measure(const Pairing& pairing, i64 query, i64 row) {
+  const int stride = pairing.shape.stride();
+  const auto number = static_cast<u32>(pairing.block.rows.begin + row);
+  const float distance = Math::distance(pairing.shape, pairing.queries.values + (query * stride),
+                                        pairing.block.values + (row * stride));
+  return number == pairing.self_of(query) ? no_key : key_of(distance, number);
+}
 
 }  // namespace shardwork::knn

@@ -1,6 +1,6 @@
 #include "knn/descent.hpp"
 
-#include "device/atomics.hpp"
+#include "device/add_up.hpp"
 #include "device/select.hpp"
 
 namespace shardwork::knn {
@@ -128,22 +128,14 @@ struct FollowLinks {
   }
 };
 
-struct CountReplaced {
-  using Value = Sum;
-  static constexpr i64 segment_size = 4096;
+struct WasReplaced {
   const Key* before;
   const Key* after;
-  i64 keys;
   int width;
-  u64* total;
 
-  SW_HD Range items(i64 segment) const {
-    return {segment * segment_size, lesser(keys, (segment + 1) * segment_size)};
+  SW_HD u64 operator()(i64 index) const {
+    return before[index] > (after[index - (index % width) + width - 1] | new_flag) ? 1 : 0;
   }
-  SW_HD Sum load(i64 index) const {
-    return {before[index] > (after[index - (index % width) + width - 1] | new_flag) ? 1U : 0U};
-  }
-  SW_HD void store(i64 /*segment*/, Sum sum) const { atomic_add(total, sum.total); }
 };
 
 struct DrawCandidates {
@@ -240,7 +232,7 @@ void offer_ids(const Job& job, const Vectors& vectors, ShardInput& ids, i64 colu
 i64 descend_once(const Job& job, const Vectors& vectors, int round, RowTable<Key>& lists) {
   Device& device = job.device();
   const RowTable<Link> links = pick_links(job, round, lists);
-  const auto replaced = Buffer<u64>::zeroed(device, 1);
+  u64 replaced = 0;
   const i64 small_batch = device.is_cuda() ? 1 << 17 : 2048 * device.threads();
   const i64 batch_rows = job.batch_rows((4 * (candidates_per_row + links_per_row)) + (16 * lists.width()));
   const std::string stage = "descent, round " + std::to_string(round + 1);
@@ -259,12 +251,10 @@ i64 descend_once(const Job& job, const Vectors& vectors, int round, RowTable<Key
     const Buffer<Key> before(device, rows.size() * lists.width());
     device.copy_in(before.data(), window.data, device.location(), before.bytes());
     offer(job, vectors, window, candidates, candidates_per_row);
-    reduce_segments(
-        device, divide_up(before.size(), CountReplaced::segment_size),
-        CountReplaced{before.data(), window.data, before.size(), job.list_width(), replaced.data()});
+    replaced += add_up(device, before.size(), WasReplaced{before.data(), window.data, job.list_width()});
     lists.write(window);
   }
-  return job.team.sum(static_cast<i64>(replaced.read(0)));
+  return job.team.sum(static_cast<i64>(replaced));
 }
 
 }  // namespace shardwork::knn

@@ -22,7 +22,8 @@ inline constexpr float least_scale = 0x1p-20F;
 
 SW_HD inline float scale_for(float largest) { return greater(largest / 127, least_scale); }
 
-/// Codes the values of a centred row, and adds up what summarize needs.
+/// Codes the values of a centred row, and adds up what summarize needs. `largest` gets the code 127, and may
+/// exceed every value.
 struct Quantiser {
   float scale;
   float inverse;
@@ -66,6 +67,13 @@ struct Filter {
                 fmaf(other.bias, per_bias, fmaf(other.error, per_error, constant)));
   }
 };
+
+/// Its margin estimates nearness: the greater, the nearer.
+SW_HD inline Filter ranking_for(Shape shape, const Summary& query) {
+  constexpr float not_zero = 0x1p-60F;  // a pick of 0 would be subnormal
+  if (shape.is_dot()) return {0, 0, not_zero};
+  return {-0.5F / query.scale, 0, not_zero - (0.5F * query.norm / query.scale)};
+}
 
 /// For a query whose list ends in `worst`, and candidates numbered from `first_row` up.
 SW_HD inline Filter filter_for(Shape shape, const Summary& query, Key worst, i64 first_row) {

@@ -39,19 +39,77 @@ struct Pairing {
   }
 };
 
-/// Entry e offers the rows of range ranges[e] to list lists[e]. No list comes twice, and equal ranges are
-/// adjacent.
-struct Scan {
+/// Entry e pairs list lists[e] with the rows of range ranges[e]. Equal ranges are adjacent.
+struct Entries {
   Pairing pairing;
-  i64 entries;
+  i64 count;
   const u32* lists;
   const u32* ranges;
   const u32* range_starts;
-  bool has_long_ranges;
 
   SW_HD Range rows_of(u32 range) const {
     return overlap({range_starts[range], range_starts[range + 1]}, pairing.block.rows);
   }
+};
+
+/// Offers each entry's rows to its list. No list comes twice.
+struct Scan {
+  Entries entries;
+  bool has_long_ranges;
+};
+
+/// Deals each entry's rows out to `groups` groups in turn, and notes the best of each by its codes. Picks
+/// only spare work: they make a list's first keys good ones.
+struct Pick {
+  static constexpr int group_multiple = 64;
+  static constexpr i64 most_rows = 1 << 16;
+
+  Entries entries;
+  int groups;
+  float* picks;  ///< `groups` for each entry: the ranking's margin, with the row's place in its low bits
+
+  SW_HD Range rows_of(u32 range) const {
+    const Range rows = entries.rows_of(range);
+    return {rows.begin, lesser(rows.end, rows.begin + most_rows)};
+  }
+  SW_HD static u32 place_mask(Range rows) { return (2U << highest_bit(rows.size() | 1)) - 1; }
+  SW_HD static float pack(float margin, u32 mask, u32 place) {
+    return bits_as<float>((bits_as<u32>(margin) & ~mask) | place);
+  }
+};
+
+/// Each query's candidates, which are distinct and count from the block's first row. Those past the capacity
+/// are only counted.
+struct Shortlists {
+  u32* counts;
+  u32* rows;
+  int capacity;
+};
+
+/// Adds the rows that pass a query's filter to its shortlist. It leaves the lists alone, so they may repeat.
+struct Sift {
+  Entries entries;
+  const Filter* filters;
+  Shortlists shortlists;
+};
+
+/// The ranges that each query was paired with: those that its keys of these ranks name, or else range 0.
+struct Probes {
+  const Key* keys = nullptr;
+  i64 keys_per_query = 0;
+  Range ranks{0, 1};
+
+  SW_HD u32 range_of(i64 query, i64 rank) const {
+    return keys == nullptr ? 0 : row_of(keys[(query * keys_per_query) + rank]);
+  }
+};
+
+/// Offers each query its shortlist; if that overflowed, all rows of its ranges.
+struct Settle {
+  Entries entries;
+  Probes probes;
+  Shortlists shortlists;
+  bool repeats_lists;  ///< whether many candidates are in their lists already
 };
 
 /// Offers each query its own candidates. Repeats and rows outside the block are passed over.
@@ -59,9 +117,6 @@ struct Offer {
   Pairing pairing;
   const u32* candidates;
   int count;  ///< for each query
-
-  /// Of a hash set that holds a list and its candidates.
-  SW_HD int set_bits() const { return highest_bit(((count + pairing.width) * 5 / 4) | 64) + 1; }
 };
 
 inline constexpr int most_offered = 1088;
@@ -70,9 +125,15 @@ SW_HD inline u32 first_slot(u32 row, int bits) { return (row * 0x9e3779b1U) >> (
 
 void run_on_cpu(Device& device, const Encoding& encoding);
 void run_on_cpu(Device& device, const Scan& scan);
+void run_on_cpu(Device& device, const Pick& pick);
+void run_on_cpu(Device& device, const Sift& sift);
+void run_on_cpu(Device& device, const Settle& settle);
 void run_on_cpu(Device& device, const Offer& offer);
 void run_on_gpu(Device& device, const Encoding& encoding);
 void run_on_gpu(Device& device, const Scan& scan);
+void run_on_gpu(Device& device, const Pick& pick);
+void run_on_gpu(Device& device, const Sift& sift);
+void run_on_gpu(Device& device, const Settle& settle);
 void run_on_gpu(Device& device, const Offer& offer);
 
 }  // namespace shardwork::knn

@@ -41,12 +41,33 @@ __global__ void __launch_bounds__(encode_warps* warp_size) encode_kernel(const E
   if (lane_number() == 0) encoding.rows.summaries[row] = summary;
 }
 
+/// Of a hash set for this many rows.
+__host__ __device__ int set_bits(int rows) { return highest_bit((rows * 5 / 4) | 64) + 1; }
+
 /// Whether the row was not in the set yet.
 __device__ bool add_to_set(u32* set, int bits, u32 row) {
   for (u32 slot = first_slot(row, bits);; slot = (slot + 1) & ((1U << bits) - 1)) {
     const u32 before = atomicCAS(set + slot, no_row, row);
     if (before == no_row || before == row) return before == no_row;
   }
+}
+
+__device__ bool is_in_set(const u32* set, int bits, u32 row) {
+  for (u32 slot = first_slot(row, bits);; slot = (slot + 1) & ((1U << bits) - 1)) {
+    if (set[slot] == no_row || set[slot] == row) return set[slot] == row;
+  }
+}
+
+/// Makes the set hold the list's rows that lie in the block.
+__device__ void start_set(u32* set, int bits, const Pairing& pairing, const Key* list) {
+  for (int slot = 4 * lane_number(); slot < 1 << bits; slot += 4 * warp_size)
+    *reinterpret_cast<uint4*>(set + slot) = {no_row, no_row, no_row, no_row};
+  __syncwarp();
+  for (int place = lane_number(); place < pairing.width; place += warp_size) {
+    const u32 row = row_of(list[place]);
+    if (pairing.block.rows.contains(row)) add_to_set(set, bits, row);
+  }
+  __syncwarp();
 }
 
 /// The dot product of the query's code with that of this lane's row. Four lanes read each code.
@@ -105,7 +126,7 @@ __global__ void __launch_bounds__(offer_warps* warp_size, 12) offer_kernel(const
   const i64 query = warp_in_grid();
   if (query >= pairing.queries.rows.size()) return;
   const int lane = lane_number();
-  const int bits = offer.set_bits();
+  const int bits = set_bits(offer.count + pairing.width);
   u32* set = memory + (warp_in_block() * ((1 << bits) + (2 * queue_size)));
   Queue distinct{set + (1 << bits)};
   Queue passed{distinct.rows + queue_size};
@@ -114,15 +135,7 @@ __global__ void __launch_bounds__(offer_warps* warp_size, 12) offer_kernel(const
   const auto candidate = [&](int index) { return index < offer.count ? __ldcs(candidates + index) : no_row; };
   u32 next = candidate(lane);
 
-  for (int slot = 4 * lane; slot < 1 << bits; slot += 4 * warp_size) {
-    *reinterpret_cast<uint4*>(set + slot) = {no_row, no_row, no_row, no_row};
-  }
-  __syncwarp();
-  for (int place = lane; place < pairing.width; place += warp_size) {
-    const u32 row = row_of(list[place]);
-    if (pairing.block.rows.contains(row)) add_to_set(set, bits, row);
-  }
-  __syncwarp();
+  start_set(set, bits, pairing, list);
 
   const auto filter_at = [&](Key worst) {
     return filter_for(pairing.shape, pairing.queries.summaries[query], worst, 0);
@@ -149,7 +162,69 @@ __global__ void __launch_bounds__(offer_warps* warp_size, 12) offer_kernel(const
   }
 }
 
+// For a query whose shortlist overflowed.
+__device__ __noinline__ void offer_ranges(const Settle& settle, i64 query, Key* list, Queue passed) {
+  const Pairing& pairing = settle.entries.pairing;
+  Key worst = list[pairing.width - 1];
+  const auto measure = [&] {
+    const int count = passed.pop();
+    worst = measure_and_merge(pairing, query, list, passed.rows + passed.size, count);
+    __syncwarp();
+  };
+  for (i64 rank = settle.probes.ranks.begin; rank < settle.probes.ranks.end; ++rank) {
+    const Range rows = settle.entries.rows_of(settle.probes.range_of(query, rank));
+    for (i64 first = rows.begin; first < rows.end; first += warp_size) {
+      const Filter filter = filter_for(pairing.shape, pairing.queries.summaries[query], worst, first);
+      if (filter.is_closed()) break;
+      const auto other =
+          static_cast<u32>(lesser(first + lane_number(), rows.end - 1) - pairing.block.rows.begin);
+      const float margin = filter.margin(code_dot(pairing, query, other), pairing.block.summaries[other]);
+      passed.push(first + lane_number() < rows.end && margin >= 0, other);
+      if (passed.size >= warp_size) measure();
+    }
+  }
+  if (passed.size > 0) measure();
+}
+
+__global__ void __launch_bounds__(offer_warps* warp_size, 16)
+    settle_kernel(const __grid_constant__ Settle settle) {
+  extern __shared__ u32 memory[];
+  const Pairing& pairing = settle.entries.pairing;
+  const i64 query = warp_in_grid();
+  if (query >= pairing.queries.rows.size()) return;
+  const u32 count = settle.shortlists.counts[query];
+  if (count == 0) return;
+  const int bits = set_bits(2 * pairing.width);
+  u32* set = memory + (warp_in_block() * ((1 << bits) + queue_size));
+  Queue fresh{set + (1 << bits)};
+  Key* list = pairing.lists + (query * pairing.width);
+  if (count > static_cast<u32>(settle.shortlists.capacity)) return offer_ranges(settle, query, list, fresh);
+
+  if (settle.repeats_lists) start_set(set, bits, pairing, list);
+  const u32* rows = settle.shortlists.rows + (query * settle.shortlists.capacity);
+  for (u32 first = 0; first < count || fresh.size > 0; first += warp_size) {
+    const u32 index = first + lane_number();
+    const u32 row = index < count ? __ldcs(rows + index) : 0;
+    fresh.push(index < count && !(settle.repeats_lists &&
+                                  is_in_set(set, bits, static_cast<u32>(pairing.block.rows.begin) + row)),
+               row);
+    if (fresh.size >= (first + warp_size >= count ? 1 : warp_size)) {
+      const int taken = fresh.pop();
+      measure_and_merge(pairing, query, list, fresh.rows + fresh.size, taken);
+      __syncwarp();
+    }
+  }
+}
+
 }  // namespace
+
+void run_on_gpu(Device& device, const Settle& settle) {
+  const Pairing& pairing = settle.entries.pairing;
+  const auto blocks = static_cast<unsigned>(divide_up(pairing.queries.rows.size(), offer_warps));
+  const std::size_t bytes = offer_warps * sizeof(u32) * ((1 << set_bits(2 * pairing.width)) + queue_size);
+  settle_kernel<<<blocks, offer_warps * warp_size, bytes, stream_of(device)>>>(settle);
+  check_launch();
+}
 
 void run_on_gpu(Device& device, const Encoding& encoding) {
   if (encoding.rows.rows.size() == 0) return;
@@ -161,7 +236,8 @@ void run_on_gpu(Device& device, const Encoding& encoding) {
 void run_on_gpu(Device& device, const Offer& offer) {
   if (offer.pairing.queries.rows.size() == 0) return;
   const auto blocks = static_cast<unsigned>(divide_up(offer.pairing.queries.rows.size(), offer_warps));
-  const std::size_t bytes = offer_warps * sizeof(u32) * ((1 << offer.set_bits()) + (2 * queue_size));
+  const std::size_t bytes =
+      offer_warps * sizeof(u32) * ((1 << set_bits(offer.count + offer.pairing.width)) + (2 * queue_size));
   offer_kernel<<<blocks, offer_warps * warp_size, bytes, stream_of(device)>>>(offer);
   check_launch();
 }

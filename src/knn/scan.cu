@@ -1,136 +1,37 @@
-// The scan on tensor cores. A warp takes 32 lists, one a lane, through tiles of int8 dot products. Rows that
-// pass a list's filter wait in its queue until there are enough to measure together. Warps never wait for
-// each other.
+// The GPU's kernels that go through tiles of dot products. The warps of a block mostly read the same rows,
+// and so share them in L1.
+#include <array>
+
 #include "device/cuda_check.hpp"
+#include "knn/tile.cuh"
 #include "knn/warp_lists.cuh"
 
 namespace shardwork::knn {
 namespace {
 
-constexpr int block_warps = 4;
+constexpr int scan_warps = 4;
+constexpr int pick_warps = 4;
+constexpr int sift_warps = 8;
 constexpr int measure_from = 16;
 
-// The product of 16 x 32 by 32 x 8 codes. A lane holds four columns of each half of the 32.
-__device__ void multiply_add(i32 (&sums)[4], i32 top0, i32 bottom0, i32 top1, i32 bottom1, i32 other0,
-                             i32 other1) {
-#if __CUDA_ARCH__ >= 800
-  asm("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
-      : "r"(top0), "r"(bottom0), "r"(top1), "r"(bottom1), "r"(other0), "r"(other1));
-#else
-  const auto quarter = [](i32& left, i32& right, i32 own, i32 other) {
-    asm("mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {%0,%1}, {%2}, {%3}, {%0,%1};"
-        : "+r"(left), "+r"(right)
-        : "r"(own), "r"(other));
-  };
-  quarter(sums[0], sums[1], top0, other0);
-  quarter(sums[0], sums[1], top1, other1);
-  quarter(sums[2], sums[3], bottom0, other0);
-  quarter(sums[2], sums[3], bottom1, other1);
-#endif
-}
-
-// Four adjacent lanes share their four queries, and each sees two of every eight rows of a tile. Any order of
-// the columns gives the same dot product, so a lane simply loads 16 adjacent codes.
-template <int Eighths>
-struct Tile {
-  static constexpr int rows = 8 * Eighths;
-  static constexpr int lane_bits = 2 * Eighths;
-
-  u32 queries[4];
-  Filter filters[4];
-
-  __device__ void share(Filter own) {
-#pragma unroll
-    for (int mate = 0; mate < 4; ++mate) {
-      const int lane = (lane_number() & ~3) + mate;
-      filters[mate] = {from_lane(own.per_bias, lane), from_lane(own.per_error, lane),
-                       from_lane(own.constant, lane)};
-    }
-  }
-
-  __device__ static int row_of_bit(int bit) {
-    return (8 * (bit % lane_bits / 2)) + (2 * (bit / lane_bits)) + (bit % 2);
-  }
-
-  /// A bit for each row from `first` that passes this lane's filter.
-  __device__ u64 passing(const Pairing& pairing, u32 first) const {
-    const int lane = lane_number();
-    const int pieces = pairing.shape.code_stride() / 16;
-    const int4* own = reinterpret_cast<const int4*>(pairing.queries.codes) + (lane % 4);
-    const int4* others =
-        reinterpret_cast<const int4*>(pairing.block.codes) + (i64{first + (lane / 4)} * pieces) + (lane % 4);
-    i32 dots[2][Eighths][4] = {};
-#pragma unroll 2
-    for (int piece = 0; piece < pieces; piece += 4) {
-      int4 a[4];
-#pragma unroll
-      for (int mate = 0; mate < 4; ++mate) a[mate] = __ldg(own + (i64{queries[mate]} * pieces) + piece);
-#pragma unroll
-      for (int eighth = 0; eighth < Eighths; ++eighth) {
-        const int4 b = __ldg(others + (8 * eighth * pieces) + piece);
-#pragma unroll
-        for (int half = 0; half < 2; ++half) {
-          const int4 top = a[2 * half];
-          const int4 bottom = a[(2 * half) + 1];
-          multiply_add(dots[half][eighth], top.x, bottom.x, top.y, bottom.y, b.x, b.y);
-          multiply_add(dots[half][eighth], top.z, bottom.z, top.w, bottom.w, b.z, b.w);
-        }
-      }
-    }
-
-    u32 signs[4] = {};
-    const auto* summaries =
-        reinterpret_cast<const float4*>(pairing.block.summaries) + first + (2 * (lane % 4));
-#pragma unroll
-    for (int bit = lane_bits - 1; bit >= 0; --bit) {
-      const auto other = bits_as<Summary>(__ldg(summaries + (8 * (bit / 2)) + (bit % 2)));
-#pragma unroll
-      for (int mate = 0; mate < 4; ++mate) {
-        const float margin =
-            filters[mate].margin(dots[mate / 2][bit / 2][(2 * (mate % 2)) + (bit % 2)], other);
-        signs[mate] = __funnelshift_l(bits_as<u32>(margin), signs[mate], 1);
-      }
-    }
-    constexpr u32 all_out = (1U << lane_bits) - 1;
-    if (lanes_where((signs[0] & signs[1] & signs[2] & signs[3]) != all_out) == 0) return 0;
-
-    u64 passed = 0;
-#pragma unroll
-    for (int mate = 0; mate < 4; ++mate) {
-      const u32 low = from_lane(signs[0] | (signs[1] << 16), (lane & ~3) + mate);
-      const u32 high = from_lane(signs[2] | (signs[3] << 16), (lane & ~3) + mate);
-      passed |= u64{~((lane % 4 < 2 ? low : high) >> (16 * (lane % 2))) & all_out} << (lane_bits * mate);
-    }
-    return passed;
-  }
-};
-
-template <int Eighths, int LeastBlocks>
-__global__ void __launch_bounds__(block_warps* warp_size, LeastBlocks) scan_kernel(const Scan scan) {
-  __shared__ u32 all_queues[block_warps][warp_size][warp_size + 1];
+// Rows that pass a list's filter wait in its queue until there are enough to measure together.
+template <int Eighths, int Held, int LeastBlocks>
+__global__ void __launch_bounds__(scan_warps* warp_size, LeastBlocks)
+    scan_kernel(const __grid_constant__ Entries entries) {
+  __shared__ u32 all_queues[scan_warps][warp_size][warp_size + 1];
   auto& queues = all_queues[warp_in_block()];
-  const Pairing& pairing = scan.pairing;
+  const Pairing& pairing = entries.pairing;
   const int lane = lane_number();
-  const i64 entry = (warp_in_grid() * warp_size) + lane;
-  const u32 list = scan.lists[lesser(entry, scan.entries - 1)];
-  const u32 range = scan.ranges[lesser(entry, scan.entries - 1)];
-  const u32 query = list % static_cast<u32>(pairing.queries.rows.size());
+  const LaneEntry entry(entries);
+  const u32 query = entry.list % static_cast<u32>(pairing.queries.rows.size());
   const auto list_at = [&](u32 number) { return pairing.lists + (i64{number} * pairing.width); };
+  Tile<Eighths, Held> tile(pairing, query);
 
-  Tile<Eighths> tile;
-#pragma unroll
-  for (int mate = 0; mate < 4; ++mate) tile.queries[mate] = from_lane(query, (lane & ~3) + mate);
-
-  const bool has_work = entry < scan.entries && scan.rows_of(range).size() > 0;
-  for (unsigned waiting = lanes_where(has_work); waiting != 0;) {
-    const u32 current = from_lane(range, first_lane(waiting));
-    const bool takes_part = has_work && range == current;
-    waiting &= ~lanes_where(takes_part);
-    const Range rows = scan.rows_of(current);
+  entry.for_ranges([&](u32 range, bool takes_part) {
+    const Range rows = entries.rows_of(range);
     const auto end = static_cast<u32>(rows.end - pairing.block.rows.begin);
     auto first = static_cast<u32>(rows.begin - pairing.block.rows.begin);
-    Key worst = list_at(list)[pairing.width - 1];
+    Key worst = list_at(entry.list)[pairing.width - 1];
     int queued = 0;
 
     for (bool is_stale = true; first < end; first += tile.rows) {
@@ -142,18 +43,16 @@ __global__ void __launch_bounds__(block_warps* warp_size, LeastBlocks) scan_kern
         tile.share(filter);
         is_stale = false;
       }
-      u64 passed = tile.passing(pairing, first);
+      u64 passed = tile.passing(first, end);
       const bool is_last = first + tile.rows >= end;
       while (lanes_where(passed != 0 || (is_last && queued > 0)) != 0) {
-        for (; passed != 0 && queued < warp_size; passed &= passed - 1) {
-          const u32 row = first + tile.row_of_bit(lowest_bit(passed));
-          if (row < end) queues[lane][queued++] = row;
-        }
+        for (; passed != 0 && queued < warp_size; passed &= passed - 1)
+          queues[lane][queued++] = first + tile.row_of_bit(lowest_bit(passed));
         __syncwarp();
         for (unsigned due = lanes_where(queued >= (is_last ? 1 : measure_from)); due != 0; due &= due - 1) {
           const int owner = first_lane(due);
           const Key last =
-              measure_and_merge(pairing, from_lane(query, owner), list_at(from_lane(list, owner)),
+              measure_and_merge(pairing, from_lane(query, owner), list_at(from_lane(entry.list, owner)),
                                 queues[owner], from_lane(queued, owner));
           if (lane == owner) {
             worst = last;
@@ -164,22 +63,105 @@ __global__ void __launch_bounds__(block_warps* warp_size, LeastBlocks) scan_kern
         __syncwarp();
       }
     }
-  }
+  });
+}
+
+template <int Held>
+__global__ void __launch_bounds__(pick_warps* warp_size, Held > 0 ? 4 : 3)
+    pick_kernel(const __grid_constant__ Pick pick) {
+  using PickTile = Tile<4, Held>;
+  const Pairing& pairing = pick.entries.pairing;
+  const LaneEntry entry(pick.entries);
+  PickTile tile(pairing, entry.list);
+  tile.share(ranking_for(pairing.shape, pairing.queries.summaries[entry.list]));
+  const u32 lane_row = 2 * (lane_number() % 4);
+
+  entry.for_ranges([&](u32 range, bool takes_part) {
+    const Range rows = pick.rows_of(range);
+    const u32 mask = Pick::place_mask(rows);
+    const auto size = static_cast<u32>(rows.size());
+    const auto first = static_cast<u32>(rows.begin - pairing.block.rows.begin);
+    const unsigned taking_part = lanes_where(takes_part);
+    for (u32 group = 0; group < static_cast<u32>(pick.groups); group += tile.rows) {
+      float best[4][PickTile::lane_bits];
+#pragma unroll
+      for (int index = 0; index < 4 * tile.lane_bits; ++index) best[index % 4][index / 4] = -INFINITY;
+      for (u32 place = group; place < size; place += pick.groups) {
+        tile.for_margins(first + place, [&](int mate, int bit, float margin) {
+          const u32 own = place + lane_row + tile.row_of_bit(bit);
+          if (own < size) best[mate][bit] = fmaxf(best[mate][bit], Pick::pack(margin, mask, own));
+        });
+      }
+#pragma unroll
+      for (int mate = 0; mate < 4; ++mate) {
+        if ((taking_part >> tile.lane_of(mate) & 1) == 0) continue;
+        float* picks = pick.picks + (((entry.number & ~i64{3}) + mate) * pick.groups) + group + lane_row;
+#pragma unroll
+        for (int bit = 0; bit < tile.lane_bits; bit += 2)
+          *reinterpret_cast<float2*>(picks + tile.row_of_bit(bit)) = {best[mate][bit], best[mate][bit + 1]};
+      }
+    }
+  });
+}
+
+template <int Held>
+__global__ void __launch_bounds__(sift_warps* warp_size, 2) sift_kernel(const __grid_constant__ Sift sift) {
+  const Pairing& pairing = sift.entries.pairing;
+  const Shortlists& shortlists = sift.shortlists;
+  const LaneEntry entry(sift.entries);
+  if (lanes_where(entry.has_work) == 0) return;
+  Tile<8, Held> tile(pairing, entry.list);
+
+  entry.for_ranges([&](u32 range, bool takes_part) {
+    const Filter filter = takes_part ? sift.filters[entry.list] : Filter::closed();
+    bool is_open = !filter.is_closed();
+    tile.share(filter);
+    const Range rows = sift.entries.rows_of(range);
+    const auto end = static_cast<u32>(rows.end - pairing.block.rows.begin);
+    for (auto first = static_cast<u32>(rows.begin - pairing.block.rows.begin);
+         first < end && lanes_where(is_open) != 0; first += tile.rows) {
+      u64 passed = tile.passing(first, end);
+      if (passed == 0 || !is_open) continue;
+      const u32 before = atomicAdd(shortlists.counts + entry.list, count_bits(passed));
+      is_open = before + count_bits(passed) <= static_cast<u32>(shortlists.capacity);
+      if (!is_open) continue;
+      u32* next = shortlists.rows + (i64{entry.list} * shortlists.capacity) + before;
+      for (; passed != 0; passed &= passed - 1) *next++ = first + tile.row_of_bit(lowest_bit(passed));
+    }
+  });
+}
+
+template <class Arguments>
+void launch(Device& device, void (*kernel)(Arguments), const Arguments& arguments, i64 entries, int warps) {
+  if (entries == 0) return;
+  const int threads = warps * warp_size;
+  kernel<<<static_cast<unsigned>(divide_up(entries, threads)), threads, 0, stream_of(device)>>>(arguments);
+  check_launch();
+}
+
+// The Held of the tiles for these codes.
+int spans_held(const Entries& entries) {
+  const int spans = entries.pairing.shape.code_stride() / 64;
+  return spans <= 2 ? spans : 0;
 }
 
 }  // namespace
 
 void run_on_gpu(Device& device, const Scan& scan) {
-  if (scan.entries == 0) return;
-  constexpr int threads = block_warps * warp_size;
-  const auto blocks = static_cast<unsigned>(divide_up(scan.entries, threads));
   // Long ranges are bound by the tiles, and short ones by waiting for the rows that they measure.
-  if (scan.has_long_ranges) {
-    scan_kernel<8, 3><<<blocks, threads, 0, stream_of(device)>>>(scan);
-  } else {
-    scan_kernel<4, 5><<<blocks, threads, 0, stream_of(device)>>>(scan);
-  }
-  check_launch();
+  const std::array for_long{scan_kernel<8, 0, 3>, scan_kernel<8, 1, 3>, scan_kernel<8, 2, 3>};
+  launch(device, scan.has_long_ranges ? for_long[spans_held(scan.entries)] : scan_kernel<4, 0, 5>,
+         scan.entries, scan.entries.count, scan_warps);
+}
+
+void run_on_gpu(Device& device, const Pick& pick) {
+  const std::array kernels{pick_kernel<0>, pick_kernel<1>, pick_kernel<2>};
+  launch(device, kernels[spans_held(pick.entries)], pick, pick.entries.count, pick_warps);
+}
+
+void run_on_gpu(Device& device, const Sift& sift) {
+  const std::array kernels{sift_kernel<0>, sift_kernel<1>, sift_kernel<2>};
+  launch(device, kernels[spans_held(sift.entries)], sift, sift.entries.count, sift_warps);
 }
 
 }  // namespace shardwork::knn

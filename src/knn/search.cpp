@@ -82,21 +82,15 @@ void Search::see(const CodedRows& block) {
     const Range slice = overlap({first, first + step}, block.rows);
     for_each(job_.device(), parts_ + 1, CutIntoParts{slice, parts_, starts.data()});
     const bool is_long = block.rows.size() / parts_ > 512 * i64{pairing_.width + 16};
-    run_kernel(job_.device(), Scan{pairing_, entry_lists_.size(), entry_lists_.data(), entry_parts_.data(),
-                                   starts.data(), is_long});
+    run_kernel(job_.device(),
+               Scan{{pairing_, entry_lists_.size(), entry_lists_.data(), entry_parts_.data(), starts.data()},
+                    is_long});
     if (on_progress) on_progress(queries * slice.size());
   }
 }
 
 Buffer<Key> Search::finish() && {
   return merge_lists(job_.device(), std::move(lists_), parts_, pairing_.width);
-}
-
-Buffer<Key> nearest_in(const Job& job, const CodedRows& queries, const CodedRows& block, int width) {
-  Search search(job, queries, width, false, block.rows.size());
-  search.on_progress = [&](i64 /*pairs*/) { job.team.report("finding cells", 0); };
-  search.see(block);
-  return std::move(search).finish();
 }
 
 Buffer<Key> merge_lists(Device& device, Buffer<Key> lists, i64 parts, int width) {

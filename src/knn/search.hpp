@@ -29,9 +29,6 @@ class Search {
   Buffer<u32> entry_parts_;
 };
 
-/// The nearest `width` rows of one block.
-Buffer<Key> nearest_in(const Job& job, const CodedRows& queries, const CodedRows& block, int width);
-
 /// Merges `parts` sets of lists, which share no row, into one.
 Buffer<Key> merge_lists(Device& device, Buffer<Key> lists, i64 parts, int width);
 

@@ -2,8 +2,6 @@
 // Rows arrive by sender, and each sender's in their own order: that is, in global order.
 #pragma once
 
-#include <bit>
-
 #include "device/select.hpp"
 #include "team/collectives.hpp"
 #include "team/splitters.hpp"
@@ -24,20 +22,9 @@ struct FindOwner {
   }
 };
 
-template <class T>
-struct ScatterAnswers {
-  const T* answers;
-  const i64* rows;
-  i64 answered;
-  T otherwise;
-  T* out;
-
-  SW_HD void operator()(i64 index) const { out[rows[index]] = index < answered ? answers[index] : otherwise; }
-};
-
 class Route {
  public:
-  /// `splitters` has one key more than usual: rows from that key up go nowhere.
+  /// The splitters are bounded: rows from the last key up go nowhere.
   template <class Key>
   Route(Communicator& team, const Key* keys, i64 count, const Splitters& splitters)
       : device_(team.device()), rows_(device_, count), plan_(team, group_by_owner(keys, splitters)) {}
@@ -51,9 +38,8 @@ class Route {
   /// Writes to `out` the answer to each of this shard's rows, or `otherwise` if it went nowhere.
   template <class T>
   void reply(const T* answers, T otherwise, T* out) const {
-    const Buffer<T> grouped = plan_.reply(answers);
-    for_each(device_, rows_.size(),
-             ScatterAnswers<T>{grouped.data(), rows_.data(), grouped.size(), otherwise, out});
+    if (plan_.sent_rows() < rows_.size()) for_each(device_, rows_.size(), Fill<T>{otherwise, out});
+    scatter(plan_.reply(answers), rows_.data(), out);
   }
 
  private:
@@ -67,9 +53,9 @@ class Route {
     const Buffer<i64> rows(device_, count);
     for_each(device_, count, FindOwner<Key>{keys, limits.data(), shards + 1, owners.data(), rows.data()});
     sort_pairs<u32, i64>(device_, {owners.data(), rows.data()}, {sorted_owners.data(), rows_.data()}, count,
-                         static_cast<int>(std::bit_width(splitters.size())));
+                         bits_below(shards + 1));
     std::vector<i64> boundaries =
-        find_boundaries(device_, sorted_owners.data(), count, even_splitters(shards + 1, shards + 1));
+        find_boundaries(device_, sorted_owners.data(), count, bounded_splitters(shards, shards));
     boundaries.pop_back();
     return boundaries;
   }

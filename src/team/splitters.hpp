@@ -13,6 +13,13 @@ using Splitters = std::vector<u64>;
 /// Splits the keys [0, total) evenly.
 Splitters even_splitters(i64 total, int shards);
 
+/// Those, and then `total`.
+inline Splitters bounded_splitters(i64 total, int shards) {
+  Splitters splitters = even_splitters(total, shards);
+  splitters.push_back(total);
+  return splitters;
+}
+
 /// Splits the shards' sorted keys into nearly equal counts, as far as their runs allow.
 Splitters balanced_splitters(Communicator& team, const u64* sorted, i64 count);
 

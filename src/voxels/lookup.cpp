@@ -26,8 +26,7 @@ struct FindVoxel {
 }  // namespace
 
 Splitters place_splitters(i64 leaves, int shards) {
-  Splitters splitters = even_splitters(leaves, shards);
-  splitters.push_back(leaves);
+  Splitters splitters = bounded_splitters(leaves, shards);
   for (u64& splitter : splitters) splitter *= leaf_voxels;
   return splitters;
 }

@@ -69,14 +69,6 @@ struct CountInLeaf : Arrival {
   SW_HD void operator()(i64 index) const { atomic_add(counts + leaf(index), 1); }
 };
 
-struct Shift {
-  const i64* from;
-  i64 amount;
-  i64* to;
-
-  SW_HD void operator()(i64 index) const { to[index] = from[index] + amount; }
-};
-
 struct ShiftFirstValue {
   LeavesView leaves;
   u64 amount;
@@ -115,8 +107,8 @@ class Filler {
     for_windows(team_, part_, replay_.spare_bytes(), &part_.voxel_starts, sizeof(i64), [&](Range window) {
       const Buffer<i64> starts(device_, window.size() + 1);
       const i64 first = window.begin - part_.leaves.begin;
-      for_each(device_, starts.size(),
-               Shift{part_.voxel_starts.data() + first, -part_.voxel_starts.read(first), starts.data()});
+      shift(device_, part_.voxel_starts.data() + first, starts.size(), -part_.voxel_starts.read(first),
+            starts.data());
       const LeafRun run = part_.run_of(window, starts.data());
       const auto counts = Buffer<i64>::zeroed(device_, starts.read(window.size()));
       replay_.deliver(window, false, [&](const Arrivals& arrived) {
@@ -158,7 +150,7 @@ class Filler {
   i64 extend(const Buffer<i64>& starts, Range window, const Buffer<i64>& in_window) const {
     const i64 first = window.begin - part_.leaves.begin;
     const i64 before = starts.read(first);
-    for_each(device_, in_window.size(), Shift{in_window.data(), before, starts.data() + first});
+    shift(device_, in_window.data(), in_window.size(), before, starts.data() + first);
     return before;
   }
 

@@ -86,7 +86,7 @@ Buffer<LeafMask> place(Communicator& team, GridPart& part, const PointBatch& bat
   const Buffer<Place> sorted(device, places.size());
   sort_pairs<Place, Point>(device, {places.data(), points},
                            {sorted.data(), reinterpret_cast<Point*>(part.data(Section::points))},
-                           places.size(), static_cast<int>(std::bit_width(nowhere)));
+                           places.size(), bits_below(u64{nowhere} + 1));
   return write_point_tables(part.run_of(part.leaves, nullptr), part.points.begin, sorted);
 }
 

@@ -93,21 +93,21 @@ class BlockPass {
 }  // namespace
 
 template <class Action>
-void pass_on_cpu(Device& device, const PointBatch& points, const LeafTableView& table, const Action& action) {
+void run_on_cpu(Device& device, const Pass<Action>& pass) {
+  const PointBatch& points = pass.points;
   points.with_points([&]<class T>(const Triple<T>* data) {
     parallel_ranges(device.threads(), points.rows.size(), task_points, [&](Range task) {
-      if (Action::inserts && table.seems_overfull()) return;
-      BlockPass<T, Action> pass(points.quantizer, table, action);
+      if (Action::inserts && pass.table.seems_overfull()) return;
+      BlockPass<T, Action> blocks(points.quantizer, pass.table, pass.action);
       for (i64 first = task.begin; first < task.end; first += block_points) {
-        pass.run(data + first, static_cast<int>(lesser<i64>(block_points, task.end - first)),
-                 points.rows.begin + first);
+        blocks.run(data + first, static_cast<int>(lesser<i64>(block_points, task.end - first)),
+                   points.rows.begin + first);
       }
     });
   });
 }
 
-#define INSTANTIATE(Action) \
-  template void pass_on_cpu(Device&, const PointBatch&, const LeafTableView&, const Action&);
+#define INSTANTIATE(Action) template void run_on_cpu(Device&, const Pass<Action>&);
 SHARDWORK_FOR_POINT_ACTIONS(INSTANTIATE)
 
 }  // namespace shardwork::voxels

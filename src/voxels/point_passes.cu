@@ -61,18 +61,18 @@ __global__ void __launch_bounds__(threads)
 }  // namespace
 
 template <class Action>
-void pass_on_cuda(Device& device, const PointBatch& points, const LeafTableView& table,
-                  const Action& action) {
+void run_on_gpu(Device& device, const Pass<Action>& pass) {
+  const PointBatch& points = pass.points;
   // 2^31 tiles are 24 TiB of points, which no GPU holds.
   const auto tiles = static_cast<unsigned>(divide_up(points.rows.size(), tile_points));
   points.with_points([&](const auto* data) {
-    pass_kernel<<<tiles, threads, 0, stream_of(device)>>>(data, points.rows, points.quantizer, table, action);
+    pass_kernel<<<tiles, threads, 0, stream_of(device)>>>(data, points.rows, points.quantizer, pass.table,
+                                                          pass.action);
   });
   check_launch();
 }
 
-#define INSTANTIATE(Action) \
-  template void pass_on_cuda(Device&, const PointBatch&, const LeafTableView&, const Action&);
+#define INSTANTIATE(Action) template void run_on_gpu(Device&, const Pass<Action>&);
 SHARDWORK_FOR_POINT_ACTIONS(INSTANTIATE)
 
 }  // namespace shardwork::voxels

@@ -91,17 +91,20 @@ struct LocatePoints {
   DO(LocatePoints<u64>)
 
 template <class Action>
-void pass_on_cpu(Device& device, const PointBatch& points, const LeafTableView& table, const Action& action);
+struct Pass {
+  const PointBatch& points;
+  LeafTableView table;
+  Action action;
+};
+
 template <class Action>
-void pass_on_cuda(Device& device, const PointBatch& points, const LeafTableView& table, const Action& action);
+void run_on_cpu(Device& device, const Pass<Action>& pass);
+template <class Action>
+void run_on_gpu(Device& device, const Pass<Action>& pass);
 
 template <class Action>
 void pass_over(Device& device, const PointBatch& points, const LeafTable& table, const Action& action) {
-  if (points.rows.size() == 0) return;
-  if constexpr (built_with_cuda) {
-    if (device.is_cuda()) return pass_on_cuda(device, points, table.view(), action);
-  }
-  pass_on_cpu(device, points, table.view(), action);
+  if (points.rows.size() > 0) run_kernel(device, Pass<Action>{points, table.view(), action});
 }
 
 }  // namespace shardwork::voxels
