@@ -119,10 +119,10 @@ void run_knn(Device& device, double bus, const std::string& name) {
 void run_all(const std::string& filter) {
   const auto device = Device::open(Location::cuda());
   const double bus = pinned_bytes_a_second(*device);
-  std::printf("the bus moves %.1f GB/s\n", bus / 1e9);
+  std::printf("The bus moved %.1f GB/s from pinned memory.\n\n", bus / 1e9);
   std::puts(
       "| input | budget MiB | counted | seen from outside | s | bare transfer s | ratio | s freely | MiB "
-      "freely | digest |");
+      "freely | bytes |");
   std::puts("|---|---|---|---|---|---|---|---|---|---|");
   const auto when_wanted = [&](const std::string& name, const auto& work) {
     if (name.find(filter) != std::string::npos) work(name);

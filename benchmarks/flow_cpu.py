@@ -7,6 +7,7 @@ import time
 os.environ["OMP_NUM_THREADS"] = "1"
 
 import shardwork as sw
+from timing import skip
 
 CELLS, STEPS = (1024, 512), 20
 
@@ -29,13 +30,12 @@ def pyclaw_rate(start: sw.Simulation, is_split: bool) -> float:
 
 
 def main() -> None:
+    if importlib.util.find_spec("clawpack") is None:
+        skip("PyClaw is not installed")
     simulation = sw.Simulation("kelvin-helmholtz", cells=CELLS, dtype="float64", device="cpu")
     simulation.advance(steps=5 * STEPS)
     ours = CELLS[0] * CELLS[1] * simulation.steps / simulation.seconds
     print(f"| one core | M updates a second | ratio |\n|---|---|---|\n| Shardwork | {ours / 1e6:.1f} | |")
-    if importlib.util.find_spec("clawpack") is None:
-        print("PyClaw is skipped: it is not installed")
-        return
     for name, is_split in ("split", True), ("unsplit", False):
         theirs = pyclaw_rate(simulation, is_split)
         print(f"| PyClaw, {name} | {theirs / 1e6:.2f} | {ours / theirs:.1f} |")

@@ -54,9 +54,15 @@ void run(const Workload& workload) {
   const auto rate = [&](double ms) {
     return static_cast<double>(workload.side * workload.side * steps) / ms / 1e6;
   };
-  std::printf("| %s | %.1f | %.1f to %.1f | %.4f | %.2f | %s |\n", workload.name.c_str(),
+  // A stage reads and writes the state; a second one reads the step's start too, and a flood the bed.
+  const i64 variables = workload.case_name == "dam-break" ? 3 : 4;
+  const i64 bytes_per_update = size_of(workload.precision) *
+                               ((variables * (workload.scheme == "kp07" ? 5 : 2)) + (bed.size() > 0 ? 1 : 0));
+  std::printf("| %s | %.1f | %.1f to %.1f | %.0f | %.4f | %.0f | %.2f | %s |\n", workload.name.c_str(),
               rate(timing.median_ms), rate(timing.most_ms), rate(timing.least_ms),
+              rate(limit_ms(workload.side * workload.side * steps * bytes_per_update)),
               timing.median_ms / static_cast<double>(steps),
+              static_cast<double>(simulation.report().peak_bytes) / 1e6,
               static_cast<double>(simulation.report().bytes_exchanged - exchanged) / 1e6 /
                   static_cast<double>(simulation.steps() - 10),
               simulation.digest().text().c_str());
@@ -74,10 +80,13 @@ void run_all(const std::string& filter) {
       {"shallow water kp07, float32", "dam-break", "kp07"},
       {"flood, float32, all wet", "dam-break"},
       {"flood, float32, 1% wet", "dam-break", "kp07-split", single, 1, 8192, true},
+      {"Euler kp07-split, float32, 2592 x 2592", "kelvin-helmholtz", "kp07-split", single, 1, 2592},
       {"Euler kp07-split, float32, 256 x 256", "kelvin-helmholtz", "kp07-split", single, 1, 256},
   };
-  std::puts("| scheme | G updates a second | range | ms a step | exchanged MB a step | digest |");
-  std::puts("|---|---|---|---|---|---|");
+  std::puts(
+      "| scheme | G updates a second | range | limit | ms a step | peak, MB | exchanged, MB a step | digest "
+      "|");
+  std::puts("|---|---|---|---|---|---|---|---|");
   for (const Workload& workload : workloads) {
     if (workload.name.find(filter) != std::string::npos) run(workload);
   }

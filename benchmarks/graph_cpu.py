@@ -27,6 +27,7 @@ def main() -> None:
     print(f"| Shardwork | {vertices} | {1000 * ours:.0f} | 1 |")
     print(f"| NumPy and SciPy | {their_vertices} | {1000 * theirs:.0f} | {theirs / ours:.1f} |")
 
+    print("\n| `read_edges` on cached text | GB/s |\n|---|---|")
     for name, ids in (
         ("63-bit ids", edges),
         ("ids below 2^20", sw.rmat_edges(20, scramble=False, device="cpu")),
@@ -37,7 +38,7 @@ def main() -> None:
                 pa.table(list(ids), ["a", "b"]), path, csv.WriteOptions(include_header=False, delimiter="\t")
             )
             seconds, _ = median_seconds(lambda path=path: sw.read_edges(path), 3)
-            print(f"text, {name}: {path.stat().st_size / seconds / 1e9:.2f} GB/s")
+            print(f"| {name} | {path.stat().st_size / seconds / 1e9:.2f} |")
 
 
 if __name__ == "__main__":

@@ -85,8 +85,9 @@ void run(const Workload& workload) {
   const bool is_plain = workload.shards == 1 && workload.shape == Shape::rmat && !workload.symmetrize;
   const std::string sort =
       is_plain ? std::to_string(bare_sort_ms(*device, info.edges, 2 * (highest_bit(info.vertices) + 1))) : "";
-  std::printf("| %s | %ld | %.2f | %.2f to %.2f | %.5s | %.1f | %.1f%% | %.0f | %s |\n",
+  std::printf("| %s | %ld | %.2f | %.2f to %.2f | %.2f | %.4s | %.1f | %.1f%% | %.0f | %s |\n",
               workload.name.c_str(), info.vertices, timing.median_ms, timing.least_ms, timing.most_ms,
+              limit_ms((16 * edges.sources.total_rows) + (4 * info.edges) + (16 * info.vertices)),
               sort.c_str(), static_cast<double>(graph.report().peak_bytes) * workload.shards / count,
               100 * static_cast<double>(largest) / static_cast<double>(info.edges),
               static_cast<double>(graph.report().bytes_exchanged) / 1e6, graph.digest().text().c_str());
@@ -95,7 +96,7 @@ void run(const Workload& workload) {
 
 void run_all(const std::string& filter) {
   const std::vector<Workload> workloads = {
-      {"scale 22", 22},
+      {"scale 22, plain", 22},
       {"scale 24, plain", 24},
       {"scale 24, half the edges from one vertex", 24, 1, Shape::star},
       {"scale 24, ids are multiples of 2^32", 24, 1, Shape::multiples},
@@ -104,9 +105,9 @@ void run_all(const std::string& filter) {
       {"scale 26, 4 shards", 26, 4},
   };
   std::puts(
-      "| input | vertices | median ms | range | bare sort ms | peak bytes an edge | largest share | "
-      "exchanged MB | digest |");
-  std::puts("|---|---|---|---|---|---|---|---|---|");
+      "| input | vertices | ms | range | limit, ms | bare sort, ms | peak bytes an edge | largest share | "
+      "exchanged, MB | digest |");
+  std::puts("|---|---|---|---|---|---|---|---|---|---|");
   for (const Workload& workload : workloads) {
     if (workload.name.find(filter) != std::string::npos) run(workload);
   }

@@ -11,22 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import shardwork as sw
-from timing import median_seconds
+from inputs import mixture
+from timing import median_seconds, skip
 
 K = 32
 FASHION = Path(
     os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
 )
-
-
-def mixture(rows: int) -> np.ndarray:
-    random = np.random.default_rng(0)
-    latent = random.normal(size=(1000, 16))[random.integers(1000, size=rows)] + 0.6 * random.normal(
-        size=(rows, 16)
-    )
-    return (latent @ random.normal(size=(16, 128)) / 4 + 0.05 * random.normal(size=(rows, 128))).astype(
-        np.float32
-    )
 
 
 def scorer(vectors: np.ndarray) -> Callable[[np.ndarray], float]:
@@ -64,8 +55,7 @@ def compare(name: str, vectors: np.ndarray) -> None:
 
 def main() -> None:
     if importlib.util.find_spec("pynndescent") is None:
-        print("knn on the CPU is skipped: PyNNDescent is not installed")
-        return
+        skip("PyNNDescent is not installed")
     print(f"| {len(os.sched_getaffinity(0))} cores | s | recall | PyNNDescent, s | its recall | ratio |")
     print("|---|---|---|---|---|---|")
     compare("mixture 1M x 128", mixture(1_000_000))

@@ -97,6 +97,14 @@ struct Workload {
   int shards = 1;
 };
 
+// Exact search takes every dot product, at best at the 1,979 T int8 operations a second of an H100's data
+// sheet.
+double limit_for(const Workload& workload, const KnnInfo& info) {
+  if (info.method == KnnMethod::exact)
+    return static_cast<double>(2 * workload.rows * workload.rows * workload.length) / 1979e9;
+  return limit_ms(workload.rows * ((4 * workload.length) + (8 * workload.k)));
+}
+
 void run(Device& device, const Workload& workload) {
   Buffer<float> values(device, workload.rows * workload.length);
   if (workload.data == Data::fashion) {
@@ -119,9 +127,9 @@ void run(Device& device, const Workload& workload) {
   const Timing timing = time_call([&] { return std::exchange(graph, knn_graph(vectors, options)); }, 5);
   if (!graph) return;
   const KnnInfo& info = graph->info();
-  std::printf("| %s | %.1f | %.1f to %.1f | %.4f | %.4f | %s | %d | %d | %.0f | %.0f | %s |\n",
+  std::printf("| %s | %.1f | %.1f to %.1f | %.2f | %.4f | %.4f | %s | %d | %d | %.0f | %.0f | %s |\n",
               workload.name.c_str(), timing.median_ms, timing.least_ms, timing.most_ms,
-              recall_of(device, vectors, *graph), info.recall,
+              limit_for(workload, info), recall_of(device, vectors, *graph), info.recall,
               info.method == KnnMethod::exact ? "exact" : "cells", info.probes, info.rounds,
               static_cast<double>(graph->report().peak_bytes) / 1e6,
               static_cast<double>(graph->report().bytes_exchanged) / 1e6, graph->digest().text().c_str());
@@ -151,7 +159,7 @@ void time_dedup(Device& device) {
     const DedupOptions options{56, 0, {"cuda:0", 1, streams ? 256 << 20 : 0, nullptr, nullptr}};
     const Timing timing = time_call([&] { return dedup_neighbors(view, options); });
     const NeighborLists lists = dedup_neighbors(view, options);
-    std::printf("| dedup, 2.5M x 96 to 56, %s | %.2f | %.2f to %.2f | | | | | | %.0f | | %s |\n",
+    std::printf("| dedup, 2.5M x 96 to 56, %s | %.2f | %.2f to %.2f | | | | | | | %.0f | | %s |\n",
                 streams ? "host to host in 256 MiB" : "on the device", timing.median_ms, timing.least_ms,
                 timing.most_ms, static_cast<double>(lists.report().peak_bytes) / 1e6,
                 lists.digest().text().c_str());
@@ -163,6 +171,7 @@ void run_all(const std::string& filter) {
       {"mixture 1M x 128, k 32, default", Data::mixture, 1'000'000, 128, 32},
       {"mixture 2.5M x 128, k 56, default", Data::mixture, 2'500'000, 128, 56},
       {"mixture 2.5M x 128, k 56, 4 shards", Data::mixture, 2'500'000, 128, 56, false, 4},
+      {"mixture 10M x 128, k 32", Data::mixture, 10'000'000, 128, 32},
       {"Fashion-MNIST 60k x 784, k 32", Data::fashion, 60'000, 784, 32},
       {"mixture 1M x 128, k 32, exact", Data::mixture, 1'000'000, 128, 32, true},
       {"Gaussian 1M x 16, k 32", Data::gaussian, 1'000'000, 16, 32},
@@ -170,9 +179,10 @@ void run_all(const std::string& filter) {
   };
   const auto device = Device::open(Location::cuda());
   std::puts(
-      "| input | median ms | range | recall | reported | method | probes | rounds | peak MB | exchanged MB | "
+      "| input | ms | range | limit, ms | recall | reported | method | probes | rounds | peak, MB | "
+      "exchanged, MB | "
       "digest |");
-  std::puts("|---|---|---|---|---|---|---|---|---|---|---|");
+  std::puts("|---|---|---|---|---|---|---|---|---|---|---|---|");
   for (const Workload& workload : workloads) {
     if (workload.name.find(filter) != std::string::npos) run(*device, workload);
   }

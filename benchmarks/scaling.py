@@ -2,18 +2,14 @@
 
 import numpy as np
 import shardwork as sw
-from knn_cpu import mixture
-
-
-def torus(count: int) -> np.ndarray:
-    around, across = np.random.default_rng(0).random((2, count), np.float32) * np.float32(2 * np.pi)
-    radius = 1000 + 400 * np.cos(across)
-    return np.column_stack([radius * np.cos(around), radius * np.sin(around), 400 * np.sin(across)])
+from inputs import mixture, torus
 
 
 def main() -> None:
     points, edges, vectors = torus(100_000_000), sw.rmat_edges(24), mixture(1_000_000)
-    print("| shards | voxels, MB | share | graph, MB | share | knn, MB | flow, MB a step |")
+    print(
+        "| shards | torus, 100M | share | graph, scale 24 | share | mixture, 1M x 128 | flow, 8192², a step |"
+    )
     print("|---|---|---|---|---|---|---|")
     for shards in 2, 4, 8, 16:
         grid = sw.voxelize(points, shards=shards)

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "device/buffer.hpp"
+
 namespace shardwork::benchmark {
 
 struct Timing {
@@ -31,6 +33,21 @@ Timing time_call(const Call& call, long usual_repeats = 15) {
   }
   std::sort(times.begin(), times.end());
   return {times[times.size() / 2], times.front(), times.back()};
+}
+
+/// The hardware's limit: the time to read or write this many bytes at the rate of a large copy on the GPU.
+inline double limit_ms(i64 bytes) {
+  static const double ms_per_byte = [] {
+    const auto device = Device::open(Location::cuda());
+    const Buffer<u8> from(*device, i64{1} << 32);
+    const Buffer<u8> to(*device, from.size());
+    const Timing timing = time_call([&] {
+      device->copy_in(to.data(), from.data(), device->location(), to.size());
+      return device->synchronize(), 0;
+    });
+    return timing.least_ms / static_cast<double>(2 * to.size());
+  }();
+  return static_cast<double>(bytes) * ms_per_byte;
 }
 
 /// Calls run_all with the first argument, or with "".

@@ -1,11 +1,18 @@
-"""Timing for the CPU benchmarks."""
+"""Timing for the benchmarks in Python."""
 
 import statistics
+import sys
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 T = TypeVar("T")
+
+
+def skip(reason: str) -> NoReturn:
+    """A benchmark that prints nothing leaves its table as it is."""
+    print(f"skipped: {reason}", file=sys.stderr)
+    sys.exit()
 
 
 def median_seconds(call: Callable[[], T], repeats: int = 5, warm_up: bool = True) -> tuple[float, T]:

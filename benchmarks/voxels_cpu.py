@@ -5,15 +5,8 @@ import os
 
 import numpy as np
 import shardwork as sw
+from inputs import torus
 from timing import median_seconds
-
-
-def torus(count: int) -> np.ndarray:
-    around, across = np.random.default_rng(0).uniform(0, 2 * np.pi, (2, count))
-    radius = 1000 + 400 * np.cos(across)
-    return np.column_stack([radius * np.cos(around), radius * np.sin(around), 400 * np.sin(across)]).astype(
-        np.float32
-    )
 
 
 def packed_keys(points: np.ndarray) -> np.ndarray:

@@ -32,9 +32,9 @@ void run(const Workload& workload) {
   const Timing timing = time_call([&] { return voxelize(source, options); });
   const VoxelGrid grid = voxelize(source, options);
   const GridInfo& info = grid.info();
-  std::printf("| %s | %ld | %.2f | %.2f to %.2f | %.0f | %.1f%% | %.0f | %s |\n", workload.name.c_str(),
-              info.voxels, timing.median_ms, timing.least_ms, timing.most_ms,
-              static_cast<double>(grid.report().peak_bytes) / 1e6,
+  std::printf("| %s | %ld | %.2f | %.2f to %.2f | %.3f | %.0f | %.1f%% | %.0f | %s |\n",
+              workload.name.c_str(), info.voxels, timing.median_ms, timing.least_ms, timing.most_ms,
+              limit_ms(points.bytes() + info.bytes), static_cast<double>(grid.report().peak_bytes) / 1e6,
               100 * static_cast<double>(info.shard_leaves.front()) / static_cast<double>(info.leaves),
               static_cast<double>(grid.report().bytes_exchanged) / 1e6, grid.digest().text().c_str());
 }
@@ -42,17 +42,19 @@ void run(const Workload& workload) {
 void run_all(const std::string& filter) {
   constexpr i64 million = 1'000'000;
   const std::vector<Workload> workloads = {
-      {"torus, 10M", Cloud::torus, 10 * million, GridKind::index, 1},
+      {"torus, 10M, index", Cloud::torus, 10 * million, GridKind::index, 1},
       {"torus, 100M, index", Cloud::torus, 100 * million, GridKind::index, 1},
-      {"cube, 10M", Cloud::cube, 10 * million, GridKind::index, 1},
+      {"torus, 1G, index", Cloud::torus, 1000 * million, GridKind::index, 1},
+      {"cube, 10M, index", Cloud::cube, 10 * million, GridKind::index, 1},
       {"torus, 100M, Point grid", Cloud::torus, 100 * million, GridKind::points, 1},
       {"torus, 100M, density", Cloud::torus, 100 * million, GridKind::density, 1},
       {"torus in two distant halves, 100M", Cloud::two_tori, 100 * million, GridKind::index, 1},
-      {"torus, 100M, 4 shards", Cloud::torus, 100 * million, GridKind::index, 4},
-      {"torus, 100M, 4 shards, Point grid", Cloud::torus, 100 * million, GridKind::points, 4},
+      {"torus, 100M, index, 4 shards", Cloud::torus, 100 * million, GridKind::index, 4},
+      {"torus, 100M, Point grid, 4 shards", Cloud::torus, 100 * million, GridKind::points, 4},
   };
-  std::puts("| input | voxels | median ms | range | peak MB | largest share | exchanged MB | digest |");
-  std::puts("|---|---|---|---|---|---|---|---|");
+  std::puts(
+      "| input | voxels | ms | range | limit, ms | peak, MB | largest share | exchanged, MB | digest |");
+  std::puts("|---|---|---|---|---|---|---|---|---|");
   for (const Workload& workload : workloads) {
     if (workload.name.find(filter) != std::string::npos) run(workload);
   }
