@@ -30,12 +30,18 @@ Location location_of(const nb::ndarray<nb::ro>& array) {
   throw InputError("an array must lie on the host or on a CUDA GPU");
 }
 
+// CuPy 14.2 divides a negative stride in bytes as if it were unsigned. Going back to bytes restores the sign.
+i64 stride_of(const nb::ndarray<nb::ro>& array, std::size_t axis) {
+  return static_cast<i64>(static_cast<u64>(array.stride(axis)) * array.itemsize()) /
+         static_cast<i64>(array.itemsize());
+}
+
 void add_array(HeldSource& held, const nb::ndarray<nb::ro>& array, const nb::bytes& name, i64 first_row) {
   if (array.ndim() != 1 && array.ndim() != 2) throw InputError("an array must have one or two dimensions");
   const bool is_table = array.ndim() == 2;
   held.source.add({array.data(), element_type(array), static_cast<i64>(array.shape(0)),
-                   is_table ? static_cast<i64>(array.shape(1)) : 1, array.stride(0),
-                   is_table ? array.stride(1) : 1, location_of(array)},
+                   is_table ? static_cast<i64>(array.shape(1)) : 1, stride_of(array, 0),
+                   is_table ? stride_of(array, 1) : 1, location_of(array)},
                   {name.c_str(), first_row});
   held.arrays.push_back(array);
 }

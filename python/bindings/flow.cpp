@@ -21,14 +21,10 @@ void bind_parts(nb::module_& module) {
       .value("fixed", SideKind::fixed)
       .value("open", SideKind::open)
       .value("level", SideKind::level);
-  nb::class_<TimeSeries>(module, "TimeSeries")
-      .def(nb::init<std::vector<double>, std::vector<double>>())
-      .def_ro("times", &TimeSeries::times)
-      .def_ro("values", &TimeSeries::values);
+  nb::class_<TimeSeries>(module, "TimeSeries").def(nb::init<std::vector<double>, std::vector<double>>());
   nb::class_<Side>(module, "Side")
       .def(nb::init<SideKind, CellState, TimeSeries>())
-      .def_ro("kind", &Side::kind)
-      .def_ro("state", &Side::state);
+      .def_ro("kind", &Side::kind);
   nb::class_<Inflow>(module, "Inflow")
       .def("__init__", [](Inflow* self, const Corners& cells, TimeSeries discharge) {
         new (self) Inflow{box_from(cells), std::move(discharge)};
@@ -72,7 +68,6 @@ void bind_setup(nb::module_& module) {
   module.def("flow_case_names", flow_case_names);
   module.def("flow_case", flow_case, nb::arg("name"), nb::arg("cells").none());
   module.def("conserved_from", conserved_from);
-  module.def("process_grid", process_grid);
   module.def("subdomain", [](std::array<std::int64_t, 2> cells, int shard, int shards) {
     return corners_of(subdomain(cells, shard, shards));
   });

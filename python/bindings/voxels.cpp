@@ -25,11 +25,8 @@ void bind_voxels(nb::module_& module) {
       .def_ro("highest", &GridInfo::highest)
       .def_ro("bytes", &GridInfo::bytes)
       .def_ro("shard_leaves", &GridInfo::shard_leaves);
-  nb::class_<VoxelGrid>(module, "VoxelGrid")
+  bind_result<VoxelGrid>(module, "VoxelGrid")
       .def_prop_ro("info", &VoxelGrid::info)
-      .def_prop_ro("report", &VoxelGrid::report)
-      .def(
-          "digest", [](const VoxelGrid& grid) { return grid.digest().text(); }, WithoutGil())
       .def(
           "buffer", [](const VoxelGrid& grid, int gpu) { return grid.buffer({gpu}); }, WithoutGil())
       .def("save", &VoxelGrid::save, WithoutGil())
