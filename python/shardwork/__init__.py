@@ -1,7 +1,7 @@
 """Large arrays to GPU data structures, with the same bytes on any split of devices."""
 
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ._core import BudgetError, Error, FileError, InputError, release_cached_memory
 from .builder import Builder
@@ -10,9 +10,12 @@ from .flow.simulation import Simulation
 from .formats.edges import EdgeTable, read_edges
 from .formats.points import PointCloud, read_points
 from .formats.vectors import VectorSet, read_vectors
-from .graph import UNREACHABLE, Graph, GraphBlock, build_graph, rmat_edges
-from .knn import KnnGraph, NeighborLists, dedup_neighbors, knn_graph
+from .graph import UNREACHABLE, Graph, GraphBlock, build_graph, load_graph, rmat_edges
+from .knn import KnnGraph, NeighborLists, dedup_neighbors, knn_graph, load_knn
 from .voxels import VoxelGrid, choose_voxel_size, load_grid, voxelize
+
+if TYPE_CHECKING:
+    from .transformer import KNeighborsTransformer as KNeighborsTransformer
 
 __version__ = version("shardwork")
 __all__ = [
@@ -35,7 +38,9 @@ __all__ = [
     "choose_voxel_size",
     "dedup_neighbors",
     "knn_graph",
+    "load_graph",
     "load_grid",
+    "load_knn",
     "read_edges",
     "read_points",
     "read_vectors",

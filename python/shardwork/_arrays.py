@@ -3,6 +3,7 @@
 import importlib
 import os
 from collections.abc import Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -16,7 +17,7 @@ Array: TypeAlias = Any
 _DLPACK_CUDA = 2
 _DLPACK_CUDA_MANAGED = 13
 _LEGACY_DEFAULT_STREAM = 1
-_IMPORTERS = {"torch": "torch", "cupy": "cupy", "jax": "jax.dlpack", "jaxlib": "jax.dlpack"}
+_LIBRARIES = {"torch": "torch", "cupy": "cupy", "jax": "jax", "jaxlib": "jax"}
 
 
 @dataclass(frozen=True)
@@ -47,18 +48,18 @@ class Home:
     """Where results go: to NumPy, or to the GPU and the library that the input came from."""
 
     gpu: int = -1
-    importer: str | None = None
+    library: str | None = None
 
     @classmethod
     def of(cls, array: Array) -> "Home":
-        libraries = [base.__module__.partition(".")[0] for base in type(array).__mro__]
+        packages = [base.__module__.partition(".")[0] for base in type(array).__mro__]
         # Arrow's arrays have the method, but some raise from it.
-        if not hasattr(array, "__dlpack_device__") or {"numpy", "pyarrow"} & set(libraries):
+        if not hasattr(array, "__dlpack_device__") or {"numpy", "pyarrow"} & set(packages):
             return cls()
         device_type, gpu = array.__dlpack_device__()
         if device_type not in (_DLPACK_CUDA, _DLPACK_CUDA_MANAGED):
             return cls()
-        return cls(gpu, next((_IMPORTERS[name] for name in libraries if name in _IMPORTERS), None))
+        return cls(gpu, next((_LIBRARIES[name] for name in packages if name in _LIBRARIES), None))
 
     def take(self, result: _core.ShardedArray, *, flat: bool = False) -> Array:
         return self.wrap(result.joined(self.gpu), flat=flat)
@@ -70,8 +71,26 @@ class Home:
     def wrap(self, rows: _core.Slice, *, flat: bool = False) -> Array:
         if rows.gpu < 0:
             return rows.numpy(flat)
-        exported = GpuArray(rows, flat)
-        return importlib.import_module(self.importer).from_dlpack(exported) if self.importer else exported
+        return self.adopt(GpuArray(rows, flat))
+
+    def adopt(self, exported: Array) -> Array:
+        if self.library is None:
+            return exported
+        module = importlib.import_module(self.library)
+        if self.library != "jax":
+            return module.from_dlpack(exported)
+        # By default JAX would cut 64-bit values to 32 without a word. Before 0.8 the switch is experimental.
+        switches = module if hasattr(module, "enable_x64") else importlib.import_module("jax.experimental")
+        with switches.enable_x64(True):
+            return module.numpy.from_dlpack(exported)
+
+    def as_current_gpu(self) -> Any:
+        """A context: PyTorch and CuPy export an array after the current stream of the current GPU."""
+        if self.library == "torch":
+            return importlib.import_module("torch").cuda.device(self.gpu)
+        if self.library == "cupy":
+            return importlib.import_module("cupy").cuda.Device(self.gpu)
+        return nullcontext()
 
 
 def read_only(array: Array) -> Array:
@@ -83,6 +102,8 @@ def read_only(array: Array) -> Array:
 
 def chunks_of(data: Array, ndims: tuple[int, ...] = (2,)) -> list[Chunk]:
     """One array, or a list of arrays taken end to end. Lists of numbers are float64, unless int32."""
+    if isinstance(data, str | os.PathLike):
+        raise InputError(f"'{data}' is no array: read the file first, with read_points or read_vectors")
     if not isinstance(data, list | tuple):
         return [Chunk(data)]
     if data and all(getattr(part, "ndim", 0) in ndims for part in data):
@@ -103,15 +124,25 @@ def _numbers(data: Array) -> Array:
     return array
 
 
-def _importable(array: Array) -> object:
+def host_numbers(array: Array) -> Array:
+    """Any array of numbers as NumPy's. One on a GPU is copied."""
+    library = Home.of(array).library
     if hasattr(array, "detach"):
-        array = array.detach()
-    if Home.of(array).gpu >= 0:
-        # The producer makes this stream wait for its own, and the job waits for this one.
-        return array.__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
+        array = array.detach().cpu()
+    elif library == "cupy":
+        array = array.get()
     if np.ma.is_masked(array):
         raise InputError("the array has masked values: fill them with NaN, or drop their rows")
-    array = _numbers(array)
+    return _numbers(array)
+
+
+def _importable(array: Array) -> object:
+    if (home := Home.of(array)).gpu >= 0:
+        with home.as_current_gpu():
+            array = array.detach() if hasattr(array, "detach") else array
+            # The producer makes this stream wait for its own, and the job waits for this one.
+            return array.__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
+    array = host_numbers(array)
     return np.require(array, np.uint8 if array.dtype == bool else array.dtype.newbyteorder("="), "A")
 
 

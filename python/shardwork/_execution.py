@@ -1,4 +1,4 @@
-"""The options that every job takes, and the figures that every result reports."""
+"""The options that every job takes, and the checks of plain arguments."""
 
 import enum
 import operator
@@ -17,7 +17,7 @@ Choice = TypeVar("Choice", bound=enum.Enum)
 
 
 def choice(option: str, name: str, choices: type[Choice]) -> Choice:
-    if name not in choices.__members__:
+    if not isinstance(name, str) or name not in choices.__members__:
         *others, last = choices.__members__
         raise InputError(f"{option} must be {', '.join(others)} or {last}, not {name!r}")
     return choices[name]
@@ -32,11 +32,20 @@ def number(value: Any, name: str) -> float:
     raise InputError(f"{name} must be a number, not {value!r}")
 
 
-def seed_from(value: Any) -> int:
+def whole_number(value: Any, name: str) -> int:
     try:
-        return operator.index(value) % 2**64
+        return operator.index(value)
     except TypeError:
-        raise InputError(f"the seed must be a whole number, not {value!r}") from None
+        raise InputError(f"{name} must be a whole number, not {value!r}") from None
+
+
+def count_from(value: Any, name: str) -> int:
+    """Cut to what int64 holds, so that the job itself can say what is out of range."""
+    return max(-(2**62), min(whole_number(value, name), 2**62))
+
+
+def seed_from(value: Any) -> int:
+    return whole_number(value, "the seed") % 2**64
 
 
 def parse_memory(memory: int | str) -> int:
@@ -49,7 +58,7 @@ def parse_memory(memory: int | str) -> int:
         power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
         size = float(amount) * (1000 if byte and not binary else 1024) ** power
     else:
-        size = memory
+        size = number(memory, "the memory budget")
     if not size >= 1:
         raise InputError(f"the memory budget must be positive, not {memory}")
     return int(min(size, _MOST_BYTES))
@@ -62,19 +71,9 @@ def make_execution(
     ranks: _core.Ranks | None,
     progress: Progress | None,
 ) -> _core.Execution:
-    if shards is not None and not 1 <= operator.index(shards) <= _core.max_shards:
+    if shards is not None and not 1 <= whole_number(shards, "shards") <= _core.max_shards:
         raise InputError(f"shards must be between 1 and {_core.max_shards}, not {shards}")
+    if progress is not None and not callable(progress):
+        raise InputError(f"progress must be a function of a stage and a fraction, not {progress!r}")
     budget = 0 if memory is None else parse_memory(memory)
     return _core.Execution(str(device).lower(), int(shards or 0), budget, ranks, progress)
-
-
-class Result:
-    """What ran, and what it cost."""
-
-    def __init__(self, report: _core.Report) -> None:
-        self.device = report.device
-        self.shards = report.shards
-        self.seconds = report.seconds
-        self.peak_bytes = report.peak_bytes
-        self.bytes_exchanged = report.bytes_exchanged
-        self.transport = report.transport

@@ -6,7 +6,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from ._arrays import Array, Chunk, Home
+from ._arrays import Array, Chunk, host_numbers
 from ._core import FileError, InputError, Strings
 from ._ids import id_column
 from .formats.edges import EdgeTable
@@ -61,16 +61,8 @@ class _Spool:
 def _on_host(chunk: Array) -> Array:
     if isinstance(chunk, Strings):
         return chunk
-    if Home.of(chunk).gpu >= 0 or hasattr(chunk, "detach"):
-        chunk = (
-            chunk.detach().cpu()
-            if hasattr(chunk, "detach")
-            else chunk.get()
-            if hasattr(chunk, "get")
-            else chunk
-        )
-    if np.ma.is_masked(chunk) or (rows := np.asarray(chunk)).dtype.kind not in "biuf" or rows.ndim == 0:
-        raise InputError("a chunk must be an array of numbers, with none masked")
+    if (rows := host_numbers(chunk)).ndim == 0:
+        raise InputError("a chunk must be an array of numbers, not one number")
     return rows
 
 

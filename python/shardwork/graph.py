@@ -12,11 +12,12 @@ import numpy as np
 from . import _core
 from ._arrays import Array, Chunk, Home, read_only, source_of
 from ._core import InputError
-from ._execution import Progress, Result, choice, make_execution
+from ._execution import Progress, choice, make_execution, number, whole_number
 from ._ids import as_strings, encode_ids, id_column
 from ._ranks import Comm, own_rank, ranks_of, together
+from ._results import ImmutableResult
 from .formats.edges import EdgeTable
-from .formats.graph_files import write_graph
+from .formats.graph_files import read_graph, write_graph
 
 Label: TypeAlias = int | str
 UNREACHABLE = 2**63 - 1
@@ -48,7 +49,13 @@ def _restart_weights(personalization: Any) -> dict[Label, float]:
     return dict.fromkeys([labels] if is_one else labels, 1.0)
 
 
-class Graph(Result):
+def _small_count(value: Any, name: str) -> int:
+    if abs(count := whole_number(value, name)) >= 2**31:
+        raise InputError(f"{name} must be below 2^31, not {count}")
+    return count
+
+
+class Graph(ImmutableResult[_core.Graph]):
     """An immutable CSR graph. `labels[v]` is the id of vertex v.
 
     Under MPI the counts describe the whole graph, arrays hold this rank's rows and their edges, and every
@@ -58,8 +65,8 @@ class Graph(Result):
     def __init__(
         self, graph: _core.Graph, home: Home, ranks: _core.Ranks | None, names: _core.Dictionary | None
     ) -> None:
-        super().__init__(graph.report)
-        self._graph, self._home, self._ranks, self._names = graph, home, ranks, names
+        super().__init__(graph, home, ranks)
+        self._names = names
         info = graph.info
         self.has_string_labels = names is not None
         self.vertex_count = info.vertices
@@ -94,53 +101,57 @@ class Graph(Result):
             raise InputError(f"the graph has no vertex with the label {labels[codes.index(-1)]}")
         return codes
 
-    def on_host(self) -> "Graph":
-        """The same graph, giving NumPy arrays."""
-        return self if self._home.gpu < 0 else Graph(self._graph, Home(), self._ranks, self._names)
-
-    @cached_property
-    def digest(self) -> str:
-        """A fingerprint of all arrays: the same on any device and split."""
-        return self._graph.digest()
+    def figures(self) -> dict[str, Any]:
+        """What the command line prints, and a saved file records."""
+        return {
+            "vertices": self.vertex_count,
+            "edges": self.edge_count,
+            "loops": self.loop_count,
+            "max_degree": self.max_degree,
+            "degree_segments": self.degree_segments,
+            "ids": "strings" if self.has_string_labels else "integers",
+            "weighted": self._native.info.weighted,
+            "digest": self.digest,
+        }
 
     @cached_property
     def offsets(self) -> Array:
         """int64: each row's first edge, and then the end of the last."""
-        return self._take(self._graph.offsets())
+        return self._take(self._native.offsets())
 
     @cached_property
     def neighbors(self) -> Array:
         """Ascending in each row; int32 below 2^31 vertices, else int64."""
-        return self._take(self._graph.neighbors())
+        return self._take(self._native.neighbors())
 
     @cached_property
     def labels(self) -> Array:
         """The id of each vertex: int64, or strings."""
-        return read_only(self._take_labels(self._graph.labels(), self._home))
+        return read_only(self._take_labels(self._native.labels(), self._home))
 
     @cached_property
     def weights(self) -> Array | None:
-        return self._take(self._graph.weights()) if self._graph.info.weighted else None
+        return self._take(self._native.weights()) if self._native.info.weighted else None
 
     @cached_property
     def positions(self) -> Array | None:
         """Each stored edge's place in the input, if asked for: `values[graph.positions]` follows it."""
-        return self._take(self._graph.positions()) if self._graph.info.has_positions else None
+        return self._take(self._native.positions()) if self._native.info.has_positions else None
 
     def vertex_of(self, labels: Array) -> Array:
         """The vertex of each label, or -1."""
         codes = self._label_codes(labels)
-        return Home.of(codes).take(self._graph.vertex_of(source_of([Chunk(codes)])), flat=True)
+        return Home.of(codes).take(self._native.vertex_of(source_of([Chunk(codes)])), flat=True)
 
     def label_of(self, vertices: Array) -> Array:
         with together(self._ranks):
             column = id_column(vertices, "vertices")
             source = source_of([Chunk(column)])
-        return self._take_labels(self._graph.label_of(source), Home.of(column))
+        return self._take_labels(self._native.label_of(source), Home.of(column))
 
     def row_ranges(self, parts: int) -> list[int]:
         """The starts of consecutive row ranges that are balanced by edges, and then the vertex count."""
-        return self._graph.row_ranges(parts)
+        return self._native.row_ranges(_small_count(parts, "parts"))
 
     def blocks(self, rows: int, columns: int) -> list[GraphBlock]:
         """Cut by `row_ranges(rows)` and `row_ranges(columns)`, row-major. Under MPI, this rank's blocks."""
@@ -155,17 +166,17 @@ class Graph(Result):
                 block.column_range,
                 *map(take, (block.rows, block.offsets, block.neighbors, block.weights, block.positions)),
             )
-            for block in self._graph.blocks(rows, columns)
+            for block in self._native.blocks(_small_count(rows, "rows"), _small_count(columns, "columns"))
         ]
 
     def weak_components(self) -> tuple[int, Array]:
         """The number of components, and for each vertex the smallest label in its own."""
-        components = self._graph.weak_components()
+        components = self._native.weak_components()
         return components.count, self._take_labels(components.labels, self._home)
 
     def bfs(self, source: Label) -> Array:
         """For each vertex the fewest edges from the one with this label, or `UNREACHABLE`."""
-        return self._home.take(self._graph.bfs(*self._known_labels([source])), flat=True)
+        return self._home.take(self._native.bfs(*self._known_labels([source])), flat=True)
 
     def pagerank(
         self,
@@ -185,8 +196,9 @@ class Graph(Result):
             if not weights:
                 raise InputError("the personalization is empty")
             restarts = list(zip(self._known_labels(list(weights)), map(float, weights.values()), strict=True))
-        most, enough = (10_000, tolerance) if iterations is None else (int(iterations), 0)
-        result = self._graph.pagerank(damping, most, enough, restarts)
+        most = 10_000 if iterations is None else _small_count(int(iterations), "iterations")
+        enough = number(tolerance, "tolerance") if iterations is None else 0
+        result = self._native.pagerank(number(damping, "damping"), most, enough, restarts)
         if iterations is None and not result.converged:
             raise InputError(
                 f"PageRank did not settle in {result.iterations} iterations: raise the tolerance"
@@ -211,10 +223,10 @@ class Graph(Result):
         """A sparse CSR tensor of the weights, or of ones; on the GPU if the input was there."""
         import torch
 
-        offsets, neighbors = self._tensors(self._graph.offsets(), self._graph.neighbors())
-        weighted = self._graph.info.weighted
+        offsets, neighbors = self._tensors(self._native.offsets(), self._native.neighbors())
+        weighted = self._native.info.weighted
         values = (
-            self._tensors(self._graph.weights())[0].clone()
+            self._tensors(self._native.weights())[0].clone()
             if weighted
             else torch.ones_like(neighbors, dtype=torch.float32)
         )
@@ -227,7 +239,7 @@ class Graph(Result):
         """The (2, edges) int64 tensor of sources and targets that PyTorch Geometric takes."""
         import torch
 
-        offsets, neighbors = self._tensors(self._graph.offsets(), self._graph.neighbors())
+        offsets, neighbors = self._tensors(self._native.offsets(), self._native.neighbors())
         first_row = self.shard_rows[own_rank(self._ranks)]
         return torch.stack([torch.repeat_interleave(offsets.diff()) + first_row, neighbors.long()])
 
@@ -261,7 +273,7 @@ def _edge_table(sources: Array, targets: Array, weights: Array) -> EdgeTable:
             raise InputError("an edge table brings its own targets and weights")
         return sources
     if targets is None:
-        raise InputError("give sources and targets, or the result of read_edges")
+        raise InputError("give sources and targets (of a table, *table.T), or the result of read_edges")
     if isinstance(weights, list | tuple):
         weights = np.asarray(weights)
     ends = [Chunk(id_column(sources, "sources"))], [Chunk(id_column(targets, "targets"))]
@@ -314,6 +326,29 @@ def build_graph(
     return Graph(
         _core.build_graph(columns, table.vertex_range, names, options), Home.of(ids[0][0].array), ranks, names
     )
+
+
+def load_graph(
+    path: str | PathLike[str],
+    *,
+    device: str = "auto",
+    shards: int | None = None,
+    memory: int | str | None = None,
+    comm: Comm = None,
+) -> Graph:
+    """Open a .npz file that `Graph.save` wrote, on any split, by building its rows again."""
+    ranks = ranks_of(comm)
+    saved = read_graph(Path(path), ranks)
+    graph = build_graph(
+        saved.edges, order=saved.order, device=device, shards=shards, memory=memory, comm=ranks
+    )
+    if saved.positions is not None:
+        # They tell of an input that is gone, so they cannot be built again.
+        first, last = graph.offsets[[0, -1]]
+        graph.positions, graph.digest = read_only(saved.positions[first:last]), saved.digest
+    if graph.digest != saved.digest:
+        raise InputError(f"{path}: its arrays do not match its digest")
+    return graph
 
 
 def rmat_edges(

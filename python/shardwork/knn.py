@@ -1,6 +1,5 @@
 """Vectors to their k-nearest-neighbour graph."""
 
-import operator
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -12,14 +11,31 @@ from numpy.typing import NDArray
 from . import _core
 from ._arrays import Array, Chunk, Home, chunks_of, read_only, source_of
 from ._core import InputError
-from ._execution import Progress, Result, choice, make_execution, number, seed_from
+from ._execution import Progress, choice, count_from, make_execution, number, seed_from
+from ._files import check_suffix, saved_figures
 from ._ranks import Comm, ranks_of, together
-from .formats.npz import write_result
+from ._results import RUN_FIGURES, ImmutableResult
+from .formats.npz import read_member, write_result
 from .formats.vectors import VectorSet, check_same_order
 from .graph import Graph, build_graph
 
 Metric: TypeAlias = Literal["euclidean", "sqeuclidean", "cosine", "inner_product"]
 _FILE_VERSION = 1
+_FIGURES = {"rows": "row_count", "vectors": "vector_count"} | {
+    name: name
+    for name in (
+        "k",
+        "length",
+        "metric",
+        "include_self",
+        "method",
+        "recall",
+        "sampled_rows",
+        "probes",
+        "rounds",
+        "digest",
+    )
+}
 _METRIC_SPELLINGS = {"l2": "euclidean", "angular": "cosine", "dot": "inner_product", "ip": "inner_product"}
 
 
@@ -28,13 +44,16 @@ def metric_named(name: str) -> _core.Metric:
     return choice("metric", _METRIC_SPELLINGS.get(spelled, spelled), _core.Metric)
 
 
-class KnnGraph(Result):
+class KnnGraph(ImmutableResult[_core.KnnGraph]):
     """Each row's k nearest neighbours, ascending by (distance, id).
 
     `recall` is measured on `sampled_rows` rows, and is 1 if `method` is "exact". Under MPI the counts
     describe the whole graph, arrays hold this rank's rows, and `digest`, `to_graph` and `save` are
     collective.
     """
+
+    _is_detached = False
+    """Loaded or unpickled: it holds its arrays and figures, and nothing of the job that made them."""
 
     def __init__(
         self,
@@ -44,8 +63,7 @@ class KnnGraph(Result):
         options: _core.KnnOptions,
         answers_queries: bool,
     ) -> None:
-        super().__init__(graph.report)
-        self._graph, self._home, self._ranks, self._options = graph, home, ranks, options
+        super().__init__(graph, home, ranks)
         info = graph.info
         self.row_count, self.vector_count, self.length, self.k = info.rows, info.vectors, info.length, info.k
         self.metric, self.include_self = options.metric.name, options.include_self
@@ -58,44 +76,30 @@ class KnnGraph(Result):
         quality = "exact" if self.method == "exact" else f"recall {self.recall:.4f}"
         return f"<KnnGraph: {self.row_count:,} rows, k {self.k}, {quality}, on {self.device}>"
 
-    def on_host(self) -> "KnnGraph":
-        """The same graph, giving NumPy arrays."""
-        if self._home.gpu < 0:
-            return self
-        return KnnGraph(self._graph, Home(), self._ranks, self._options, self.answers_queries)
+    def __getstate__(self) -> dict[str, Any]:
+        if self._ranks is not None:
+            raise InputError("a graph that lies on MPI ranks cannot be pickled: save it")
+        host = self.on_host()
+        public = {name: value for name, value in vars(host).items() if not name.startswith("_")}
+        return public | {"indices": host.indices, "distances": host.distances, "digest": self.digest}
 
-    @cached_property
-    def digest(self) -> str:
-        """A fingerprint of both arrays: the same on any device and split."""
-        return self._graph.digest()
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _home=Home(), _ranks=None, _is_detached=True)
+        self.indices, self.distances = read_only(self.indices), read_only(self.distances)
 
     @cached_property
     def indices(self) -> Array:
         """int32, (rows, k)."""
-        return read_only(self._home.take_where_it_fits(self._graph.indices()))
+        return read_only(self._home.take_where_it_fits(self._native.indices()))
 
     @cached_property
     def distances(self) -> Array:
         """float32, (rows, k)."""
-        return read_only(self._home.take_where_it_fits(self._graph.distances()))
+        return read_only(self._home.take_where_it_fits(self._native.distances()))
 
     def figures(self) -> dict[str, Any]:
         """What the command line prints, and a saved file records."""
-        names = (
-            "k",
-            "length",
-            "metric",
-            "include_self",
-            "method",
-            "recall",
-            "sampled_rows",
-            "probes",
-            "rounds",
-            "digest",
-        )
-        return {"rows": self.row_count, "vectors": self.vector_count} | {
-            name: getattr(self, name) for name in names
-        }
+        return {name: getattr(self, attribute) for name, attribute in _FIGURES.items()}
 
     def to_scipy(self) -> Any:
         """A CSR array of the distances, each row nearest first. A distance of 0 is stored too."""
@@ -115,7 +119,7 @@ class KnnGraph(Result):
         host = self.on_host()
         if self.include_self:
             return host.indices.copy(), host.distances.copy()
-        first = self._graph.indices().joined(-1).offset
+        first = 0 if self._ranks is None else self._native.indices().joined(-1).offset
         own = np.arange(first, first + len(host.indices), dtype=np.int32)
         return np.column_stack([own, host.indices]), np.pad(host.distances, ((0, 0), (1, 0)))
 
@@ -123,8 +127,11 @@ class KnnGraph(Result):
         """The edges from each row to its neighbours, weighted by distance. Options are `build_graph`'s."""
         if self.answers_queries:
             raise InputError("queries are not vertices: only the vectors' own neighbours make a graph")
-        sources = self._home.take(self._graph.edge_sources(), flat=True)
-        defaults: dict[str, Any] = {"order": "keep", "device": self.device, "comm": self._ranks}
+        defaults: dict[str, Any] = {"order": "keep", "comm": self._ranks}
+        if self._is_detached:
+            sources = np.arange(self.row_count, dtype=np.int32).repeat(self.k)
+        else:
+            sources, defaults["device"] = self._home.take(self._native.edge_sources(), flat=True), self.device
         return build_graph(
             sources, self.indices.reshape(-1), self.distances.reshape(-1), **defaults | options
         )
@@ -132,32 +139,34 @@ class KnnGraph(Result):
     def save(self, path: str | PathLike[str]) -> None:
         """Write `indices` and `distances` to a .npz file, atomically."""
         with together(self._ranks):
-            if Path(path).suffix.lower() != ".npz":
-                raise InputError(f"{path}: the name must end in .npz")
+            check_suffix(Path(path), (".npz",))
         host = self.on_host()
         arrays = {"indices": host.indices, "distances": host.distances}
-        write_result(
-            Path(path), {"job": "knn", "version": _FILE_VERSION} | self.figures(), arrays, {}, self._ranks
-        )
+        figures = {"job": "knn", "version": _FILE_VERSION} | self.figures()
+        write_result(Path(path), figures | {"answers_queries": self.answers_queries}, arrays, {}, self._ranks)
 
 
-class NeighborLists(Result):
+class NeighborLists(ImmutableResult[_core.NeighborLists]):
     """From `dedup_neighbors`: `indices`, `distances` if any were given, and how many slots were `filled`."""
 
-    def __init__(self, lists: _core.NeighborLists, home: Home) -> None:
-        super().__init__(lists.report)
-        self._lists = lists
+    def __init__(self, lists: _core.NeighborLists, home: Home, ranks: _core.Ranks | None) -> None:
+        super().__init__(lists, home, ranks)
         self.filled = lists.filled
-        self.indices = home.take_where_it_fits(lists.indices())
-        distances = lists.distances()
-        self.distances = None if distances is None else home.take_where_it_fits(distances)
+
+    def __repr__(self) -> str:
+        return f"<NeighborLists: {self.filled:,} slots filled, on {self.device}>"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(self._lists.indices().joined(-1).numpy(False), dtype, copy=bool(copy or dtype))
+        return np.array(self.on_host().indices, dtype, copy=bool(copy or dtype))
 
     @cached_property
-    def digest(self) -> str:
-        return self._lists.digest()
+    def indices(self) -> Array:
+        return self._home.take_where_it_fits(self._native.indices())
+
+    @cached_property
+    def distances(self) -> Array | None:
+        distances = self._native.distances()
+        return None if distances is None else self._home.take_where_it_fits(distances)
 
 
 def _table_chunks(data: Array, name: str) -> list[Chunk]:
@@ -182,13 +191,6 @@ def _id_chunks(ids: Array, name: str) -> list[Chunk]:
             raise InputError(f"the rows of {name} differ in length: pad them with -1")
         ids = np.array(ids)
     return _table_chunks(ids, name)
-
-
-def _checked_k(k: int) -> int:
-    try:
-        return max(-(2**62), min(operator.index(k), 2**62))
-    except TypeError:
-        raise InputError(f"k must be a whole number, not {k!r}") from None
 
 
 def knn_graph(
@@ -222,12 +224,9 @@ def knn_graph(
         check_same_order(getattr(vectors, "columns", ()), getattr(queries, "columns", ()), "the queries")
         metric = metric or (vectors.metric if isinstance(vectors, VectorSet) else None) or "euclidean"
         options = _core.KnnOptions()
-        options.k, options.metric, options.seed = _checked_k(k), metric_named(metric), seed_from(seed)
-        options.exact, options.include_self, options.recall = (
-            bool(exact),
-            bool(include_self),
-            number(recall, "recall"),
-        )
+        options.k, options.metric, options.seed = count_from(k, "k"), metric_named(metric), seed_from(seed)
+        options.exact, options.include_self = bool(exact), bool(include_self)
+        options.recall = number(recall, "recall")
         options.random_start = isinstance(start, str)
         options.execution = make_execution(device, shards, memory, ranks, progress)
         rows = _table_chunks(vectors, "vectors")
@@ -236,6 +235,22 @@ def knn_graph(
         sources = [source_of(chunks) for chunks in (rows, begun, asked)]
     graph = _core.knn_graph(sources[0], options, sources[1], sources[2])
     return KnnGraph(graph, Home.of((asked or rows)[0].array), ranks, options, queries is not None)
+
+
+def load_knn(path: str | PathLike[str]) -> KnnGraph:
+    """Open a .npz file that `KnnGraph.save` wrote. The whole graph comes to the host."""
+    figures = saved_figures(Path(path), "knn", _FILE_VERSION)
+    state = {attribute: figures[name] for name, attribute in _FIGURES.items()}
+    state |= {name: read_member(Path(path), name) for name in ("indices", "distances")}
+    if not state["indices"].shape == state["distances"].shape == (figures["rows"], figures["k"]):
+        raise InputError(f"{path}: its indices and distances do not have the shape that it records")
+    # The earliest files do not say.
+    state["answers_queries"] = figures.get("answers_queries", figures["rows"] != figures["vectors"])
+    graph = KnnGraph.__new__(KnnGraph)
+    graph.__setstate__(
+        state | dict.fromkeys(RUN_FIGURES, 0) | {"device": "cpu", "shards": 1, "transport": "threads"}
+    )
+    return graph
 
 
 def dedup_neighbors(
@@ -262,7 +277,6 @@ def dedup_neighbors(
             source_of(ids),
             source_of([] if distances is None else _table_chunks(distances, "distances")),
         )
-        execution, k = make_execution(device, shards, memory, ranks, progress), _checked_k(k)
-    return NeighborLists(
-        _core.dedup_neighbors(*sources, k, seed_from(seed), execution), Home.of(ids[0].array)
-    )
+        execution = make_execution(device, shards, memory, ranks, progress)
+        k, seed = count_from(k, "k"), seed_from(seed)
+    return NeighborLists(_core.dedup_neighbors(*sources, k, seed, execution), Home.of(ids[0].array), ranks)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._files import write_bytes
 from ._ranks import gather, is_first, together
 from .graph import Graph
 from .knn import KnnGraph
@@ -23,7 +24,7 @@ _MOST_PIXELS = 900
 def save_figure(figure: "Figure", path: Path) -> None:
     picture = io.BytesIO()
     figure.savefig(picture, format=path.suffix[1:].lower(), dpi=130, bbox_inches="tight")
-    _core.write_file(path, [np.frombuffer(picture.getvalue(), np.uint8)], None)
+    write_bytes(path, picture.getbuffer())
 
 
 def _highest_voxels(
@@ -42,7 +43,7 @@ def plot_grid(grid: VoxelGrid, path: Path, ranks: _core.Ranks | None = None) -> 
     # No more pixels than the voxels can fill, or a sparse cloud would fade away.
     pixels = int(np.clip(1.5 * grid.voxel_count**0.5, 64, _MOST_PIXELS))
     step = int((high - low)[:2].max()) // pixels + 1
-    heights = np.max(gather(ranks, _highest_voxels(grid, low, high - low, step)), axis=0)
+    heights = np.max(gather(ranks, _highest_voxels(grid.on_host(), low, high - low, step)), axis=0)
     with together(ranks):
         if not is_first(ranks):
             return

@@ -4,23 +4,22 @@ from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from . import _core
 from ._arrays import Array, Chunk, Home, chunks_of, read_only, source_of
 from ._core import InputError
-from ._execution import Progress, Result, choice, make_execution
+from ._execution import Progress, choice, make_execution, number
 from ._ranks import Comm, ranks_of, together
+from ._results import ImmutableResult
 from .formats.points import PointCloud
 
 GridKind: TypeAlias = Literal["index", "density", "points"]
 
 
 def _point_chunks(points: Array | PointCloud) -> list[Chunk]:
-    if isinstance(points, str | PathLike):
-        raise InputError(f"points must be an array: read the file first, with read_points('{points}')")
     if isinstance(points, list | tuple) and not points:
         points = np.empty((0, 3))
     chunks = points.chunks if isinstance(points, PointCloud) else chunks_of(points)
@@ -43,7 +42,7 @@ def _per_axis(name: str, value: float | Sequence[float]) -> list[float]:
         raise InputError(f"{name} must be one number or three, not {value!r}") from None
 
 
-class VoxelGrid(Result):
+class VoxelGrid(ImmutableResult[_core.VoxelGrid]):
     """An immutable NanoVDB grid. Per-voxel arrays follow its order: row r is OnIndex value r + 1.
 
     Under MPI the counts describe the whole grid, arrays hold this rank's rows, and every member that
@@ -51,8 +50,7 @@ class VoxelGrid(Result):
     """
 
     def __init__(self, grid: _core.VoxelGrid, home: Home, ranks: _core.Ranks | None) -> None:
-        super().__init__(grid.report)
-        self._grid, self._home, self._ranks = grid, home, ranks
+        super().__init__(grid, home, ranks)
         info = grid.info
         self.kind = info.kind.name
         self.voxel_size = tuple(info.voxel_size)
@@ -70,45 +68,56 @@ class VoxelGrid(Result):
     def __repr__(self) -> str:
         return f"<VoxelGrid {self.kind}: {self.voxel_count:,} voxels, on {self.device}>"
 
-    @cached_property
-    def digest(self) -> str:
-        """A fingerprint of the NanoVDB buffer: the same on any device and split."""
-        return self._grid.digest()
+    def figures(self) -> dict[str, Any]:
+        """What the command line prints."""
+        return {
+            "grid": self.kind,
+            "points": self.point_count,
+            "voxels": self.voxel_count,
+            "leaves": self.leaf_count,
+            "lower_nodes": self.lower_count,
+            "upper_nodes": self.upper_count,
+            "voxel_size": self.voxel_size,
+            "origin": self.origin,
+            "voxel_bounds": self.bounds and self.bounds[0] + self.bounds[1],
+            "grid_bytes": self.nbytes,
+            "digest": self.digest,
+        }
 
     @cached_property
     def coords(self) -> Array:
         """The active voxels: int32, (voxels, 3)."""
-        return read_only(self._home.take(self._grid.coords()))
+        return read_only(self._home.take(self._native.coords()))
 
     @cached_property
     def buffer(self) -> Array:
         """The whole NanoVDB buffer, as uint8. Do not write to it: it may be the grid's own memory."""
-        return read_only(self._home.wrap(self._grid.buffer(self._home.gpu), flat=True))
+        return read_only(self._home.wrap(self._native.buffer(self._home.gpu), flat=True))
 
     @cached_property
     def points(self) -> Array:
         """The points that a Point grid stores, by voxel and then in input order."""
-        return read_only(self._home.take(self._grid.points()))
+        return read_only(self._home.take(self._native.points()))
 
     def index_of(self, points: Array | PointCloud) -> Array:
         """Each point's row in `coords`, or -1 if it lies in no active voxel."""
         with together(self._ranks):
             source, home = _point_source(points)
-        return home.take(self._grid.index_of(source), flat=True)
+        return home.take(self._native.index_of(source), flat=True)
 
     def counts(self, points: Array | PointCloud | None = None) -> Array:
         """How many of `points` lie in each voxel; without them, what a density or Point grid stores."""
         if points is None:
-            return self._home.take(self._grid.stored_counts(), flat=True)
+            return self._home.take(self._native.stored_counts(), flat=True)
         with together(self._ranks):
             source, home = _point_source(points)
-        return home.take(self._grid.counts(source), flat=True)
+        return home.take(self._native.counts(source), flat=True)
 
     def centroids(self, points: Array | PointCloud) -> Array:
         """The mean of the points in each voxel: float64, (voxels, 3)."""
         with together(self._ranks):
             source, home = _point_source(points)
-        return home.take(self._grid.means(source, source))
+        return home.take(self._native.means(source, source))
 
     def means(self, points: Array | PointCloud, values: Array) -> Array:
         """Each voxel's mean of `values`, (n,) or (n, columns): float64, and NaN for a voxel with no point."""
@@ -118,13 +127,13 @@ class VoxelGrid(Result):
                 values, ndims=(1, 2) if isinstance(points, list | tuple | PointCloud) else (2,)
             )
             value_source = source_of(chunks)
-        return home.take(self._grid.means(source, value_source), flat=np.ndim(chunks[0].array) == 1)
+        return home.take(self._native.means(source, value_source), flat=np.ndim(chunks[0].array) == 1)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a .nvdb file, atomically."""
         if Path(path).suffix.lower() in (".ply", ".npy"):
             raise InputError(f"{path}: a grid is saved as .nvdb; for points, write its centroids")
-        self._grid.save(path)
+        self._native.save(path)
 
 
 def voxelize(
@@ -175,11 +184,12 @@ def choose_voxel_size(
     ranks = ranks_of(comm)
     with together(ranks):
         source, _ = _point_source(points)
+        wanted = number(points_per_voxel, "points_per_voxel")
         execution = make_execution(device, shards, memory, ranks, progress)
         options = _core.VoxelOptions(
             [1, 1, 1], _per_axis("origin", origin), _core.GridKind.index, bool(skip_invalid), execution
         )
-    return _core.choose_voxel_size(source, points_per_voxel, options)
+    return _core.choose_voxel_size(source, wanted, options)
 
 
 def load_grid(

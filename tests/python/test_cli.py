@@ -127,3 +127,10 @@ def test_the_demo(tmp_path):
     assert all(
         (tmp_path / f"{job}.png").read_bytes().startswith(PNG) for job in ("voxels", "graph", "knn", "flow")
     )
+
+
+def test_the_summary_and_the_version(tmp_path):
+    (tmp_path / "edges.txt").write_text("1 4000\n2 4000\n" * 600)
+    lines = run_python("-m", "shardwork", "graph", tmp_path / "edges.txt", "--pagerank").stdout.splitlines()
+    assert {"edges           1,200", "weighted        no", "top ranked      4000"} <= set(lines)
+    assert run_python("-m", "shardwork", "--version").stdout == f"shardwork {_core.build_info().version}\n"

@@ -1,11 +1,14 @@
 """The `shardwork` command."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+from .. import __version__
 from .._core import BudgetError, Error, FileError, InputError
-from .._ranks import is_first, launched_ranks
+from .._ranks import launched_ranks
+from .common import remark
 from .demo import demo
 from .flow import flow
 from .graph import graph
@@ -19,6 +22,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print("shardwork", __version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 for command in (voxels, graph, knn, flow, info, demo):
     app.command()(command)
 
@@ -38,6 +58,5 @@ def main() -> None:
         cause, status = str(error) or "out of memory", 1
     except _UsageError as error:  # type: ignore[misc]
         cause, status = error.format_message(), _USERS_MISTAKE
-    if is_first(ranks):
-        print("shardwork:", " ".join(cause.splitlines()), file=sys.stderr, flush=True)
+    remark(cause, ranks)
     sys.exit(status)

@@ -3,19 +3,20 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeAlias
 
 import rich.console
 import rich.progress
 import typer
 
 from .._core import FileError, InputError, Ranks
-from .._execution import Progress, Result
+from .._execution import Progress, make_execution
+from .._files import check_suffix
 from .._ranks import is_first
-from ..plots import PICTURE_SUFFIXES
+from .._results import RUN_FIGURES, Result
 
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, or a list such as cuda:0,1.")]
 Shards = Annotated[
@@ -29,6 +30,18 @@ DecimalComma = Annotated[bool, typer.Option("--decimal-comma", help="In text fil
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object in place of the summary.")]
 
 
+Formats: TypeAlias = Mapping[str, Callable[[Any], str]]
+"""How the summary shows those figures whose type does not tell."""
+
+
+def execution_options(
+    device: str, shards: int | None, memory: str | None, ranks: Ranks | None
+) -> dict[str, Any]:
+    """The keywords that every job takes, refused now if they are wrong, before any file is read."""
+    make_execution(device, shards, memory, ranks, None)
+    return {"device": device, "shards": shards, "memory": memory, "comm": ranks}
+
+
 def split_list(text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
 
@@ -40,23 +53,17 @@ def _is_same_file(first: Path, second: Path) -> bool:
         return False  # reading or writing it will say why
 
 
-def _check_output(path: Path, suffixes: Sequence[str], inputs: Sequence[Path]) -> None:
-    if path.suffix.lower() not in suffixes:
-        raise InputError(f"{path}: the name must end in one of {', '.join(suffixes)}")
-    if not os.access(path.parent, os.W_OK | os.X_OK) or os.path.isdir(path):  # noqa: PTH112 (no error for a long name)
-        raise FileError(f"{path}: cannot write: its folder is missing or read-only, or it is a folder")
-    if any(_is_same_file(path, each) for each in inputs):
-        raise InputError(f"{path}: this is an input, and would be overwritten")
-
-
 def check_outputs(
-    outputs: Sequence[Path], suffixes: Sequence[str], plot: Path | None, inputs: Sequence[Path]
+    outputs: Iterable[Path | None], inputs: Sequence[Path], suffixes: Sequence[str] | None = None
 ) -> None:
     """Refuse now what would otherwise fail, or do harm, after the work is done."""
-    for output in outputs:
-        _check_output(output, suffixes, inputs)
-    if plot:
-        _check_output(plot, PICTURE_SUFFIXES, inputs)
+    for path in filter(None, outputs):
+        if suffixes is not None:
+            check_suffix(path, suffixes)
+        if not os.access(path.parent, os.W_OK | os.X_OK) or os.path.isdir(path):  # noqa: PTH112 (no error for a long name)
+            raise FileError(f"{path}: cannot write: its folder is missing or read-only, or it is a folder")
+        if any(_is_same_file(path, each) for each in inputs):
+            raise InputError(f"{path}: this is an input, and would be overwritten")
 
 
 @contextmanager
@@ -76,39 +83,49 @@ def progress_bar(ranks: Ranks | None) -> Iterator[Progress]:
         yield lambda stage, fraction: bar.update(task, description=stage, completed=fraction)
 
 
+def shown_bytes(count: int) -> str:
+    return f"{count / 2**20:,.1f} MiB" if count >= 2**20 else f"{count:,}"
+
+
+_RUN_FORMATS: Formats = {
+    "seconds": "{:.3g}".format,
+    "peak_bytes": shown_bytes,
+    "bytes_exchanged": shown_bytes,
+}
+
+
 def run_figures(result: Result) -> dict[str, Any]:
-    return {
-        name: getattr(result, name)
-        for name in ("device", "shards", "seconds", "peak_bytes", "bytes_exchanged", "transport")
-    }
+    return {name: getattr(result, name) for name in RUN_FIGURES}
 
 
-def _shown(name: str, value: Any) -> str:
-    if name == "recall":
-        return f"{value:.4f}"
-    if name == "seconds":
-        return f"{value:.3g}"
+def _shown(value: Any) -> str:
     if isinstance(value, list | tuple):
-        return ("; " if name in ("gpus", "ignored_columns") else " ").join(
-            _shown(name, each) for each in value
-        ) or "none"
+        parts = [_shown(each) for each in value]
+        return ("; " if any(" " in part for part in parts) else " ").join(parts) or "none"
     if isinstance(value, dict):
         return ", ".join(f"{key} {each:.9g}" for key, each in value.items())
-    if name == "top_ranked":
-        return str(value)
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):
-        return f"{value / 2**20:,.1f} MiB" if "bytes" in name and value >= 2**20 else f"{value:,}"
+        return f"{value:,}"
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
-def print_figures(figures: Mapping[str, Any], as_json: bool, ranks: Ranks | None) -> None:
+def print_figures(
+    figures: Mapping[str, Any], as_json: bool, ranks: Ranks | None, formats: Formats | None = None
+) -> None:
     if not is_first(ranks):
         return
     if as_json:
         print(json.dumps(figures))
         return
+    formats = {**_RUN_FORMATS, **(formats or {})}
     for name, value in figures.items():
         if value is not None:
-            typer.echo(f"{name.replace('_', ' '):<16}{_shown(name, value)}")
+            typer.echo(f"{name.replace('_', ' '):<15} {formats.get(name, _shown)(value)}")
+
+
+def remark(text: str, ranks: Ranks | None) -> None:
+    """One line on standard error."""
+    if is_first(ranks):
+        print("shardwork:", " ".join(text.splitlines()), file=sys.stderr, flush=True)

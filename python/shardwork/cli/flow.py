@@ -2,7 +2,6 @@
 
 import math
 import signal
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,16 +9,15 @@ import typer
 
 from .. import _core
 from .._core import InputError, Ranks
-from .._execution import make_execution
-from .._ranks import is_first, together
+from .._ranks import together
 from ..flow.case_file import Case, load_case
 from ..flow.options import cell_counts
 from ..flow.pictures import ANIMATION_SUFFIXES, Painter
 from ..flow.readings import companions
 from ..flow.run import Logbook, Run
 from ..flow.schedule import Schedule
-from ..flow.simulation import Simulation
-from ..formats.shares import reading
+from ..flow.simulation import Simulation, is_checkpoint
+from ..plots import PICTURE_SUFFIXES
 from .common import (
     Device,
     Json,
@@ -27,8 +25,10 @@ from .common import (
     Plot,
     Shards,
     check_outputs,
+    execution_options,
     print_figures,
     progress_bar,
+    remark,
     run_figures,
     split_list,
 )
@@ -82,44 +82,24 @@ def _listed_times(text: str) -> list[float]:
         raise InputError(f"--times must be numbers with commas between them, not '{text}'") from None
 
 
-def is_checkpoint(path: Path) -> bool:
-    with reading(path), path.open("rb") as file:
-        return file.read(8) == b"SWFLOWCP"
-
-
-def _remark(text: str, ranks: Ranks | None) -> None:
-    if is_first(ranks):
-        print(f"shardwork: {text}", file=sys.stderr)
-
-
 def _remark_on(figures: dict[str, Any], schedule: Schedule, ranks: Ranks | None) -> None:
     if late := [time for time in schedule.times if time > schedule.until]:
-        _remark(f"there is no frame at time {late[0]:g}: the run ends at {schedule.until:g}", ranks)
+        remark(f"there is no frame at time {late[0]:g}: the run ends at {schedule.until:g}", ranks)
     ledger = figures["ledger"]
     if ledger and abs(ledger["error"]) > max(
         1e-3 * (ledger["in"] + ledger["out"]), 1e-5 * ledger["stored"] * (ledger["in"] == 0)
     ):
-        _remark(
+        remark(
             f"rounding has changed the volume by {ledger['error']:.3g} m3: consider --precision float64",
             ranks,
         )
-
-
-def flow_figures(simulation: Simulation) -> dict[str, Any]:
-    settings = simulation.settings()
-    figures = {name: settings[name] for name in ("equation", "scheme", "precision", "cells")}
-    figures |= {"steps": simulation.steps, "time": simulation.time, "totals": simulation.totals()}
-    return figures | {
-        "ledger": simulation.ledger() if simulation.is_flood else None,
-        "digest": simulation.digest,
-    }
 
 
 def _report_stop(number: int, simulation: Simulation, checkpoint: Path | None, ranks: Ranks | None) -> None:
     advice = (
         f"go on with --resume {checkpoint}" if checkpoint else "with --checkpoint it could have been resumed"
     )
-    _remark(f"{signal.Signals(number).name} stopped the run at time {simulation.time:g}; {advice}", ranks)
+    remark(f"{signal.Signals(number).name} stopped the run at time {simulation.time:g}; {advice}", ranks)
     raise typer.Exit(128 + number)
 
 
@@ -192,7 +172,7 @@ def flow(
     """Run a gas or shallow-water flow, or a flood over terrain."""
     ranks = context.obj
     with together(ranks):
-        make_execution(device, shards, memory, ranks, None)
+        execution = execution_options(device, shards, memory, ranks)
         if name is None and resume is None:
             raise InputError(f"give a .toml file, --resume, or a case: {', '.join(_core.flow_case_names())}")
         cells = cells and cell_counts(cells)
@@ -208,15 +188,10 @@ def flow(
             and not is_checkpoint(checkpoint)
         ):
             raise InputError(f"{checkpoint}: this is no checkpoint, and would be overwritten")
-        check_outputs([output] if output else [], (".nc",), plot, inputs)
-        check_outputs(companions(output) if output else [], (".csv", ".tif"), None, inputs)
-        check_outputs([animation] if animation else [], ANIMATION_SUFFIXES, None, inputs)
-        check_outputs(
-            [checkpoint] if checkpoint else [],
-            [checkpoint.suffix.lower()] if checkpoint else [],
-            None,
-            inputs,
-        )
+        check_outputs([output], inputs, (".nc",))
+        check_outputs([plot], inputs, PICTURE_SUFFIXES)
+        check_outputs([animation], inputs, ANIMATION_SUFFIXES)
+        check_outputs([checkpoint, *(companions(output) if output else [])], inputs)
         asked = {"until": until, "every": every, "times": None if times is None else _listed_times(times)}
 
     with progress_bar(ranks) as progress:
@@ -228,7 +203,6 @@ def flow(
             "seed": seed,
         }
         flags = {key: value for key, value in given.items() if value is not None}
-        execution = {"device": device, "shards": shards, "memory": memory, "comm": ranks}
         if resume:
             simulation, logbook = _resume(resume, case, flags, execution)
         elif case:
@@ -252,7 +226,7 @@ def flow(
         )
         run.begin(resume is not None)
         if run.dropped_frames:
-            _remark(
+            remark(
                 f"{output}: {run.dropped_frames} frames after time {simulation.time:g} are dropped, "
                 "to be made again",
                 ranks,
@@ -261,9 +235,7 @@ def flow(
             painter.keep_earlier_frames(output)
         if stopped_by := run.finish(steps):
             _report_stop(stopped_by, simulation, checkpoint, ranks)
-        figures = (
-            {"case": logbook.title} | flow_figures(simulation) | {"initial_totals": logbook.initial_totals}
-        )
+        figures = {"case": logbook.title} | simulation.figures() | {"initial_totals": logbook.initial_totals}
         _remark_on(figures, schedule, ranks)
         progress("drawing", 0)
         if plot:

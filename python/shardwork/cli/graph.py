@@ -1,18 +1,18 @@
 """`shardwork graph`."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from .._core import InputError
-from .._execution import make_execution
+from .._core import InputError, Ranks
 from .._ranks import gather, together
 from ..formats.edges import read_edges
-from ..formats.graph_files import GRAPH_SUFFIXES, graph_figures
+from ..formats.graph_files import GRAPH_SUFFIXES, read_graph
 from ..graph import UNREACHABLE, Graph, Label, build_graph, rmat_edges
-from ..plots import plot_graph
+from ..plots import PICTURE_SUFFIXES, plot_graph
 from .common import (
     DecimalComma,
     Device,
@@ -21,6 +21,7 @@ from .common import (
     Plot,
     Shards,
     check_outputs,
+    execution_options,
     print_figures,
     progress_bar,
     run_figures,
@@ -40,12 +41,12 @@ def _label(graph: Graph, text: str) -> Label:
     return int(text)
 
 
-def _highest(graph: Graph, ranks_of_vertices: Any, ranks: Any) -> Label | None:
+def _highest(graph: Graph, pageranks: Any, ranks: Ranks | None) -> Label | None:
     """The label with the highest rank; of several, the first vertex's."""
     labels = graph.labels
-    best = ranks_of_vertices.argmax() if len(labels) else None
+    best = pageranks.argmax() if len(labels) else None
     candidates = gather(
-        ranks, None if best is None else (ranks_of_vertices[best], labels[best : best + 1].tolist()[0])
+        ranks, None if best is None else (pageranks[best], labels[best : best + 1].tolist()[0])
     )
     return max(filter(None, candidates), key=lambda candidate: candidate[0], default=(0, None))[1]
 
@@ -53,7 +54,8 @@ def _highest(graph: Graph, ranks_of_vertices: Any, ranks: Any) -> Label | None:
 def graph(
     context: typer.Context,
     files: Annotated[
-        list[Path] | None, typer.Argument(help="Text (gzipped too), Matrix Market, Parquet or .npy.")
+        list[Path] | None,
+        typer.Argument(help="Text (gzipped too), Matrix Market, Parquet, .npy, or a saved graph (.npz)."),
     ] = None,
     order: Annotated[
         Order, typer.Option(help="Number vertices by id, by descending out-degree, or keep the ids.")
@@ -127,38 +129,44 @@ def graph(
             raise InputError("--damping and --iterations need --pagerank")
         if bool(files) == (rmat is not None) or (vertices and not files):
             raise InputError("give either edge files or --rmat SCALE")
-        make_execution(device, shards, memory, ranks, None)
-        check_outputs(outputs or [], GRAPH_SUFFIXES, plot, (files or []) + (vertices or []))
+        execution = execution_options(device, shards, memory, ranks)
+        inputs = (files or []) + (vertices or [])
+        check_outputs(outputs or [], inputs, GRAPH_SUFFIXES)
+        check_outputs([plot], inputs, PICTURE_SUFFIXES)
 
     with progress_bar(ranks) as progress:
-        options: dict[str, Any] = {"device": device, "shards": shards, "memory": memory, "comm": ranks}
+        edges: tuple[Any, ...]
         if rmat is not None:
-            edges: tuple[Any, ...] = rmat_edges(rmat, seed=seed, **options)
+            edges = rmat_edges(rmat, seed=seed, **execution)
+        elif [path.suffix.lower() for path in inputs] == [".npz"]:
+            if columns is not None:
+                raise InputError(f"{inputs[0]}: a saved graph has no columns to choose")
+            table = read_graph(inputs[0], ranks).edges
+            edges = (replace(table, weights=[]) if no_weights else table,)
         else:
-            choices: dict[str, Any] = {
-                "columns": split_list(columns),
-                "header": header,
-                "decimal_comma": decimal_comma,
-            }
-            choices["separator"] = "\t" if separator == "\\t" else separator
-            edges = (
-                read_edges(
-                    files or [], vertices=vertices or None, weights=not no_weights, comm=ranks, **choices
-                ),
+            table = read_edges(
+                files or [],
+                vertices=vertices or None,
+                columns=split_list(columns),
+                weights=not no_weights,
+                header=header,
+                separator="\t" if separator == "\\t" else separator,
+                decimal_comma=decimal_comma,
+                comm=ranks,
             )
-        options |= {
-            "order": order.value,
-            "symmetrize": symmetrize,
-            "drop_loops": drop_loops,
-            "transpose": transpose,
-        }
-        options |= {
-            "duplicates": duplicates and duplicates.value,
-            "positions": positions,
-            "progress": progress,
-        }
-        result = build_graph(*edges, **options)
-        figures = graph_figures(result) | run_figures(result)
+            edges = (table,)
+        options: dict[str, Any] = dict(
+            execution, order=order.value, duplicates=duplicates and duplicates.value, progress=progress
+        )
+        result = build_graph(
+            *edges,
+            symmetrize=symmetrize,
+            drop_loops=drop_loops,
+            transpose=transpose,
+            positions=positions,
+            **options,
+        )
+        figures = result.figures() | run_figures(result)
 
         values = {}
         if components:
@@ -181,4 +189,4 @@ def graph(
         if plot:
             progress("drawing", 0)
             plot_graph(result, plot, ranks)
-    print_figures(figures, as_json, ranks)
+    print_figures(figures, as_json, ranks, {"top_ranked": str})

@@ -8,12 +8,12 @@ import typer
 from .. import _core
 from .._ranks import has_mpi
 from ..flow.frames import describe_frames
-from ..flow.simulation import Simulation
+from ..flow.simulation import Simulation, is_checkpoint
 from ..formats.npz import describe_result
 from ..voxels import load_grid
 from .common import Json, print_figures
-from .flow import flow_figures, is_checkpoint
-from .voxels import grid_figures
+from .knn import KNN_FORMATS
+from .voxels import GRID_FORMATS
 
 
 def _build_figures() -> dict[str, Any]:
@@ -43,9 +43,9 @@ def info(
     elif file.suffix.lower() == ".nc":
         figures = describe_frames(file)
     elif is_checkpoint(file):
-        figures = {"job": "flow checkpoint"} | flow_figures(
-            Simulation.resume(file, device="cpu", comm=context.obj)
-        )
+        figures = {"job": "flow checkpoint"} | Simulation.resume(
+            file, device="cpu", comm=context.obj
+        ).figures()
     else:
-        figures = grid_figures(load_grid(file, device="cpu", comm=context.obj))
-    print_figures(figures, as_json, context.obj)
+        figures = load_grid(file, device="cpu", comm=context.obj).figures()
+    print_figures(figures, as_json, context.obj, {**GRID_FORMATS, **KNN_FORMATS})

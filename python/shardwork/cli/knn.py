@@ -7,27 +7,30 @@ import typer
 
 from .._arrays import Array
 from .._core import InputError, Ranks
-from .._execution import make_execution
 from .._ranks import gather, own_rank, together
 from ..formats.npy import map_npy
 from ..formats.npz import read_member
 from ..formats.shares import reading
 from ..formats.vectors import read_vectors
 from ..knn import knn_graph, metric_named
-from ..plots import plot_knn
+from ..plots import PICTURE_SUFFIXES, plot_knn
 from .common import (
     DecimalComma,
     Device,
+    Formats,
     Json,
     Memory,
     Plot,
     Shards,
     check_outputs,
+    execution_options,
     print_figures,
     progress_bar,
     run_figures,
     split_list,
 )
+
+KNN_FORMATS: Formats = {"recall": "{:.4f}".format}
 
 
 def _own_rows_of_start(path: Path, own_rows: int, ranks: Ranks | None) -> Array:
@@ -88,9 +91,11 @@ def knn(
     """Find each vector's k nearest neighbours."""
     ranks = context.obj
     with together(ranks):
-        make_execution(device, shards, memory, ranks, None)
+        execution = execution_options(device, shards, memory, ranks)
         metric_named(metric or "euclidean")
-        check_outputs([output] if output else [], (".npz",), plot, files + (queries or []))
+        inputs = files + (queries or [])
+        check_outputs([output], inputs, (".npz",))
+        check_outputs([plot], inputs, PICTURE_SUFFIXES)
 
     with progress_bar(ranks) as progress:
         choices: dict[str, Any] = {
@@ -111,11 +116,8 @@ def knn(
             if start is None or start == "random"
             else _own_rows_of_start(Path(start), len(vectors), ranks),
             queries=read_vectors(queries, dataset="test", **choices) if queries else None,
-            device=device,
-            shards=shards,
-            memory=memory,
-            comm=ranks,
             progress=progress,
+            **execution,
         )
         figures = graph.figures() | {"ignored_columns": vectors.ignored_columns or None} | run_figures(graph)
         if output:
@@ -123,4 +125,4 @@ def knn(
         if plot:
             progress("drawing", 0)
             plot_knn(graph, plot, ranks)
-    print_figures(figures, as_json, ranks)
+    print_figures(figures, as_json, ranks, KNN_FORMATS)

@@ -8,50 +8,37 @@ import numpy as np
 import typer
 
 from .._core import InputError
-from .._execution import make_execution
 from .._ranks import together
 from ..formats.downsampled import write_downsampled
 from ..formats.point_file import AXES, Column
 from ..formats.points import PointCloud, read_points
-from ..plots import plot_grid
+from ..plots import PICTURE_SUFFIXES, plot_grid
 from ..voxels import VoxelGrid, choose_voxel_size, voxelize
 from .common import (
     DecimalComma,
     Device,
+    Formats,
     Json,
     Memory,
     Plot,
     Shards,
     check_outputs,
+    execution_options,
     print_figures,
     progress_bar,
     run_figures,
+    shown_bytes,
     split_list,
 )
 
 _USUAL_ATTRIBUTES = ("red", "green", "blue", "nx", "ny", "nz", "intensity")
+GRID_FORMATS: Formats = {"grid_bytes": shown_bytes}
 
 
 class Grid(StrEnum):
     INDEX = "index"
     DENSITY = "density"
     POINTS = "points"
-
-
-def grid_figures(grid: VoxelGrid) -> dict[str, Any]:
-    return {
-        "grid": grid.kind,
-        "points": grid.point_count,
-        "voxels": grid.voxel_count,
-        "leaves": grid.leaf_count,
-        "lower_nodes": grid.lower_count,
-        "upper_nodes": grid.upper_count,
-        "voxel_size": grid.voxel_size,
-        "origin": grid.origin,
-        "voxel_bounds": grid.bounds and grid.bounds[0] + grid.bounds[1],
-        "grid_bytes": grid.nbytes,
-        "digest": grid.digest,
-    }
 
 
 def _parse_sizes(text: str) -> list[float]:
@@ -126,8 +113,9 @@ def voxels(
         if (voxel_size is None) == (points_per_voxel is None):
             raise InputError("give either --voxel-size or --points-per-voxel")
         sizes = _parse_sizes(voxel_size) if voxel_size is not None else []
-        make_execution(device, shards, memory, ranks, None)
-        check_outputs(outputs, (".nvdb", ".ply", ".npy"), plot, files)
+        execution = execution_options(device, shards, memory, ranks)
+        check_outputs(outputs, files, (".nvdb", ".ply", ".npy"))
+        check_outputs([plot], files, PICTURE_SUFFIXES)
         tables = [output for output in outputs if output.suffix.lower() != ".nvdb"]
         if attributes and not tables:
             raise InputError("--attributes needs an output that can hold them: -o FILE.ply or -o FILE.npy")
@@ -141,12 +129,11 @@ def voxels(
             decimal_comma=decimal_comma,
             comm=ranks,
         )
-        options: dict[str, Any] = {"device": device, "shards": shards, "memory": memory, "comm": ranks}
-        options |= {"origin": origin, "skip_invalid": skip_invalid, "progress": progress}
+        options: dict[str, Any] = dict(execution, origin=origin, skip_invalid=skip_invalid, progress=progress)
         if points_per_voxel is not None:
             sizes = [choose_voxel_size(cloud, points_per_voxel, **options)]
         result = voxelize(cloud, sizes, grid=grid.value, **options)
-        figures = grid_figures(result) | {"skipped": result.skipped_count} | run_figures(result)
+        figures = result.figures() | {"skipped": result.skipped_count} | run_figures(result)
 
         downsampled = _downsample(result, cloud) if tables else {}
         if tables:
@@ -159,4 +146,4 @@ def voxels(
         if plot:
             progress("drawing", 0)
             plot_grid(result, plot, ranks)
-    print_figures(figures, as_json, ranks)
+    print_figures(figures, as_json, ranks, GRID_FORMATS)

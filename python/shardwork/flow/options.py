@@ -51,10 +51,11 @@ def cell_counts(values: Any, name: str = "cells") -> tuple[int, int]:
     return int(first), int(second)
 
 
-def equation_named(name: str) -> _core.Equation:
+def equation_named(name: str, cases: Sequence[str] = ()) -> _core.Equation:
     spelled = str(name).lower().replace("-", "_").replace(" ", "_")
     if spelled not in _core.Equation.__members__:
-        raise InputError(f"the equation must be euler or shallow-water, not {name!r}")
+        advice = f"; the built-in cases are {', '.join(cases)}" if cases else ""
+        raise InputError(f"the equation must be euler or shallow-water, not {name!r}{advice}")
     return _core.Equation[spelled]
 
 
@@ -63,6 +64,23 @@ def is_double(dtype: Any) -> bool:
     if name not in ("float32", "float64", "float"):
         raise InputError(f"the precision must be float32 or float64, not {name}")
     return name != "float32"
+
+
+def set_geometry(options: _core.FlowOptions, cell_size: Any, origin: Any, nodata: str) -> None:
+    if cell_size is not None:
+        options.cell_size = pair(cell_size if np.ndim(cell_size) else [cell_size] * 2, "cell_size")
+    if origin is not None:
+        options.origin = pair(origin, "origin")
+    if nodata not in ("wall", "outlet"):
+        raise InputError(f"nodata must be wall or outlet, not {nodata!r}")
+    options.nodata_is_outlet = nodata == "outlet"
+
+
+def set_constants(options: _core.FlowOptions, **constants: Any) -> None:
+    """Those that are None stay as they are."""
+    for name, value in constants.items():
+        if value is not None:
+            setattr(options, name, number(value, name))
 
 
 def _series(given: Series, name: str, factor: float = 1) -> _core.TimeSeries:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _core
 from .._core import InputError, Ranks
+from .._files import write_bytes
 from .._ranks import is_first, together
 from ..plots import save_figure
 from .frames import MEANINGS, bands_of, opened_frames
@@ -132,4 +132,4 @@ class Painter:
             pictures[0].save(
                 film, path.suffix[1:], save_all=True, append_images=pictures[1:], duration=80, loop=0
             )
-            _core.write_file(path, [np.frombuffer(film.getvalue(), np.uint8)], None)
+            write_bytes(path, film.getbuffer())

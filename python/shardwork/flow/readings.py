@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from .. import _core
 from .._core import InputError, Ranks
+from .._files import write_bytes
 from .._ranks import is_first, together
 from ..formats.rasters import RasterGrid, write_geotiff
 from .frames import MEANINGS, bands_of
@@ -66,7 +66,7 @@ def write_table(path: Path, rows: Rows, ranks: Ranks | None) -> None:
         if rows and is_first(ranks):
             text = io.StringIO()
             csv.writer(text, lineterminator="\n").writerows([rows[0], *(row.values() for row in rows)])
-            _core.write_file(path, [np.frombuffer(text.getvalue().encode(), np.uint8)], None)
+            write_bytes(path, text.getvalue().encode())
 
 
 def write_maps(output: Path, simulation: Simulation, crs: str, ranks: Ranks | None) -> None:

@@ -1,9 +1,9 @@
 """A flow that is advanced in time."""
 
 import math
-import operator
 from collections.abc import Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arrays import Array, Chunk, Home, source_of
 from .._core import InputError
-from .._execution import Progress, Result, make_execution, number, seed_from
+from .._execution import Progress, count_from, make_execution, number, seed_from
 from .._ranks import Comm, ranks_of, together
+from .._results import Result
+from ..formats.shares import reading
 from . import options as given
 from .options import Boundaries, Series
 from .partition import whole_grid
@@ -27,6 +29,12 @@ def _as_array(values: Array, name: str, dimensions: int) -> Array:
         expected = "(variables, ny, nx)" if dimensions == 3 else "(ny, nx)"
         raise InputError(f"{name} must have the shape {expected}, not {tuple(array.shape)}")
     return np.ma.filled(array.astype(float), np.nan) if np.ma.isMaskedArray(array) else array
+
+
+def is_checkpoint(path: Path) -> bool:
+    """Whether a file begins as one. It may still be damaged."""
+    with reading(path), path.open("rb") as file:
+        return file.read(8) == b"SWFLOWCP"
 
 
 class Simulation(Result):
@@ -77,71 +85,50 @@ class Simulation(Result):
         ranks = ranks_of(comm)
         with together(ranks):
             planes = [] if state is None else list(_as_array(state, "the state", 3))
+            beds = [] if bed is None else [_as_array(bed, "the bed", 2)]
+            frictions = [] if np.ndim(manning) == 0 else [_as_array(manning, "manning", 2)]
+            model: Array = (*planes, *beds, None)[
+                0
+            ]  # the array that sets the shape, the precision and the home
             cells = None if cells is None else given.cell_counts(cells)
             options, fields = _core.FlowOptions(), _core.FlowFields()
             if equation in _core.flow_case_names():
                 case = _core.flow_case(
-                    equation, cells or (planes[0].shape[::-1] if planes and not ranks else None)
+                    equation, cells or (model.shape[::-1] if planes and not ranks else None)
                 )
-                options, fields, cells = (
-                    case.options,
-                    fields if planes else case.fields,
-                    given.cell_counts(case.options.cells),
-                )
+                options, cells = case.options, given.cell_counts(case.options.cells)
+                fields = fields if planes else case.fields
             else:
-                options.equation = given.equation_named(equation)
-            beds = [] if bed is None else [_as_array(bed, "the bed", 2)]
-            frictions = [] if np.ndim(manning) == 0 else [_as_array(manning, "manning", 2)]
-            if cells is None and not planes + beds:
+                options.equation = given.equation_named(equation, _core.flow_case_names())
+            if cells is None and model is None:
                 raise InputError("give a state, a bed, or the count of cells")
 
-            if dtype is not None or planes + beds:
-                is_narrow = planes + beds and str((planes + beds)[0].dtype).endswith(
-                    ("float32", "float16", "f4")
-                )
-                options.is_double = not is_narrow if dtype is None else given.is_double(dtype)
-            if cell_size is not None:
-                options.cell_size = given.pair(
-                    cell_size if np.ndim(cell_size) else [cell_size] * 2, "cell_size"
-                )
-            options.origin = options.origin if origin is None else given.pair(origin, "origin")
-            options.scheme = options.scheme if scheme is None else str(scheme).lower()
-            scalars = {
-                "gamma": gamma,
-                "gravity": gravity,
-                "cfl": cfl,
-                "theta": theta,
-                "arrival_depth": arrival_depth,
-            }
-            for name, value in (scalars | {"manning": None if frictions else manning}).items():
-                if value is not None:
-                    setattr(options, name, number(value, name))
-            if nodata not in ("wall", "outlet"):
-                raise InputError(f"nodata must be wall or outlet, not {nodata!r}")
-            options.nodata_is_outlet = nodata == "outlet"
+            if dtype is not None:
+                options.is_double = given.is_double(dtype)
+            elif model is not None:
+                options.is_double = not str(model.dtype).endswith(("float32", "float16", "f4"))
+            given.set_geometry(options, cell_size, origin, nodata)
+            given.set_constants(options, gamma=gamma, gravity=gravity, cfl=cfl, theta=theta)
+            given.set_constants(options, arrival_depth=arrival_depth, manning=None if frictions else manning)
             given.set_sides(options, {} if boundaries is None else boundaries)
-
+            options.scheme = options.scheme if scheme is None else str(scheme).lower()
             fields.seed = seed_from(seed)
             fields.level = None if level is None else number(level, "level")
             sources = [source_of(map(Chunk, arrays)) for arrays in (planes, beds, frictions)]
             execution = make_execution(device, shards, memory, ranks, progress)
-        options.cells = cells or whole_grid((planes + beds)[0].shape, ranks)
+        options.cells = cells or whole_grid(model.shape, ranks)
         with together(ranks):
             given.set_forcing(options, rain, inflows)
             fields.regions += [] if initial is None else [given.region(initial, options, "the initial state")]
             fields.regions += [
                 given.region(each, options, f"region {count}") for count, each in enumerate(regions, 1)
             ]
-        home = Home.of((planes + beds)[0]) if planes + beds else Home()
-        self._adopt(
-            _core.start_simulation(options, fields, sources[0], sources[1], sources[2], execution),
-            home,
-            ranks,
-        )
+        started = _core.start_simulation(options, fields, sources[0], sources[1], sources[2], execution)
+        self._adopt(started, Home.of(model), ranks)
 
     def _adopt(self, simulation: _core.Simulation, home: Home, ranks: _core.Ranks | None) -> None:
         super().__init__(simulation.report)
-        self._simulation, self._home, self._ranks = simulation, home, ranks
+        self._native, self._home, self._ranks = simulation, home, ranks
         options = simulation.options
         self.equation = options.equation.name.replace("_", "-")
         self.scheme, self.dtype = options.scheme, np.dtype(np.float64 if options.is_double else np.float32)
@@ -181,22 +168,22 @@ class Simulation(Result):
 
     @property
     def time(self) -> float:
-        return self._simulation.time
+        return self._native.time
 
     @property
     def steps(self) -> int:
-        return self._simulation.steps
+        return self._native.steps
 
     @property
     def digest(self) -> str:
         """A fingerprint of the state and a flood's records: the same on any device and split."""
-        return self._simulation.digest()
+        return self._native.digest()
 
     @property
     def state(self) -> Array:
         """A copy of the conserved variables, (variables, ny, nx)."""
         count = len(self.variable_names)
-        rows = self._home.wrap(self._simulation.fields(0, count, self._home.gpu))
+        rows = self._home.wrap(self._native.fields(0, count, self._home.gpu))
         return rows.reshape(count, -1, rows.shape[1])
 
     def _number_of(self, field: str) -> int:
@@ -206,23 +193,21 @@ class Simulation(Result):
 
     def field(self, name: str) -> Array:
         """A copy of one of `field_names`, (ny, nx). A flood's arrival_time is NaN where no water came."""
-        return self._home.wrap(self._simulation.fields(self._number_of(name), 1, self._home.gpu))
+        return self._home.wrap(self._native.fields(self._number_of(name), 1, self._home.gpu))
 
     def gather(self, name: str, rows: range, columns: range | None = None) -> NDArray[Any]:
         """Any cells of a field, for the first rank. Others get no rows."""
         columns = range(self.cells[0]) if columns is None else columns
         corners = columns.start, columns.stop, rows.start, rows.stop
-        return self._simulation.gather(self._number_of(name), corners).numpy(False)[
-            :: rows.step, :: columns.step
-        ]
+        return self._native.gather(self._number_of(name), corners).numpy(False)[:: rows.step, :: columns.step]
 
     def totals(self) -> dict[str, float]:
         """The integral of each conserved variable over the domain."""
-        return dict(zip(self.variable_names, self._simulation.totals(), strict=True))
+        return dict(zip(self.variable_names, self._native.totals(), strict=True))
 
     def ledger(self) -> dict[str, float]:
         """A flood's volumes: initial, in, out, stored, and the error that those leave unexplained."""
-        if (volumes := self._simulation.ledger()) is None:
+        if (volumes := self._native.ledger()) is None:
             raise InputError("only a flood keeps a ledger")
         return {
             "initial": volumes.initial,
@@ -234,7 +219,7 @@ class Simulation(Result):
 
     def settings(self) -> dict[str, Any]:
         """What decides the result, besides the arrays and the forcing."""
-        options = self._simulation.options
+        options = self._native.options
         physics = (
             ("gamma",)
             if self.equation == "euler"
@@ -250,6 +235,17 @@ class Simulation(Result):
             "sides": " ".join(side.kind.name for side in options.sides),
         } | {name: getattr(options, name) for name in (*physics, "gravity", "cfl", "theta")}
 
+    def figures(self) -> dict[str, Any]:
+        """What the command line prints."""
+        settings = self.settings()
+        return {name: settings[name] for name in ("equation", "scheme", "precision", "cells")} | {
+            "steps": self.steps,
+            "time": self.time,
+            "totals": self.totals(),
+            "ledger": self.ledger() if self.is_flood else None,
+            "digest": self.digest,
+        }
+
     def advance(self, until: float | None = None, *, steps: int | None = None) -> None:
         """Go on to the time `until`, or by `steps` steps: whichever comes first.
 
@@ -257,10 +253,10 @@ class Simulation(Result):
         """
         with together(self._ranks):
             end = math.inf if until is None else number(until, "until")
-            count = _ANY_STEPS if steps is None else max(-1, min(operator.index(steps), _ANY_STEPS - 1))
-        self._simulation.advance(end, count)
-        super().__init__(self._simulation.report)
+            count = _ANY_STEPS if steps is None else count_from(steps, "steps")
+        self._native.advance(end, count)
+        super().__init__(self._native.report)
 
     def save(self, checkpoint: str | PathLike[str], note: str = "") -> None:
         """Write a checkpoint, atomically. The resumed simulation has this `note`."""
-        self._simulation.save(checkpoint, note)
+        self._native.save(checkpoint, note)

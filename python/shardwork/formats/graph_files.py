@@ -1,17 +1,22 @@
-"""Writes a graph."""
+"""Writes a graph, and reads it back."""
 
 import io
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._arrays import Chunk
 from .._core import InputError
+from .._files import check_suffix, saved_figures, write_bytes
+from .._ids import id_column
 from .._ranks import gather, is_first, own_rank, together
-from .npz import write_result
+from .edges import EdgeTable
+from .npz import read_member, write_result
 
 if TYPE_CHECKING:
     from ..graph import Graph
@@ -20,19 +25,6 @@ GRAPH_SUFFIXES = (".npz", ".mtx", ".csv")
 _VERSION = 1
 _OUR_NAMES = {"label", "degree", "offsets", "neighbors", "labels", "weights", "positions", "shardwork"}
 _SCIPY_NAMES = {"indptr", "indices", "data", "format", "shape", "_is_array"}
-
-
-def graph_figures(graph: "Graph") -> dict[str, Any]:
-    return {
-        "vertices": graph.vertex_count,
-        "edges": graph.edge_count,
-        "loops": graph.loop_count,
-        "max_degree": graph.max_degree,
-        "degree_segments": graph.degree_segments,
-        "ids": "strings" if graph.has_string_labels else "integers",
-        "weighted": graph.weights is not None,
-        "digest": graph.digest,
-    }
 
 
 def _without_objects(column: NDArray[Any], ranks: _core.Ranks | None) -> NDArray[Any]:
@@ -62,7 +54,7 @@ def _write_npz(
     }
     write_result(
         path,
-        {"job": "graph", "version": _VERSION} | graph_figures(graph),
+        {"job": "graph", "version": _VERSION} | graph.figures(),
         {name: _without_objects(array, ranks) for name, array in arrays.items() if array is not None},
         whole,
         ranks,
@@ -83,7 +75,7 @@ def _write_table(
         except UnicodeError:
             raise InputError(f"{path}: some labels are not UTF-8; save as .npz") from None
         csv.write_csv(table, text, csv.WriteOptions(include_header=False, delimiter=separator))
-    _core.write_file(path, [np.frombuffer(text.getbuffer(), np.uint8)], ranks)
+    write_bytes(path, text.getbuffer(), ranks)
 
 
 def _write_matrix_market(path: Path, graph: "Graph", ranks: _core.Ranks | None) -> None:
@@ -101,8 +93,7 @@ def write_graph(
     """Collective. The graph gives NumPy arrays."""
     suffix = path.suffix.lower()
     with together(ranks):
-        if suffix not in GRAPH_SUFFIXES:
-            raise InputError(f"{path}: the name must end in one of {', '.join(GRAPH_SUFFIXES)}")
+        check_suffix(path, GRAPH_SUFFIXES)
         values = {name: np.asarray(column) for name, column in values.items()}
         for name, column in values.items():
             if name in _OUR_NAMES | _SCIPY_NAMES:
@@ -116,3 +107,51 @@ def write_graph(
     else:
         columns = {"label": graph.labels, "degree": np.diff(graph.offsets), **values}
         _write_table(path, ",".join(columns) + "\n", list(columns.values()), ",", ranks)
+
+
+@dataclass(frozen=True)
+class SavedGraph:
+    """This rank's share of the edges, and what else it takes to build the same graph."""
+
+    edges: EdgeTable
+    order: Literal["id", "degree"]
+    positions: NDArray[np.int64] | None
+    digest: str
+
+
+def read_graph(path: Path, ranks: _core.Ranks | None) -> SavedGraph:
+    """Collective. Every rank reads the whole .npz file."""
+    with together(ranks):
+        figures = saved_figures(path, "graph", _VERSION)
+        offsets, neighbors, labels = (read_member(path, name) for name in ("offsets", "neighbors", "labels"))
+        weights, positions = (
+            read_member(path, name) if name in figures["arrays"] else None
+            for name in ("weights", "positions")
+        )
+        rank, size = own_rank(ranks), ranks.size if ranks else 1
+        mine = slice(len(neighbors) * rank // size, len(neighbors) * (rank + 1) // size)
+        if labels.dtype.kind == "U":
+            import pyarrow as pa
+
+            labels = pa.array(labels, pa.large_string())  # which does not pad each copy to the longest
+        if not (
+            offsets.shape == (len(labels) + 1,)
+            and (offsets[0], offsets[-1]) == (0, len(neighbors))
+            and np.all(np.diff(offsets) >= 0)
+            and np.all((neighbors >= 0) & (neighbors < len(labels)))
+        ):
+            raise InputError(f"{path}: its offsets, neighbors and labels do not make a graph")
+        rows = np.repeat(np.arange(len(labels)), np.diff(offsets.clip(mine.start, mine.stop)))
+        ends = labels.take(rows), labels.take(neighbors[mine]), labels if is_first(ranks) else labels[:0]
+        sources, targets, vertices = ([Chunk(id_column(ids, str(path)))] for ids in ends)
+    return SavedGraph(
+        EdgeTable(
+            sources,
+            targets,
+            [] if weights is None else [Chunk(weights[mine], str(path), mine.start)],
+            vertices,
+        ),
+        "degree" if figures["degree_segments"] else "id",
+        positions,
+        figures["digest"],
+    )
