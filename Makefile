@@ -9,7 +9,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 install = .venv/bin/pip install --quiet --no-build-isolation -Cbuild-dir=build/dev \
 	-Ccmake.define.CMAKE_CUDA_ARCHITECTURES=$(CUDAARCHS)
 
-.PHONY: demo test race build lint format clean
+.PHONY: demo test test-install race build lint format clean
 
 demo: .venv/ready
 	scripts/require g++:g++ cmake:cmake
@@ -18,7 +18,12 @@ demo: .venv/ready
 
 test: build
 	OMP_WAIT_POLICY=passive ctest --test-dir build/dev --output-on-failure --parallel 2
-	OMP_WAIT_POLICY=passive .venv/bin/pytest -q -n 2 --dist worksteal -m '$(MARKS)'
+	OMP_WAIT_POLICY=passive .venv/bin/pytest -q -n 2 --dist worksteal -m 'not install$(if $(MARKS), and ($(MARKS)))'
+
+# The git URL gives the last commit, and the other routes the working tree.
+test-install: build
+	scripts/require ccache:ccache git:git make:make
+	.venv/bin/pytest -q -m install
 
 build: .venv/ready
 	scripts/require g++:g++ cmake:cmake mpirun:openmpi-bin mpicxx:libopenmpi-dev gtest/gtest.h:libgtest-dev

@@ -1,9 +1,11 @@
 """Runs the command line, and makes inputs that are the same on every machine."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +31,27 @@ def refusal(*arguments, ranks=None):
     lines = done.stderr.splitlines()
     (line,) = lines if ranks is None else [line for line in lines if line.startswith("shardwork:")]
     return line
+
+
+class Block(NamedTuple):
+    """Fenced code on a page of the manual."""
+
+    page: str
+    line: int
+    language: str
+    text: str
+
+    @property
+    def file_name(self):
+        """A block that shows a file names it in a comment on its first line."""
+        named = re.match(r"(?:#|//) (\S+\.\w+)\n", self.text)
+        return named and named[1]
+
+
+def blocks_of(page):
+    text = (ROOT / page).read_text()
+    fences = re.finditer(r"^ *```(\w*)\n(.*?)^ *```$", text, re.MULTILINE | re.DOTALL)
+    return [Block(page, text.count("\n", 0, fence.start()) + 1, *fence.groups()) for fence in fences]
 
 
 def hashed(count, seed=0):
