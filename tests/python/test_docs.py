@@ -1,0 +1,191 @@
+"""Runs the fenced code of README.md and docs/, on small files with the names that it uses."""
+
+import gzip
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pytest
+from knn_oracle import clustered
+from support import ROOT, blocks_of, hashed, run_python, uniform
+
+PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
+BLOCKS = [block for page in PAGES for block in blocks_of(page)]
+OUTPUT_FLAGS = "-o", "--plot", "--animation", "--checkpoint"
+
+# The commands that are not run here, by how they begin.
+RUN_BY_ANOTHER_TEST = {
+    "pip install .": "test_install.py::test_the_demo_runs_in_a_fresh_environment",
+    "shardwork demo": "test_cli.py::test_the_demo",
+    "cmake --preset release": "test_install.py::test_the_cpp_page_from_top_to_bottom",
+    "cmake --install build/release": "test_install.py::test_the_cpp_page_from_top_to_bottom",
+    "cmake -B build": "test_install.py::test_the_cpp_page_from_top_to_bottom",
+}
+NOT_RUN = {"srun ": "it needs a Slurm cluster", "make test": "it runs these tests"}
+
+POINTS = uniform((2000, 3)) * (40, 30, 4)
+EDGES = (hashed(600) % np.uint64(50)).astype(np.int64).reshape(-1, 2)
+
+
+def write_las(name):
+    laspy = pytest.importorskip("laspy")
+    scan = laspy.LasData(laspy.LasHeader(version="1.4", point_format=6))
+    scan.x, scan.y, scan.z = POINTS.T
+    scan.write(name)
+
+
+def write_ply(name):
+    properties = "".join(f"property double {axis}\n" for axis in "xyz")
+    np.savetxt(
+        name,
+        POINTS,
+        header=f"ply\nformat ascii 1.0\nelement vertex {len(POINTS)}\n{properties}end_header",
+        comments="",
+    )
+
+
+def write_csv(name):
+    np.savetxt(name, EDGES, "%d", ",", header="source,target", comments="")
+
+
+def write_snap(name):
+    with gzip.open(name, "wt") as file:
+        np.savetxt(file, EDGES, "%d", "\t", header="FromNodeId\tToNodeId")
+
+
+def write_parquet(name):
+    pytest.importorskip("pandas").DataFrame(EDGES, columns=["source", "target"]).to_parquet(name)
+
+
+def write_vectors(name):
+    np.save(name, clustered(300, 16, seed=len(name)))
+
+
+def write_valley(name):
+    rasterio = pytest.importorskip("rasterio")
+    rows, columns = np.mgrid[:10, :12]
+    place = {"crs": "EPSG:32632", "transform": rasterio.Affine(10, 0, 400_000, 0, -10, 5_000_000)}
+    with rasterio.open(name, "w", "GTiff", 12, 10, 1, dtype="float32", **place) as file:
+        file.write(np.float32(100 + 0.5 * abs(rows - 4.5) - 0.1 * columns), 1)
+
+
+INPUTS = {
+    "scan.laz": write_las,
+    "a.laz": write_las,
+    "b.laz": write_las,
+    "scan.ply": write_ply,
+    "edges.csv": write_csv,
+    "routes.csv": write_csv,
+    "votes.txt.gz": write_snap,
+    "edges.parquet": write_parquet,
+    "embeddings.npy": write_vectors,
+    "vectors.npy": write_vectors,
+    "new.npy": write_vectors,
+    "valley.tif": write_valley,
+    "storm.csv": lambda name: Path(name).write_text("time,rate\n0,40\n1800,0\n"),
+    "examples/jet.toml": lambda _: shutil.copytree(ROOT / "examples", "examples"),
+}
+
+
+def provide(text):
+    """Writes the files that the text names: those that the manual shows, and what they name in turn."""
+    shown = {block.file_name: block.text for block in BLOCKS if block.file_name}
+    for name in re.findall(r"[\w./]+", text):
+        if Path(name).exists():
+            continue
+        if name in shown:
+            Path(name).write_text(shown[name])
+            provide(shown[name])
+        elif name in INPUTS:
+            INPUTS[name](name)
+
+
+def blocks(*languages):
+    chosen = [block for block in BLOCKS if block.language in languages]
+    return pytest.mark.parametrize("block", chosen, ids=lambda block: f"{block.page}:{block.line}")
+
+
+def commands_of(block):
+    lines = block.text.replace("\\\n", " ").splitlines()
+    return [words for line in lines if (words := shlex.split(line, comments=True))]
+
+
+def entry_for(words, table):
+    return next((table[start] for start in table if " ".join(words).startswith(start)), None)
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+
+@blocks("sh")
+def test_commands(block, request):
+    for words in commands_of(block):
+        if entry_for(words, RUN_BY_ANOTHER_TEST | NOT_RUN):
+            continue
+        ranks = None
+        if words[:2] == ["mpirun", "-n"]:
+            request.getfixturevalue("mpi")
+            ranks, words = words[2], words[3:]
+        assert words[0] == "shardwork", f"say which test runs this, or why none can: {shlex.join(words)}"
+        provide(" ".join(words))
+        done = run_python("-m", *words, ranks=ranks)
+        assert done.returncode == 0 and "digest" in done.stdout, done.stderr
+        assert all(Path(name).stat().st_size for flag, name in pairwise(words) if flag in OUTPUT_FLAGS)
+
+
+@pytest.mark.parametrize("start", RUN_BY_ANOTHER_TEST | NOT_RUN)
+def test_commands_that_are_not_run_here(start):
+    assert any(
+        entry_for(words, {start: True})
+        for block in BLOCKS
+        if block.language == "sh"
+        for words in commands_of(block)
+    )
+    if start in NOT_RUN:
+        pytest.skip(f"{start.strip()}: {NOT_RUN[start]}")
+    file, test = RUN_BY_ANOTHER_TEST[start].split("::")
+    assert f"\ndef {test}(" in Path(__file__).with_name(file).read_text()
+
+
+@blocks("python")
+def test_python(block, capsys):
+    """A comment after `print` is a line of its output."""
+    provide(block.text)
+    exec(compile("\n" * block.line + block.text, ROOT / block.page, "exec"), {})
+    printed = capsys.readouterr().out.splitlines()
+    assert len(printed) >= block.text.count("print(")
+    assert set(re.findall(r"^print\(.*\)  # (.*)$", block.text, re.MULTILINE)) <= set(printed)
+
+
+@blocks("cpp")
+def test_cpp_compiles_with_the_public_headers_alone(block):
+    compiler = shutil.which(os.environ.get("CXX", "c++")) or pytest.skip("there is no C++ compiler")
+    command = compiler, "-std=c++20", "-fsyntax-only", f"-I{ROOT / 'include'}", "-xc++", "-"
+    done = subprocess.run(command, input=block.text, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+
+
+def test_every_other_block_is_a_file_that_is_used():
+    """Case files by a command above, and the C++ page's by test_install.py."""
+    run_here = [
+        words
+        for block in BLOCKS
+        if block.language == "sh"
+        for words in commands_of(block)
+        if words[0] == "shardwork"
+    ]
+    for block in BLOCKS:
+        if block.language == "toml":
+            assert any(block.file_name in words for words in run_here), block
+        elif block.language not in ("sh", "python"):
+            assert block.page == "docs/cpp.md" and block.language in ("cmake", "cpp") and block.file_name, (
+                block
+            )
+    assert 2 * len(BLOCKS) == sum((ROOT / page).read_text().count("```") for page in PAGES)
