@@ -34,7 +34,8 @@ def path_with(tools, folder):
 def files_in_git(*paths):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
-    return set(run("git", "ls-files", "--cached", "--others", "--exclude-standard", *paths, cwd=ROOT).split())
+    listed = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", *paths, cwd=ROOT)
+    return {name for name in listed.split("\0") if (ROOT / name).is_file()}
 
 
 @pytest.fixture(scope="module")
@@ -60,11 +61,12 @@ def bare_machine(folder):
     return {name: value for name, value in os.environ.items() if not any(hint in name for hint in hints)} | {
         "PATH": path_with(TOOLS, folder / "bin"),
         "CMAKE_TOOLCHAIN_FILE": str(folder / "toolchain.cmake"),
-        # With the same relative paths in every build, the library is compiled only once.
+        # With the same relative paths in each of pip's builds, they compile the library only once.
         "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
         "CCACHE_DIR": str(ROOT / "build" / "ccache"),
         "CCACHE_BASEDIR": str(folder),
         "TMPDIR": str(folder),
+        "PIP_CACHE_DIR": str(folder / "pip"),  # so that no wheel of an earlier run is taken
         "SKBUILD_BUILD_DIR": "build/release",
     }
 
