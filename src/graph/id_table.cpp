@@ -26,26 +26,33 @@ struct Cells {
   }
   SW_HD u64 after(u64 cell) const { return cell + 1 == capacity ? 0 : cell + 1; }
 
-  SW_HD u32 slot_of(u64 id) const { return slot_of(id, peek(cells + home(id))); }
+  /// An id's cell. Whoever claimed it must give it a slot before waiting for any other.
+  struct Found {
+    WordPair* cell;
+    u64 slot_after;  // the slot + 1, or 0 if it has yet to be written
+    bool is_claimed;
+
+    SW_HD void give(u64 slot) { atomic_store(&cell->second, slot_after = slot + 1); }
+    SW_HD u32 await_slot() {
+      while (slot_after == 0) slot_after = atomic_load(&cell->second);
+      return static_cast<u32>(slot_after - 1);
+    }
+  };
 
   /// `seen` is what its home has held.
-  SW_HD u32 slot_of(u64 id, WordPair seen) const {
+  SW_HD Found find(u64 id, WordPair seen) const {
     const u64 key = key_of(id);
     u64 cell = home(id);
     while (seen.first != key) {
       if (seen.first == 0) {
         seen = {claim_if_zero(&cells[cell].first, key), 0};
-        if (seen.first != 0) continue;
-        seen = {key, atomic_add(counter, 1) + 1};
-        atomic_store(&cells[cell].second, seen.second);
+        if (seen.first == 0) return {cells + cell, 0, true};
       } else {
         cell = after(cell);
         seen = peek(cells + cell);
       }
     }
-    while (seen.second == 0)
-      seen.second = atomic_load(&cells[cell].second);  // its finder is about to write it
-    return static_cast<u32>(seen.second - 1);
+    return {cells + cell, seen.second, false};
   }
 };
 
@@ -95,10 +102,15 @@ struct FrontWord {
 constexpr int add_threads = 128;
 constexpr int ids_per_thread = 2;
 
-// Bound by random reads, so a thread starts all of one kind before it waits for any.
+// Bound by random reads, so a thread starts all of one kind before it waits for any. A block draws
+// its new slots at once, since the one counter takes less than an addition a nanosecond.
 __global__ void __launch_bounds__(add_threads)
     add_kernel(const Cells table, u64* front, const IdBatch ids, Range range, u32* slots) {
   const i64 first = range.begin + (i64{blockIdx.x} * add_threads * ids_per_thread) + threadIdx.x;
+  __shared__ u32 claims;
+  __shared__ u64 first_slot;
+  if (threadIdx.x == 0) claims = 0;
+  __syncthreads();
   u64 id[ids_per_thread];
   FrontWord word[ids_per_thread];
   WordPair seen[ids_per_thread];
@@ -111,13 +123,26 @@ __global__ void __launch_bounds__(add_threads)
   for (int item = 0; item < ids_per_thread; ++item) {
     if (!word[item].matches()) seen[item] = peek(table.cells + table.home(id[item]));
   }
+  Cells::Found found[ids_per_thread];
+  u32 claim[ids_per_thread];
 #pragma unroll
   for (int item = 0; item < ids_per_thread; ++item) {
-    u32 slot = word[item].slot();
-    if (!word[item].matches()) {
-      slot = table.slot_of(id[item], seen[item]);
-      if (front != nullptr) word[item].offer(slot);
+    found[item] = word[item].matches() ? Cells::Found{nullptr, word[item].slot() + 1, false} : table.find(id[item], seen[item]);
+    if (found[item].is_claimed) claim[item] = atomic_add(&claims, 1);
+  }
+  __syncthreads();
+  if (claims > 0) {
+    if (threadIdx.x == 0) first_slot = atomic_add(table.counter, claims);
+    __syncthreads();
+#pragma unroll
+    for (int item = 0; item < ids_per_thread; ++item) {
+      if (found[item].is_claimed) found[item].give(first_slot + claim[item]);
     }
+  }
+#pragma unroll
+  for (int item = 0; item < ids_per_thread; ++item) {
+    const u32 slot = found[item].await_slot();
+    if (front != nullptr) word[item].offer(slot);
     const i64 index = first + (item * add_threads);
     if (slots != nullptr && index < range.end) __stcs(slots + index, slot);
   }
@@ -141,8 +166,10 @@ void add_range(Device& device, const Cells& table, const IdBatch& batch, Range r
     const i64 end = range.begin + task.end;
     for (i64 index = range.begin + task.begin; index < end; ++index) {
       if (index + lead < end) __builtin_prefetch(cells.cells + cells.home(ids[index + lead]));
-      const u32 slot = cells.slot_of(ids[index]);
-      if (slots != nullptr) slots[index] = slot;
+      const u64 id = ids[index];
+      Cells::Found found = cells.find(id, peek(cells.cells + cells.home(id)));
+      if (found.is_claimed) found.give(atomic_add(cells.counter, 1));
+      if (slots != nullptr) slots[index] = found.await_slot();
     }
   });
 }
