@@ -26,6 +26,9 @@ struct TextLayout {
   std::vector<bool> numeric;
   /// The lines above the rows, comments too, top first: the header is among them.
   std::vector<std::vector<std::string>> headers;
+  std::vector<std::string> names;  ///< a row that repeats these is an error
+  bool ids_are_integers = false;   ///< a row that looks like a footer or a gap is then an error, not a name
+  bool gaps_are_nan = false;       ///< an empty cell, or one such as NA, is then no error
 };
 
 /// Finds the separator, the header and the first row of a table of numbers.
@@ -36,6 +39,7 @@ struct TextLine {
   std::int64_t offset = 0;
   bool is_comment = false;
   std::vector<std::string> fields;
+  std::int64_t number = 0;  ///< from 1
 };
 
 struct TextSample {
@@ -65,11 +69,28 @@ std::optional<TextIds> read_text_ids(const std::filesystem::path& path, const Te
                                      const std::vector<int>& number_columns, std::int64_t begin,
                                      std::int64_t end);
 
+struct TextWords {
+  std::vector<Strings> ids;  ///< as they are written, without quotes
+  Slice numbers;
+};
+
+/// As read_text_ids, for ids of any spelling.
+TextWords read_text_words(const std::filesystem::path& path, const TextLayout& layout,
+                          const std::vector<int>& id_columns, const std::vector<int>& number_columns,
+                          std::int64_t begin, std::int64_t end);
+
+/// A column whose cells each hold `length` numbers, as "[0.1, 0.2]" or "[0.1 0.2]": float64.
+Slice read_text_lists(const std::filesystem::path& path, const TextLayout& layout, int column,
+                      std::int64_t length, std::int64_t begin, std::int64_t end);
+
 /// One column as it is written, without quotes.
 Strings read_text_strings(const std::filesystem::path& path, const TextLayout& layout, int column,
                           std::int64_t begin, std::int64_t end);
 
 /// The offset after `rows` rows from `layout.begin`. Throws if there are fewer.
 std::int64_t skip_text_rows(const std::filesystem::path& path, const TextLayout& layout, std::int64_t rows);
+
+/// The line, from 1, of a row that is counted from 0 at `layout.begin`. It reads the file down to there.
+std::int64_t line_of_text_row(const std::filesystem::path& path, const TextLayout& layout, std::int64_t row);
 
 }  // namespace shardwork

@@ -53,10 +53,14 @@ void bind_files(nb::module_& module) {
       .def_rw("least_fields", &TextLayout::least_fields)
       .def_rw("may_end_in_words", &TextLayout::may_end_in_words)
       .def_rw("separator", &TextLayout::separator)
-      .def_ro("numeric", &TextLayout::numeric)
+      .def_rw("numeric", &TextLayout::numeric)
+      .def_rw("names", &TextLayout::names)
+      .def_rw("ids_are_integers", &TextLayout::ids_are_integers)
+      .def_rw("gaps_are_nan", &TextLayout::gaps_are_nan)
       .def_prop_ro("headers", header_bytes);
   nb::class_<TextLine>(module, "TextLine")
       .def_ro("offset", &TextLine::offset)
+      .def_ro("number", &TextLine::number)
       .def_ro("is_comment", &TextLine::is_comment)
       .def_prop_ro("fields", [](const TextLine& line) { return as_bytes(line.fields); });
   nb::class_<TextSample>(module, "TextSample")
@@ -65,6 +69,16 @@ void bind_files(nb::module_& module) {
   nb::class_<TextIds>(module, "TextIds").def_ro("ids", &TextIds::ids).def_ro("numbers", &TextIds::numbers);
   module.def("sample_text", sample_text, WithoutGil());
   module.def("read_text_ids", read_text_ids, WithoutGil());
+  module.def(
+      "read_text_words",
+      [](const std::filesystem::path& path, const TextLayout& layout, const std::vector<int>& ids,
+         const std::vector<int>& numbers, i64 begin, i64 end) {
+        TextWords read = read_text_words(path, layout, ids, numbers, begin, end);
+        return std::pair(std::move(read.ids), std::move(read.numbers));
+      },
+      WithoutGil());
+  module.def("read_text_lists", read_text_lists, WithoutGil());
+  module.def("line_of_text_row", line_of_text_row, WithoutGil());
   module.def("read_text_strings", read_text_strings, WithoutGil());
   module.def("inspect_text", inspect_text, WithoutGil());
   module.def("read_text_numbers", read_text_numbers, WithoutGil());

@@ -73,9 +73,13 @@ class TextLayout:
     may_end_in_words: bool
     numeric: list[bool]
     headers: list[list[bytes]]
+    names: list[str]
+    ids_are_integers: bool
+    gaps_are_nan: bool
 
 class TextLine:
     offset: int
+    number: int
     is_comment: bool
     fields: list[bytes]
 
@@ -97,6 +101,19 @@ def read_text_ids(
     end: int,
     /,
 ) -> TextIds | None: ...
+def read_text_words(
+    path: str | PathLike[str],
+    layout: TextLayout,
+    ids: Sequence[int],
+    numbers: Sequence[int],
+    begin: int,
+    end: int,
+    /,
+) -> tuple[list[Strings], Slice]: ...
+def read_text_lists(
+    path: str | PathLike[str], layout: TextLayout, column: int, length: int, begin: int, end: int, /
+) -> Slice: ...
+def line_of_text_row(path: str | PathLike[str], layout: TextLayout, row: int, /) -> int: ...
 def read_text_strings(
     path: str | PathLike[str], layout: TextLayout, column: int, begin: int, end: int, /
 ) -> Strings: ...

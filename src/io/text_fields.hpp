@@ -11,6 +11,10 @@
 
 namespace shardwork::text {
 
+inline constexpr std::size_t longest_line = std::size_t{1} << 20;
+inline constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+inline constexpr const char* open_quote_cause = "a quote is not closed on its line: fields cannot span lines";
+
 inline bool is_blank(char letter) { return letter == ' ' || letter == '\t' || letter == '\r'; }
 
 inline std::string_view trimmed(std::string_view text) {
@@ -42,6 +46,7 @@ inline bool is_comment(std::string_view line) {
 
 /// False for comments and for rows whose cells are all empty.
 inline bool is_row(std::string_view line, char separator) {
+  if (!line.empty() && line.front() >= '0' && line.front() <= '9' && line.front() != separator) return true;
   const auto is_content = [=](char letter) {
     return !is_blank(letter) && letter != separator && letter != '"';
   };
@@ -91,6 +96,13 @@ class Fields {
   bool open_quote_ = false;
 };
 
+/// For a field that Fields took from this line.
+inline bool was_quoted(std::string_view line, std::string_view field) {
+  return trimmed({line.data(), field.data()}).ends_with('"');
+}
+
+inline bool is_list(std::string_view cell) { return cell.starts_with('[') && cell.ends_with(']'); }
+
 /// The whole field as a correctly rounded double.
 inline std::optional<double> parse_number(std::string_view field, bool decimal_comma) {
   std::array<char, 128> copy;
@@ -105,6 +117,13 @@ inline std::optional<double> parse_number(std::string_view field, bool decimal_c
   const auto [end, error] = std::from_chars(field.data(), last, value);
   if (error != std::errc() || end != last) return std::nullopt;
   return value;
+}
+
+/// Such as 1,234 or 1.234.
+inline bool could_group_thousands(std::string_view number, char mark) {
+  if (number.starts_with('-') || number.starts_with('+')) number.remove_prefix(1);
+  const std::size_t at = number.find(mark);
+  return at >= 1 && at <= 3 && number.size() == at + 4 && number.front() != '0';
 }
 
 inline std::string_view without_zero_fraction(std::string_view field) {

@@ -2,17 +2,20 @@
 // the rows start at the first line that has numbers where the later lines do.
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "device/message.hpp"
 #include "io/mapped_file.hpp"
 #include "io/text_fields.hpp"
+#include "io/text_lookalikes.hpp"
 #include "shardwork/text.hpp"
 
 namespace shardwork {
 namespace {
 
 constexpr std::size_t sampled_rows = 1000;
-constexpr std::size_t longest_line = std::size_t{1} << 20;
+constexpr std::size_t sampled_bytes = std::size_t{4} << 20;  // once there are a few rows
+constexpr std::size_t few_rows = 8;
 
 using Cells = std::vector<std::string_view>;
 
@@ -50,7 +53,27 @@ char most_regular_separator(const Cells& lines) {
   return best;
 }
 
+bool is_list_of_numbers(std::string_view cell) {
+  return text::is_list(cell) && cell.find(']') == cell.size() - 1 &&
+         cell.find_first_of(", ") != std::string_view::npos &&
+         text::trimmed(cell.substr(1)).find_first_of("+-.0123456789") == 0;
+}
+
+// The commas and blanks within a list separate no columns.
+std::optional<char> separator_around_lists(const Cells& lines) {
+  for (const char separator : separators) {
+    const auto is_row = [=](std::string_view line) { return text::is_row(line, separator); };
+    const auto has_list = [=](std::string_view line) {
+      return line.find('[') != std::string_view::npos && is_row(line) &&
+             std::ranges::any_of(split(line, separator), is_list_of_numbers);
+    };
+    if (3 * std::ranges::count_if(lines, has_list) > std::ranges::count_if(lines, is_row)) return separator;
+  }
+  return std::nullopt;
+}
+
 char choose_separator(const Cells& lines, bool may_hold_words) {
+  if (const std::optional<char> separator = separator_around_lists(lines)) return *separator;
   char best = ' ';
   i64 most_numbers = 0;
   for (const char separator : separators) {
@@ -100,11 +123,6 @@ std::vector<bool> find_numeric_columns(const std::vector<Cells>& rows) {
   return numeric;
 }
 
-bool marks_a_gap(std::string_view cell) {
-  constexpr std::array marks = {"NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "?"};
-  return std::ranges::find(marks, cell) != marks.end();
-}
-
 // True of 1.5m, 1.5D+00 and -1.#IND too, and with a typographic minus.
 bool starts_like_a_number(std::string_view cell) {
   for (const std::string_view sign : {"-", "+", "\xE2\x88\x92"}) {
@@ -113,23 +131,38 @@ bool starts_like_a_number(std::string_view cell) {
   return !cell.empty() && cell.front() >= '0' && cell.front() <= '9';
 }
 
+bool is_value(std::string_view cell) {
+  return looks_numeric(cell) || starts_like_a_number(cell) || text::marks_a_gap(cell);
+}
+
 // A damaged first row must count as a row, or it would be dropped as a title.
 bool is_data(const Cells& row, const std::vector<bool>& numeric) {
   i64 values = 0;
   i64 words = 0;
   for (std::size_t column = 0; column < std::min(row.size(), numeric.size()); ++column) {
     if (!numeric[column] || row[column].empty()) continue;
-    ++(looks_numeric(row[column]) || starts_like_a_number(row[column]) || marks_a_gap(row[column]) ? values
-                                                                                                   : words);
+    ++(is_value(row[column]) ? values : words);
   }
   if (values >= 2) return true;
   return values == 1 && row.size() == numeric.size() && (words == 0 || looks_numeric(row.front()));
 }
 
-bool could_group_thousands(std::string_view cell) {
-  if (cell.starts_with('-') || cell.starts_with('+')) cell.remove_prefix(1);
-  const std::size_t comma = cell.find(',');
-  return comma >= 1 && comma <= 3 && cell.size() == comma + 4 && cell.front() != '0';
+// Whatever stands above the header is a title, however many numbers it holds. Null without a header.
+const char* find_header(const std::vector<Cells>& rows, const std::vector<bool>& numeric) {
+  for (const Cells& row : rows) {
+    if (row.size() > 1 && std::ranges::all_of(row, looks_numeric)) break;
+    if (row.size() < numeric.size() || row.empty()) continue;
+    bool has_all_numbers = true;
+    bool has_all_names = true;
+    for (std::size_t column = 0; column < numeric.size(); ++column) {
+      if (!numeric[column]) continue;
+      has_all_numbers = has_all_numbers && looks_numeric(row[column]);
+      has_all_names = has_all_names && !is_value(row[column]);
+    }
+    if (has_all_numbers) break;
+    if (has_all_names) return row.front().data();
+  }
+  return nullptr;
 }
 
 // The first number with a comma, unless some other shows that the comma is the decimal mark.
@@ -139,25 +172,32 @@ std::optional<std::string_view> find_decimal_comma(const std::vector<Cells>& row
     for (const std::string_view cell : row) {
       if (cell.find(',') == std::string_view::npos || !text::parse_number(cell, true)) continue;
       if (!first) first = cell;
-      certain = certain || !could_group_thousands(cell);
+      certain = certain || !text::could_group_thousands(cell, ',');
     }
   }
   return first;
 }
 
-Cells sample_lines(const std::filesystem::path& path, std::string_view file, std::size_t at, char line_end) {
-  Cells lines;
-  for (std::size_t rows = 0; at < file.size() && rows < sampled_rows;) {
-    const std::string_view line = text::take_line(file.substr(0, at + longest_line + 1), at, line_end);
-    if (line.size() > longest_line || line.find('\0') != std::string_view::npos) {
-      throw InputError(message(path.string(), ": line ", text::line_number(file, line, line_end),
-                               ": this is not a UTF-8 text table (UTF-16, binary, or a line over 1 MiB)"));
+// No program writes 1.250 and 950 in one column, unless the point groups thousands. A number such as 0.5
+// anywhere shows that it does not.
+std::optional<std::string_view> find_thousands_point(const std::vector<Cells>& rows) {
+  std::map<std::size_t, std::string_view> padded;
+  std::vector<bool> has_integers;
+  for (const Cells& row : rows) {
+    has_integers.resize(std::max(has_integers.size(), row.size()));
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      const std::string_view cell = row[column];
+      if (!text::parse_number(cell, false)) continue;
+      const bool is_grouped = text::could_group_thousands(cell, '.');
+      if (!is_grouped && (cell.size() > 4 || !text::parse_integer(cell))) return std::nullopt;
+      if (!is_grouped && cell.size() > 1) has_integers[column] = true;
+      if (is_grouped && cell.ends_with('0')) padded.emplace(column, cell);
     }
-    if (text::trimmed(line).empty()) continue;
-    lines.push_back(line);
-    rows += text::is_comment(text::trimmed(line)) ? 0 : 1;
   }
-  return lines;
+  for (const auto& [column, cell] : padded) {
+    if (has_integers[column]) return cell;
+  }
+  return std::nullopt;
 }
 
 // The top of a file, split by its separator.
@@ -165,13 +205,43 @@ struct Top {
   Top(const std::filesystem::path& path, bool may_hold_words, char separator = 0)
       : name(path.string()), mapped(path), file(mapped.bytes()) {
     layout.begin = layout.end = std::ssize(file);
-    const std::string_view start = file.substr(0, longest_line);
+    const std::string_view start = file.substr(0, text::longest_line);
     if (start.find('\n') == std::string_view::npos && start.find('\r') != std::string_view::npos)
       layout.line_end = '\r';
-    lines = sample_lines(path, file, file.starts_with("\xEF\xBB\xBF") ? 3 : 0, layout.line_end);
+    sample_lines();
     layout.separator = separator != 0 ? separator : choose_separator(lines, may_hold_words);
     for (const std::string_view line : lines) {
-      if (is_row(line)) rows.push_back(split(line, layout.separator));
+      if (!is_row(line)) continue;
+      text::Fields fields(line, layout.separator);
+      while (!fields.done()) fields.next();
+      if (fields.has_open_quote()) refuse(line, text::open_quote_cause);
+      rows.push_back(split(line, layout.separator));
+    }
+  }
+
+  [[noreturn]] void refuse(std::string_view place, const std::string& cause) const {
+    throw InputError(message(name, ": line ", text::line_number(file, place, layout.line_end), ": ", cause));
+  }
+
+  void sample_lines() {
+    std::size_t at = file.starts_with(text::byte_order_mark) ? text::byte_order_mark.size() : 0;
+    std::size_t bytes = 0;
+    for (std::size_t found = 0;
+         at < file.size() && found < (bytes > sampled_bytes ? few_rows : sampled_rows);) {
+      const std::string_view line =
+          text::take_line(file.substr(0, at + text::longest_line + 1), at, layout.line_end);
+      if (line.size() > text::longest_line || line.find('\0') != std::string_view::npos)
+        refuse(line, "this is not a UTF-8 text table (UTF-16, binary, or a line over 1 MiB)");
+      if (text::trimmed(line).find_first_of("\r\n") != std::string_view::npos)
+        refuse(line, "lines end in both CR and LF");
+      if (line.find_first_not_of(" \t\r,;|\"") == std::string_view::npos) continue;
+      const bool is_comment = text::is_comment(text::trimmed(line));
+      // Of a very long run of comments only the last can be a header.
+      const bool is_full = bytes > sampled_bytes || lines.size() > 2 * sampled_rows;
+      if (is_comment && is_full && text::is_comment(text::trimmed(lines.back()))) lines.pop_back();
+      lines.push_back(line);
+      bytes += line.size();
+      found += is_comment ? 0 : 1;
     }
   }
 
@@ -190,11 +260,15 @@ struct Top {
     });
     layout.decimal_comma = decimal_comma;
     const auto with_comma = find_decimal_comma(rows, layout.decimal_comma);
-    if (!with_comma || layout.decimal_comma) return;
-    throw InputError(
-        message(name, ": line ", text::line_number(file, *with_comma, layout.line_end), ": ",
-                text::quoted_for_message(*with_comma),
-                " may hold a decimal comma or group thousands: say --decimal-comma, or save plain numbers"));
+    if (layout.decimal_comma) return;
+    if (with_comma) {
+      refuse(*with_comma,
+             text::quoted_for_message(*with_comma) +
+                 " may hold a decimal comma or group thousands: say --decimal-comma, or save plain numbers");
+    }
+    const bool is_from_spreadsheet = layout.separator == ';' || layout.separator == '\t';
+    if (const auto grouped = is_from_spreadsheet ? find_thousands_point(rows) : std::nullopt)
+      refuse(*grouped, text::quoted_for_message(*grouped) + " seems to group thousands: save plain numbers");
   }
 
   std::string name;
@@ -213,18 +287,24 @@ TextLayout inspect_text(const std::filesystem::path& path, bool decimal_comma) {
   layout.numeric = find_numeric_columns(top.rows);
   if (layout.numeric.empty() && top.rows.size() > 1)
     throw InputError(top.name + ": found no rows of numbers");
+  const char* header = find_header(top.rows, layout.numeric);
   for (const std::string_view line : top.lines) {
     const Cells cells = top.fields_of(line);
+    const bool is_title = header != nullptr && line.data() < header;
     const bool is_below_header = !layout.headers.empty() &&
                                  layout.headers.back().size() == layout.numeric.size() &&
                                  layout.separator != ' ';
-    if (top.is_row(line) && !cells.empty() &&
-        (is_data(cells, layout.numeric) || (is_below_header && starts_like_a_number(cells.front())))) {
+    const bool is_first_row =
+        top.is_row(line) && !cells.empty() &&
+        (is_data(cells, layout.numeric) || (is_below_header && starts_like_a_number(cells.front())));
+    if (!is_title && (is_first_row || text::is_row_in_disguise(line, layout))) {
       layout.begin = line.data() - top.file.data();
       break;
     }
     if (!top.rows.empty() && !cells.empty()) layout.headers.emplace_back(cells.begin(), cells.end());
   }
+  if (layout.begin == layout.end && !layout.numeric.empty())
+    throw InputError(top.name + ": found no rows of numbers");
   top.settle_decimal_mark(decimal_comma);
   return layout;
 }
@@ -232,10 +312,13 @@ TextLayout inspect_text(const std::filesystem::path& path, bool decimal_comma) {
 TextSample sample_text(const std::filesystem::path& path, bool decimal_comma, char separator) {
   Top top(path, true, separator);
   std::vector<TextLine> lines;
+  const char* counted = top.file.data();
+  i64 number = 1;
   for (const std::string_view line : top.lines) {
     const Cells cells = top.fields_of(line);
     if (cells.empty()) continue;
-    lines.push_back({line.data() - top.file.data(), !top.is_row(line), {cells.begin(), cells.end()}});
+    number += std::count(std::exchange(counted, line.data()), line.data(), top.layout.line_end);
+    lines.push_back({line.data() - top.file.data(), !top.is_row(line), {cells.begin(), cells.end()}, number});
     if (top.is_row(line)) top.layout.begin = std::min(top.layout.begin, lines.back().offset);
   }
   top.settle_decimal_mark(decimal_comma);

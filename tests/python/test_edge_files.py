@@ -82,6 +82,13 @@ def test_real_graphs(data, device, name, expected):
         ("Source,Target,Id\n1,2,3\n", [(1, 2)]),
         ("source,target,count,weight\n1,2,3,4\n", [(1, 2, 4)]),
         ("# edges from source to target\n1 2 3 4 5\n", [(1, 2, 3)]),
+        ("Edge list\nsource target\nann bob\n", [("ann", "bob")]),
+        ("Rome [1]\tOslo [2]\nOslo [2]\tRome [1]\n", [("Rome [1]", "Oslo [2]"), ("Oslo [2]", "Rome [1]")]),
+        ("Routes, March\nfrom,to\nann,bob\n", [("ann", "bob")]),
+        (",0,1\n0,5,6\n1,6,7\n", [(5, 6), (6, 7)]),
+        ("1 2\n#3 4\n2 3\n", [(1, 2), (2, 3)]),
+        ("source,target\nann,bob\n# bob,cy\n", [("ann", "bob")]),
+        ('1 2\n2 3\n"end" "NA"\n', [("1", "2"), ("2", "3"), ("end", "NA")]),
     ],
 )
 def test_text(tmp_path, name, text, expected):
@@ -113,11 +120,39 @@ def test_text(tmp_path, name, text, expected):
         ("a.txt", "1.0e+00 2.0e+00\n", "through a float"),
         ("a.sif", "A pp B\n", "not from .sif"),
         ("a.parquet", "1 2\n", "not a Parquet table"),
+        ("a.csv", "1,\n2,3\n3,4\n", "line 1: column 2 is empty"),
+        ("a.tsv", "about 1\t2\n2\t3\n3\t1\n", "line 1: there are 3 fields"),
+        ("a.csv", "source,target,weight\n1,2,\n2,3,\n3,1,5\n", "line 2: column 3 is empty"),
+        ("a.csv", "0,1,2\n5,6,0.5\n", "line 1: .*a header or an edge"),
+        ("a.csv", '"Ann\nLee",Bob\nBob,Cy\n', "line 1: .*cannot span lines"),
+        ("a.csv", "source,target\nann,bob\nSource,Target\nbob,cy\n", "line 3: another file starts"),
+        ("a.tsv", "1\t2\n2\t3.000\n3.000\t1\n", "line 3: .*groups thousands"),
+        ("a.tsv", "1E+00\t2\n2E+00\t3\n", "line 1: .*through a float"),
+        ("a.txt", "#ai #ml\nbob #ai\n", "line 1: .*Quote ids"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(tmp_path, name, text, cause):
     with pytest.raises(sw.InputError, match=f"{name}: .*{cause}"):
         read(tmp_path, text, name)
+
+
+@pytest.mark.parametrize("rows", [3, 1500])
+@pytest.mark.parametrize(
+    ("row", "stray", "cause"),
+    [
+        *(
+            ("1 2", stray, "among integer ids")
+            for stray in ("source target", "(3 rows)", "total: 3", "exported 2024-01-01")
+        ),
+        *(("1 2", f"1 {gap}", f"'{gap}' among integer ids") for gap in ("NaN", "NULL", "#REF!", "2.5")),
+        ("1.0 2.0", "1.5 2.0", "'1.5' is not"),
+        ("ann bob", "#ai bob", "is '#ai' in a comment"),
+        ("ann,bob,1", "%,bob,2", "is '%' in a comment"),
+    ],
+)
+def test_a_stray_line_is_named_wherever_it_is(tmp_path, rows, row, stray, cause):
+    with pytest.raises(sw.InputError, match=f"line {rows + 1}: .*{cause}"):
+        read(tmp_path, f"{row}\n" * rows + f"{stray}\n{row}\n")
 
 
 def test_options_settle_what_is_ambiguous(tmp_path):

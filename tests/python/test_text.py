@@ -44,6 +44,10 @@ def read(folder, text, **options):
         "# id x y z\n1,694386.212,5155487.512,381.036\n2,-1.5,2,30\n",
         "x,y,z\n-,-,-\n" + ROWS,
         "2\n" + SPACED,
+        "Exported 2024-03-12 10:15\nx y z\n" + SPACED,
+        "0,1,2\n694386.212,5155487.512,381.036\n-1.5,2.0,30.0\n",
+        ",0,1,2\n0,694386.212,5155487.512,381.036\n1,-1.5,2,30\n",
+        pytest.param("# note\n" * 5000 + "# z y x\n381.036 5155487.512 694386.212\n30 2 -1.5", id="comments"),
         "x;y;z\n" + ROWS.replace(",", ";").replace(".", ","),
         SPACED.replace(".", ","),
         '"694386,212","5155487,512","381,036"\n"-1,5",2,30\n',
@@ -93,6 +97,12 @@ def test_no_rows(tmp_path, text):
         ("x,y,z,x\n1,2,3,4\n", "several columns are named 'x'"),
         ("some words\nand more words\n", "no rows of numbers"),
         (ROWS.encode("utf-16"), "UTF-16"),
+        ("0,1,2\n7,8,9\n", "line 1: is '0 1 2' pandas' header or a row"),
+        ("0,1,2\n0.5,1.5,2.5\n" * 2, "line 3: another file starts"),
+        ("950;1;2\n1.420;3;4\n", "line 2: '1.420' seems to group thousands"),
+        ("colour,x,y,z\n#ff0000,1,2,3\nred,4,5,6\n", "line 2: is '#ff0000' in a comment"),
+        ("1 2\n3 4\nx y z\n" + SPACED, "line 1: there are 2 fields"),
+        ("x,y,z\na,1,b\na,b,1\n", "no rows of numbers"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, cause):
@@ -104,6 +114,20 @@ def test_options_settle_what_is_ambiguous(tmp_path):
     assert read(tmp_path, "1,234;2,500;3,000\n", decimal_comma=True) == [[1.234, 2.5, 3]]
     assert read(tmp_path, "id,a,b,c\n1,2,3,4\n", columns=["C", "a", "b"]) == [[4, 2, 3]]
     assert read(tmp_path, "1,2,3,4\n", columns=[2, 3, 4]) == [[2, 3, 4]]
+
+
+@pytest.mark.parametrize("text", ["0 1 2\n3 4 5\n", "0,1,2\n3,4,5\n", "x,y,z\n0,1,2\n3.0,4.0,5.0\n"])
+def test_a_point_may_be_0_1_2(tmp_path, text):
+    assert read(tmp_path, text) == [[0, 1, 2], [3, 4, 5]]
+
+
+def test_rows_with_gaps_are_skipped_and_counted_on_request(tmp_path):
+    (tmp_path / "scan.csv").write_text("x,y,z\n,2,3\n1,2,3\n4,NA,6\n7,8,\n#N/A,1,1\n5,5,5\n")
+    cloud = sw.read_points(tmp_path / "scan.csv", skip_invalid=True)
+    grid = sw.voxelize(cloud, skip_invalid=True, device="cpu")
+    assert (grid.coords.tolist(), grid.skipped_count) == ([[1, 2, 3], [5, 5, 5]], 4)
+    with pytest.raises(sw.InputError, match="line 3: column 2 holds 'oops'"):
+        read(tmp_path, ROWS + "1,oops,3\n", skip_invalid=True)
 
 
 @given(

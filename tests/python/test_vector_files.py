@@ -58,6 +58,13 @@ WRITERS = {
         path, sep=" ", index_label=False, quoting=2
     ),
     "from r.csv": lambda path: frame(columns=NAMES).to_csv(path, index_label=False),
+    "lists.csv": lambda path: pd.DataFrame({"text": "a, b", "v": VECTORS.tolist(), "n": 3}).to_csv(path),
+    "arrays.tsv": lambda path: pd.DataFrame({"v": list(VECTORS * 1.0)}).to_csv(path, sep="\t", header=False),
+    "empty notes.csv": lambda path: frame(columns=NAMES).assign(note=None).to_csv(path, index_label="id"),
+    "units.csv": lambda path: path.write_text(
+        frame(columns=NAMES).assign(label="a").to_csv(index_label="id").replace("\n", "\n,m,m,m,m,m,m,\n", 1)
+    ),
+    "titled.csv": lambda path: np.savetxt(path, VECTORS, "%.1f", ",", header="A,b,c,d,e", comments=""),
     "excel.csv": lambda path: path.write_text(
         "Embeddings, March\n\n" + (frame(columns=NAMES) * 1.0).to_csv(sep=";", decimal=",", index=False),
         encoding="utf-8-sig",
@@ -106,8 +113,15 @@ def test_columns_are_chosen_or_named_as_ignored(tmp_path):
         ("a.csv", b"1,2,3\n4,,6\n7,8,9\n", "line 2"),
         ("a.csv", b"1,2,3\n4,5,6\n7,8,9,10\n", "line 3"),
         ("a.csv", b"1,2,3\n4,5,nan\n7,8,9\n", "row 1, column 2 is NaN"),
+        ("a.csv", b"a,b,c\n1,,3\n4,,6\n7,8,9\n", "line 2: column 2 is empty"),
+        ("a.csv", b"a,b,c\n1,2,\n4,5,\n7,8,9\n", "line 2: column 3 is empty"),
         ("a.csv", b"", "no rows"),
-        ("a.csv", b'text,embedding,tokens\na,"[0.1, 0.2]",3\nb,"[0.3, 0.1]",4\n', "lists as text"),
+        ("a.csv", b'v\n"[1, 2]"\n"[1, 2, 3]"\n', "line 3: .*has 3 numbers, and the first 2"),
+        ("a.csv", b"v\n[1. 2. ... 8. 9.]\n", r"line 2: .*holds '\.\.\.'"),
+        ("a.csv", b"id,v\n1,[1, 2]\n", "line 2: a list must be quoted"),
+        ("a.csv", b'id,v\n1,"[1. 2.\n 3.]"\n', "line 2: .*cannot span lines"),
+        ("a.csv", b"u,v\n[1 2],[3 4]\n", "choose one column of lists"),
+        ("a.txt", b"# 1 2\ncat 3 4\nowl 5 6\n", "line 1: is '#' in a comment"),
         ("a.txt", b"cat 1 2\n#dog 3 4\nowl 5 6\n", "'#dog' in a comment"),
         ("a.npz", b"", "not from .npz"),
     ],

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,6 +31,7 @@ _TABLES = {
     "rain": ("rate",),
     "output": ("every", "times", "gauge_every", "arrival_depth"),
 }
+_MOST_BYTES = 16 << 20
 _LISTS = ("region", "inflow", "gauge")
 _TOP_KEYS = ("case", "equation", "until", "precision", "seed", *_PASSED_ON, *_TABLES, *_LISTS)
 
@@ -49,21 +51,51 @@ class Case:
     inputs: list[Path] = field(default_factory=list)
 
 
+def _with_lower_case_keys(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_with_lower_case_keys, value))
+    if not isinstance(value, dict):
+        return value
+    table = {}
+    for key, each in value.items():
+        if key.lower() in table:
+            raise InputError(f"{key.lower()!r} is given twice, in different letter cases")
+        table[key.lower()] = _with_lower_case_keys(each)
+    return table
+
+
+def _read_toml(path: Path) -> tuple[str, dict[str, Any]]:
+    try:
+        with reading(path):
+            if path.stat().st_size > _MOST_BYTES:
+                raise InputError("a case file is at most 16 MiB")
+            text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = 1 + error.object.count(b"\n", 0, error.start)
+        raise InputError(
+            f"line {line}: this is not UTF-8 (UTF-16, or an older code page): save it so"
+        ) from None
+    try:
+        return text, _with_lower_case_keys(tomllib.loads(text))
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    except RecursionError:
+        raise InputError("its lists or tables are nested too deeply") from None
+
+
 class _CaseReader:
     def __init__(self, path: Path, ranks: Ranks | None) -> None:
         self._path, self._ranks = path, ranks
-        with reading(path):
-            text = path.read_text(encoding="utf-8-sig")
-        self._top = tomllib.loads(text)
+        text, self._top = _read_toml(path)
         self._check_keys()
         if ("case" in self._top) + ("equation" in self._top or "terrain" in self._top) != 1:
             raise InputError("give either an equation or a terrain, or a built-in case to vary")
-        equation = str(self._top.get("case", self._top.get("equation", "shallow-water")))
+        equation = str(self._top.get("case", self._top.get("equation", "shallow-water"))).lower()
         self.case = Case(
             path.name,
             equation,
             Schedule(),
-            {"dtype": self._top.get("precision", "float32")},
+            {"dtype": str(self._top.get("precision", "float32")).lower()},
             text=text,
             inputs=[path],
         )
@@ -91,7 +123,7 @@ class _CaseReader:
         return dict(self._top.get(name, {}))
 
     def _file(self, name: Any, key: str) -> Path:
-        if not isinstance(name, str):
+        if not isinstance(name, str) or re.search(r"[\0-\x1f]", name):
             raise InputError(f"{key} must name a file, not {name!r}")
         self.case.inputs.append(self._path.parent / name)
         return self.case.inputs[-1]
@@ -118,7 +150,7 @@ class _CaseReader:
         if "file" in table:
             if cells or "grid" in self._top:
                 raise InputError("the terrain decides the grid, so cells and [grid] cannot be given")
-            if table.get("units", "metres") not in ("metres", "meters", "m"):
+            if str(table.get("units", "metres")).lower() not in ("metres", "meters", "m"):
                 raise InputError(f"the terrain's units can only be metres, not {table['units']!r}")
             grid = raster_grid(path := self._file(table["file"], "the terrain's file"), "units" in table)
             self.case.crs = grid.crs
@@ -134,7 +166,7 @@ class _CaseReader:
             if grid and isinstance(manning, str)
             else number(manning, "manning")
         )
-        self._arguments["nodata"] = table.get("nodata", "wall")
+        self._arguments["nodata"] = str(table.get("nodata", "wall")).lower()
         return grid
 
     def _read_grid(self, cells: tuple[int, int] | None, state: Any) -> None:
@@ -245,5 +277,5 @@ def load_case(name: str, cells: tuple[int, int] | None, ranks: Ranks | None) -> 
         )
     try:
         return _CaseReader(path, ranks).read(cells)
-    except (InputError, tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -76,7 +76,10 @@ def choose_columns(
     others = [
         column for column in (named or range(len(numeric))) if column not in ends and column < len(numeric)
     ]
-    weights = [column for usual in _WEIGHTS for column in others if names and stems[column] == usual]
+    # Even if the rows leave it empty, so that its gaps are named.
+    weights = [
+        column for usual in _WEIGHTS for column in named if column not in ends and stems[column] == usual
+    ]
     if not weights and (
         not names or (len(others) == 1 and not _NEVER_A_WEIGHT.search(names[others[0]].lower()))
     ):

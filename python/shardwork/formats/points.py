@@ -49,7 +49,9 @@ class PointCloud:
         return np.concatenate([chunk.array for chunk in self.chunks])
 
 
-def _open(path: Path, columns: Sequence[str | int] | None, decimal_comma: bool) -> PointFile:
+def _open(
+    path: Path, columns: Sequence[str | int] | None, decimal_comma: bool, skip_invalid: bool
+) -> PointFile:
     suffix = path.suffix.lower()
     if suffix in _OTHER_FORMATS:
         raise InputError(
@@ -58,7 +60,11 @@ def _open(path: Path, columns: Sequence[str | int] | None, decimal_comma: bool) 
     if columns is not None and suffix in _OPENERS:
         raise InputError(f"{path}: columns can be chosen in text files only")
     with reading(path):
-        return _OPENERS[suffix](path) if suffix in _OPENERS else open_text(path, columns, decimal_comma)
+        return (
+            _OPENERS[suffix](path)
+            if suffix in _OPENERS
+            else open_text(path, columns, decimal_comma, skip_invalid)
+        )
 
 
 def _check_colours(names: Sequence[str], columns: Sequence[Sequence[Column]], ranks: Ranks | None) -> None:
@@ -82,19 +88,21 @@ def read_points(
     optional_attributes: Sequence[str] = (),
     columns: Sequence[str | int] | None = None,
     decimal_comma: bool = False,
+    skip_invalid: bool = False,
     comm: Comm = None,
 ) -> PointCloud:
     """Read PLY, LAS, LAZ, .npy and delimited text files, end to end; with `comm`, each rank its own part.
 
     Every file must have the `attributes`; `optional_attributes` are read if every file has them.
-    In text, `columns` picks x, y and z by name or by number, from 1.
+    In text, `columns` picks x, y and z by name or by number, from 1, and with `skip_invalid` an empty
+    cell is NaN, for `voxelize(skip_invalid=True)` to skip and count.
     """
     ranks = ranks_of(comm)
     with together(ranks):
         files = listed(paths)
         if columns is not None and len(columns) != 3:
             raise InputError(f"columns must name x, y and z: three, not {len(columns)}")
-        opened = [_open(path, columns, decimal_comma) for path in files]
+        opened = [_open(path, columns, decimal_comma, skip_invalid) for path in files]
         names = [
             name.strip().lower() for name in ([attributes] if isinstance(attributes, str) else attributes)
         ]

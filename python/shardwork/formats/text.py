@@ -8,6 +8,7 @@ from .. import _core
 from .._core import InputError
 from .point_file import AXES, Column
 from .shares import Share
+from .text_header import has_counted_header, take_header, top_rows
 
 _AXIS_NAMES = (
     ("x", "easting", "east"),
@@ -86,9 +87,12 @@ def _hold_rows_to(layout: _core.TextLayout, width: int) -> None:
     layout.least_fields = len(layout.numeric) if layout.separator == " " and all(layout.numeric) else 0
 
 
-def open_text(path: Path, columns: Sequence[str | int] | None, decimal_comma: bool) -> TextRows:
+def open_text(
+    path: Path, columns: Sequence[str | int] | None, decimal_comma: bool, gaps_are_nan: bool = False
+) -> TextRows:
     """`columns` gives x, y and z by name or by number, from 1."""
     layout = _core.inspect_text(path, decimal_comma)
+    layout.gaps_are_nan = gaps_are_nan
     headers = [_names_in(line, layout.separator) for line in layout.headers]
     width = len(layout.numeric)
     if not width and len(headers) > 1 and len(headers[-1]) == len(headers[-2]) > 2:
@@ -104,6 +108,9 @@ def open_text(path: Path, columns: Sequence[str | int] | None, decimal_comma: bo
             return TextRows(path, layout, axes, header)
 
     header = next((header for header in reversed(headers) if len(header) == width), [])
+    if has_counted_header(path, layout, rows := top_rows(path, layout)):
+        has_index = take_header(path, layout, rows)[0] == ""
+        layout.numeric, header = [not has_index and layout.numeric[0], *layout.numeric[1:]], []
     if len(by_number) == 3 and all(0 <= column < max(width, 3) for column in by_number):
         axes = by_number
     elif columns is not None:

@@ -1,6 +1,5 @@
 """Vectors in tables, as delimited text or Parquet: which columns belong to them."""
 
-import mmap
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,8 +12,11 @@ from .._core import InputError
 from .parquet import index_names, read_share
 from .point_file import Column
 from .shares import Share
+from .text_header import decoded, has_counted_header, is_float, take_header, top_rows
+from .vector_lists import find_lists, holds_a_list
 
 _NOT_FEATURES = re.compile(r"|unnamed: ?0|id|index|idx|label|labels|target|class|row_?id")
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?(e[-+]\d+)?")
 _NUMBERS = re.compile(r"(\d+)(?:-(\d+))?")
 
 
@@ -61,95 +63,91 @@ def _choose_columns(
     return chosen, [name or f"column {column + 1}" for column, name in enumerate(names) if column not in kept]
 
 
-def _first_rows(path: Path, layout: _core.TextLayout) -> list[list[str]]:
-    lines = _core.sample_text(path, True, layout.separator).lines[:40]
-    rows = [line.fields for line in lines if line.offset >= layout.begin and not line.is_comment]
-    return [[field.decode(errors="replace").strip() for field in row] for row in rows]
-
-
 def _is_header_of_numbers(
     first: Sequence[str], others: Sequence[Sequence[str]], numeric: Sequence[bool]
 ) -> bool:
-    """Columns may be named by wavelengths, or by pandas' 0, 1, 2, which read as a row of numbers."""
+    """Columns may be named by wavelengths, which read as a row of numbers."""
     if any(
         is_numeric and name and _NOT_FEATURES.fullmatch(name.lower())
         for name, is_numeric in zip(first, numeric, strict=False)
     ):
         return True
-    if first[0] == "" and [row[0] for row in others[:2]] in (["0", "1"], ["1", "2"]):
-        return True
-    counted = [field for field in first if field.isdecimal()]
-    if counted != [str(column) for column in range(len(counted))] or len(counted) < min(
-        max(2, sum(numeric)), 5
-    ):
-        return False
-    has_fractions = any(re.search(r"\d[.,]\d", field) for row in others for field in row)
-    return len(counted) > 4 or has_fractions or first[0] == ""
+    return first[0] == "" and [row[0] for row in others[:2]] in (["0", "1"], ["1", "2"])
 
 
 def _column_names(path: Path, layout: _core.TextLayout, rows: Sequence[list[str]]) -> list[str]:
+    """There may be more names than the rows have fields, if they leave their last ones empty."""
     width = len(layout.numeric)
-    if len(rows[0]) == width and _is_header_of_numbers(rows[0], rows[1:], layout.numeric):
-        layout.begin = _core.skip_text_rows(path, layout, 1)
-        return rows[0]
+    if (len(rows[0]) == width and _is_header_of_numbers(rows[0], rows[1:], layout.numeric)) or (
+        has_counted_header(path, layout, rows)
+    ):
+        return take_header(path, layout, rows)
     with path.open("rb") as file:
         file.seek(layout.begin)
         may_lack_a_name = layout.separator != " " or file.read(1) == b'"'  # R gives its row names none
-    headers = [
-        [field.decode(errors="replace").strip() for field in line] for line in reversed(layout.headers)
+    row_names = [row[0] for row in rows]
+    may_lack_a_name &= len(set(row_names)) == len(rows) and not (
+        layout.numeric[0] and any(map(is_float, row_names))
+    )
+    headers = [decoded(line) for line in reversed(layout.headers)]
+    full = [
+        names for names in headers if len(names) == width or (len(names) > width and layout.separator != " ")
     ]
-    fitting = [
-        [""] * (width - len(names)) + names
-        for names in headers
-        if len(names) == width or (may_lack_a_name and len(names) == width - 1 > 1)
+    # A title may have one field too few as well, so only the lowest line can be R's header.
+    short = [["", *names] for names in headers[:1] if may_lack_a_name and len(names) == width - 1 > 1]
+    # The lowest is the header, unless it is a row of units under one that names an id or a label.
+    marked = [
+        names for names in full if any(name and _NOT_FEATURES.fullmatch(name.lower()) for name in names)
     ]
-    # The lowest is the header, unless it is a row of units under one that marks an index.
-    marked = [names for names in fitting if _NOT_FEATURES.fullmatch(names[0].lower())]
-    return (marked or fitting or [[f"column {column + 1}" for column in range(width)]])[0]
+    indexed = [names for names in full if not names[0]]
+    return (marked or indexed or full or short or [[f"column {column + 1}" for column in range(width)]])[0]
+
+
+def _is_numbers_with_gaps(rows: Sequence[list[str]], column: int) -> bool:
+    """However many its gaps, such a column must not be left out as one of words."""
+    cells = [cell for row in rows for cell in row[column : column + 1] if cell not in ("", "NA")]
+    return bool(cells) and all(_NUMBER.fullmatch(cell) for cell in cells)
 
 
 def _refuse_lists_as_text(path: Path, names: Sequence[str], values: Sequence[Any]) -> None:
     for name, value in zip(names, values, strict=False):
-        if isinstance(value, str) and re.match(r"\[\s*[-+.\d]", value):
-            raise InputError(
-                f"{path}: {name} holds lists as text: parse them, and save as Parquet lists or .npy"
-            )
+        if holds_a_list(value):
+            raise InputError(f"{path}: {name} holds lists as text: parse them, and save as Parquet lists")
 
 
-def _refuse_rows_in_comments(path: Path, layout: _core.TextLayout, stretch: tuple[int, int]) -> None:
-    """Such as the vector of a hashtag. Passing over it would shift every later id."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
-        for found in re.compile(rb"\n((?:[#%]|//)[^\r\n]*)").finditer(
-            text, max(0, stretch[0] - 1), stretch[1]
-        ):
-            fields = found[1].split(None if layout.separator == " " else layout.separator.encode())
-            if (
-                not layout.numeric[0]
-                and len(fields) == len(layout.numeric)
-                and re.fullmatch(rb"[-+.,\deE]+", fields[-1].strip())
-            ):
-                raise InputError(
-                    f"{path}: is '{fields[0].decode(errors='replace')}' in a comment? Quote labels "
-                    "that start with #, % or //"
-                )
+def _read_lists(path: Path, share: Share, wanted: Sequence[str | int] | None) -> Table | None:
+    if (table := find_lists(path)) is None:
+        return None
+    lists = [bool(cell) for cell in table.first_lists]
+    chosen = _listed_columns(path, wanted, table.names) if wanted else np.flatnonzero(lists).tolist()
+    if not any(lists[column] for column in chosen):
+        return None
+    if len(chosen) > 1:
+        raise InputError(f"{path}: choose one column of lists with --columns, and no other")
+    ignored = [
+        name or f"column {column + 1}" for column, name in enumerate(table.names) if column not in chosen
+    ]
+    return Table(table.read(chosen[0], share), [table.names[chosen[0]]], [] if wanted else ignored)
 
 
 def read_text_vectors(
     path: Path, share: Share, wanted: Sequence[str | int] | None, decimal_comma: bool
 ) -> Table:
-    with path.open("rb") as file:
-        _refuse_lists_as_text(
-            path, ["a column"], re.findall(r'"(\[[^"]*)', file.read(1 << 16).decode(errors="replace"))
-        )
+    if lists := _read_lists(path, share, wanted):
+        return lists
     layout = _core.inspect_text(path, decimal_comma)
-    if not layout.numeric or not (rows := _first_rows(path, layout)):
+    if not layout.numeric or not (rows := top_rows(path, layout)):
         raise InputError(f"{path}: found no rows of numbers")
     names = _column_names(path, layout, rows)
-    chosen, ignored = _choose_columns(path, names, layout.numeric, wanted)
-    layout.most_fields = len(layout.numeric)
-    layout.least_fields = len(layout.numeric) if layout.separator == " " else 0
+    body = rows[1:] if names == rows[0] else rows
+    numeric = [
+        any(layout.numeric[column : column + 1]) or _is_numbers_with_gaps(body, column)
+        for column in range(len(names))
+    ]
+    chosen, ignored = _choose_columns(path, names, numeric, wanted)
+    layout.most_fields = len(names)
+    layout.least_fields = len(names) if layout.separator == " " else 0
     stretch = share.of(layout.end - layout.begin, layout.begin)
-    _refuse_rows_in_comments(path, layout, stretch)
     return Table(
         _core.read_text_numbers(path, layout, chosen, *stretch).numpy(False),
         [names[column] for column in chosen],
