@@ -1,5 +1,8 @@
 #include "flow/checkpoint.hpp"
 
+#include <algorithm>
+#include <cmath>
+
 #include "device/digest.hpp"
 #include "device/message.hpp"
 #include "team/shared_file.hpp"
@@ -9,6 +12,7 @@ namespace {
 
 constexpr std::string_view magic = "SWFLOWCP";
 constexpr u64 version = 1;
+constexpr i64 most_steps = i64{1} << 61;    // leaves room to count on
 constexpr std::size_t preamble_bytes = 32;  // the magic, the version, and the header's size and hash
 
 u64 hash_of(std::string_view bytes) {
@@ -24,7 +28,7 @@ struct Writer {
   void raw(T& value) {
     bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
   }
-  static void check_count(u64 /*count*/) {}
+  static void check_count(u64 /*count*/, u64 /*item_bytes*/) {}
 };
 
 struct Reader {
@@ -36,8 +40,8 @@ struct Reader {
     memcpy(&value, bytes.data(), sizeof value);
     bytes.remove_prefix(sizeof value);
   }
-  void check_count(u64 count) const {
-    if (count > bytes.size()) throw InputError("its header is cut short");
+  void check_count(u64 count, u64 item_bytes = 1) const {
+    if (count > bytes.size() / item_bytes) throw InputError("its header is cut short");
   }
 };
 
@@ -54,7 +58,7 @@ struct Format : Archive {
     if constexpr (requires { value.resize(0); }) {
       u64 count = value.size();
       this->raw(count);
-      this->check_count(count);
+      this->check_count(count, std::min(sizeof(value[0]), sizeof(double)));
       value.resize(count);
     }
     if constexpr (std::ranges::range<T>) {
@@ -105,6 +109,21 @@ std::string_view checked_header(std::string_view file) {
   const std::string_view header = preamble.bytes.substr(0, size);
   if (hash_of(header) != hash) throw InputError("its header is damaged");
   return header;
+}
+
+// The hash shows accidents alone. The options are checked as a caller's are, and this is the rest.
+void check_values(const FlowOptions& options, const History& history) {
+  check_cells(options.cells);
+  const bool is_plain =
+      std::ranges::all_of(options.scheme, [](char letter) { return letter > ' ' && letter <= '~'; });
+  if (!is_plain || options.scheme.size() > 32) throw InputError("its scheme has no name");
+  const Clock& clock = history.clock;
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  if (!(is_finite(clock.time) && clock.time >= 0 && clock.step >= 0 && clock.step <= most_steps))
+    throw InputError(message("it is at time ", clock.time, " and step ", clock.step));
+  if (!std::ranges::all_of(std::array{clock.entered, clock.left, history.initial_volume}, is_finite) ||
+      !std::ranges::all_of(history.far_field, is_finite))
+    throw InputError("its volumes, or the water beyond its sides, are not finite");
 }
 
 }  // namespace
@@ -170,7 +189,7 @@ Checkpoint::Checkpoint(const std::filesystem::path& path) : file(path) {
     const std::string_view header = checked_header(file.bytes());
     u64 count = 0;
     Format<Reader>{{header}}.header(options, count, history, digest, note);
-    check_cells(options.cells);
+    check_values(options, history);
     const auto [nx, ny] = options.cells;
     const u64 variables = options.equation == Equation::euler ? 4 : 3;
     const i64 field_bytes = nx * ny * (options.precision == Dtype::float32 ? 4 : 8);

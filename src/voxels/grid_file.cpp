@@ -6,6 +6,25 @@
 #include "device/message.hpp"
 
 namespace shardwork::voxels {
+namespace {
+
+// From the mask, which must not be empty: a word is a plane in x, and a byte a row in z.
+Bounds bounds_of(const nanovdb::Leaf& leaf) {
+  u64 planes = 0;
+  u64 square = 0;
+  for (int x = 0; x < LeafMask::size; ++x) {
+    planes |= leaf.mask.words[x] != 0 ? 1U << x : 0;
+    square |= leaf.mask.words[x];
+  }
+  u64 row = 0;
+  for (u64 rest = square; rest != 0; rest >>= 8) row |= rest & 0xff;
+  const Coord origin{leaf.box.low.x & ~7, leaf.box.low.y & ~7, leaf.box.low.z & ~7};
+  return {
+      {{origin.x + lowest_bit(planes), origin.y + (lowest_bit(square) / 8), origin.z + lowest_bit(row)},
+       {origin.x + highest_bit(planes), origin.y + (highest_bit(square) / 8), origin.z + highest_bit(row)}}};
+}
+
+}  // namespace
 
 void GridFile::require(bool holds, const char* otherwise) const {
   if (!holds) throw InputError(name_ + ": " + otherwise);
@@ -166,8 +185,8 @@ void GridFile::check_values(i64 leaf, const nanovdb::Leaf& head) const {
   require(matches, "the file is damaged: a leaf's offsets do not match its voxels");
 }
 
-std::vector<i64> GridFile::read_leaves(const Branches& branches, Range leaves) const {
-  std::vector<i64> voxel_starts{0};
+GridFile::Leaves GridFile::read_leaves(const Branches& branches, Range leaves) const {
+  Leaves found;
   i64 leaf = 0;
   for (std::size_t word = 0; word < branches.children.size() && leaf < leaves.end; ++word) {
     for (u32 rest = branches.children[word]; rest != 0; rest &= rest - 1, ++leaf) {
@@ -179,10 +198,11 @@ std::vector<i64> GridFile::read_leaves(const Branches& branches, Range leaves) c
                   head.mask.count() > 0,
               "the file is damaged: a leaf is empty, or not where its parent says");
       check_values(leaf, head);
-      voxel_starts.push_back(voxel_starts.back() + head.mask.count());
+      found.voxel_starts.push_back(found.voxel_starts.back() + head.mask.count());
+      found.bounds.merge(bounds_of(head));
     }
   }
-  return voxel_starts;
+  return found;
 }
 
 }  // namespace shardwork::voxels

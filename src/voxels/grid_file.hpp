@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "io/mapped_file.hpp"
-#include "voxels/nanovdb.hpp"
+#include "voxels/summary.hpp"
 
 namespace shardwork::voxels {
 
@@ -28,8 +28,12 @@ class GridFile {
   /// Checks the root and all upper and lower nodes.
   Branches read_branches() const;
 
-  /// Checks these leaves. Returns the voxels before each and after the last, from 0.
-  std::vector<i64> read_leaves(const Branches& branches, Range leaves) const;
+  struct Leaves {
+    std::vector<i64> voxel_starts{0};  ///< the voxels before each leaf and after the last
+    Bounds bounds = Bounds::identity();
+  };
+  /// Checks these leaves.
+  Leaves read_leaves(const Branches& branches, Range leaves) const;
   /// The voxels (OnIndex) or points (Point) before a leaf, as the file has it; the leaf count gives them all.
   i64 first_value(i64 leaf) const;
 

@@ -19,7 +19,13 @@ GridPart load_part(Communicator& team, const std::filesystem::path& path) {
                            Buffer<u32>::copy_of(device, branches.children));
   part.take_shares(team);
   team.report("checking leaves", 0);
-  part.voxel_starts = Buffer<i64>::copy_of(device, file.read_leaves(branches, part.leaves));
+  const GridFile::Leaves leaves = file.read_leaves(branches, part.leaves);
+  part.voxel_starts = Buffer<i64>::copy_of(device, leaves.voxel_starts);
+  // Callers index by the bounds, so those are the leaves' own, whatever the root says.
+  Bounds bounds = Bounds::identity();
+  for (const Bounds& share : team.gather(leaves.bounds)) bounds.merge(share);
+  part.info.lowest = bits_as<std::array<i32, 3>>(bounds.box.low);
+  part.info.highest = bits_as<std::array<i32, 3>>(bounds.box.high);
   part.number_voxels(team);
   file.require(part.info.voxels == part.front.tree.voxels,
                "the file is damaged: its voxel count does not match its leaves");

@@ -52,6 +52,7 @@ def test_nodata_and_georeferencing_survive_a_round_trip(tmp_path):
     [
         (HEADER.upper() + ROWS).replace("\n", "\r\n"),
         (HEADER + ROWS).replace(" ", "\t"),
+        (HEADER + ROWS).replace("\n", "\r"),
         HEADER.replace("corner 340620", "center 340635").replace("corner 5000", "center 5015")
         + ROWS.replace("\n", " "),
         HEADER + "\n" + ROWS.replace("\n", " \n\n"),
@@ -101,6 +102,12 @@ def test_bad_terrain(tmp_path, content, cause):
         "time [h]  rain [mm/h]\n0  1.5\n0.5  4 \n1  0\n",
         "minutes elapsed,rain (mm/min)\n0,0.025\n30,0.06666666666666667\n60,0\n",
         ",time_s,rain\n0,0,1.5\n1,1800,4\n2,3600,0\n",
+        "rain,time (min)\n1.5,0\n4,30\n0,60\n",
+        "time (min),rain,note\n0,1.5,\n30,4,\n60,0,dry\n",
+        "elapsed time (min) rain rate (mm/h)\n0 1.5\n30 4\n60 0\n",
+        "time,rain\nh,mm/day\n0,36\n0.5,96\n1,0\n",
+        "time_h,rain_mm/day\n0,36\n0.5,96\n1,0\n",
+        "0,1\n0.0,1.5\n1800.0,4.0\n3600.0,0.0\n",
     ],
 )
 def test_series_as_people_save_them(tmp_path, text):
@@ -111,7 +118,8 @@ def test_series_as_people_save_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("0,1\n5,2\n5,3\n", "5 follows 5"),
+        ("0,1\n5,2\n5,3\n", "line 3: .*5 follows 5"),
+        ("time in minutes rain\n0 1\n5 2\n", "names a unit of time"),
         ("t,rain (mm)\n0,1\n5,2\n", "cannot convert"),
         ("202401010000,1\n202401010100,2\n", "not dates"),
         ("0,1,2\n5,2,3\n", "choose the values"),

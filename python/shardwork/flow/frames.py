@@ -5,9 +5,10 @@ before the header counts it, so the file is whole whenever the run stops. The li
 """
 
 import json
+import math
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,7 +18,9 @@ from numpy.typing import NDArray
 
 from .._core import Error, FileError, InputError, Ranks
 from .._ranks import is_first, together
-from ..formats.shares import reading
+from ..formats.figures import stored_figures
+from ..formats.netcdf_header import check_netcdf_header
+from ..formats.shares import first_line, reading
 from .simulation import Simulation
 
 MEANINGS = {
@@ -169,6 +172,17 @@ class FrameFile:
             if is_first(self._ranks):
                 draft.unlink(missing_ok=True)
 
+    def _check_frames_lie_as_said(self, times: NDArray[np.float64]) -> None:
+        """The file is about to be cut, and written into, at the offsets that its header gives."""
+        if self._path.stat().st_size < self._first_frame_at + len(times) * self._frame_bytes:
+            raise InputError(f"{self._path}: it is cut short: write to a new file")
+        for frame, time in enumerate(times):
+            with self._opened(self._path, self._first_frame_at + frame * self._frame_bytes) as file:
+                if file.read(8) != np.array(time, ">f8").tobytes():
+                    raise InputError(
+                        f"{self._path}: frame {frame} is not where its header says: write to a new file"
+                    )
+
     def carry_on(self, run_id: str) -> int:
         """Keeps the frames up to the simulation's time.
 
@@ -178,29 +192,49 @@ class FrameFile:
             if not is_first(self._ranks):
                 return 0
             with opened_frames(self._path) as file:
-                if (file.run, json.loads(file.settings)) != (run_id, self._simulation.settings()):
+                if (getattr(file, "run", ""), json.loads(file.settings)) != (
+                    run_id,
+                    self._simulation.settings(),
+                ):
                     raise InputError(
                         f"{self._path}: it belongs to another run than the checkpoint: write to a new file"
                     )
-                count = len(file["time"])
-                kept = int(np.sum(file["time"][:] <= self._simulation.time))
-                self._first_frame_at = int(file.first_frame_at)
-                whole = (self._path.stat().st_size - self._first_frame_at) // self._frame_bytes
-                if whole < count:
-                    raise InputError(f"{self._path}: it is cut short: write to a new file")
+                times, self._first_frame_at = file["time"][:], int(file.first_frame_at)
+            count, kept = len(times), int(np.sum(times <= self._simulation.time))
+            self._check_frames_lie_as_said(times)
             self._set_count(self._path, kept)
             os.truncate(self._path, self._first_frame_at + kept * self._frame_bytes)
             return count - kept
+
+
+def _check_header(file: Any, size: int) -> None:
+    """The library reads what a file lacks as zeros, however much the header claims."""
+    is_compressible = file.data_model.startswith("NETCDF4")
+    stored = [file["time"]] if is_compressible else file.variables.values()
+    claimed = sum(math.prod(each.shape) * each.dtype.itemsize for each in stored)
+    if claimed > size:
+        raise ValueError(f"it is cut short: its header claims {claimed} bytes, and it has {size}")
+    stored_figures(file.settings)
+    has_names = all(isinstance(name, str) for name in (file.title, getattr(file, "run", "")))
+    has_times = file["time"].dimensions == ("time",) and file["time"].dtype == np.float64
+    if not (has_names and has_times and 0 < float(file.first_frame_at) <= size):
+        raise ValueError("its header is damaged")
 
 
 @contextmanager
 def opened_frames(path: Path) -> Iterator[Any]:
     import netCDF4
 
-    with reading(path), netCDF4.Dataset(path.resolve()) as file:
-        if getattr(file, "shardwork_version", None) != _VERSION:
-            raise InputError(f"{path}: not the output of a flow of this release")
-        file.set_auto_mask(False)
+    with reading(path), ExitStack() as stack:
+        try:
+            check_netcdf_header(stack.enter_context(path.open("rb")))
+            file = stack.enter_context(netCDF4.Dataset(path.resolve()))
+            if not np.array_equal(getattr(file, "shardwork_version", 0), _VERSION):
+                raise ValueError("not the output of a flow of this release")
+            _check_header(file, path.stat().st_size)
+        except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
+            raise InputError(f"{path}: {first_line(error)}") from None
+        file.set_auto_maskandscale(False)
         yield file
 
 

@@ -1,5 +1,6 @@
 """Reads Matrix Market coordinate files. Labels are the file's numbers, from 1, unused ones included."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -55,6 +56,8 @@ def _read_header(path: Path) -> _Header:
             2 + (field != "pattern"),
         )
     rows, columns, entries = map(int, sizes)
+    if _MIRROR_SIGNS[symmetry] and rows != columns:
+        raise InputError(f"{path}: line {number}: a {symmetry} matrix is square, not {rows} x {columns}")
     return _Header(field != "pattern", _MIRROR_SIGNS[symmetry], (rows, columns), entries, layout)
 
 
@@ -66,10 +69,9 @@ def _refuse_index(path: Path, header: _Header, stretch: tuple[int, int]) -> Inpu
             words = line.split()
             if stretch[0] <= offset and words and not words[0].startswith((b"%", b"#")):
                 for word, size in zip(words, header.shape, strict=False):
-                    if not (word.isdigit() and not word.startswith(b"0") and int(word) <= size):
-                        return InputError(
-                            f"{path}: line {number}: index {word.decode('latin-1')} is not in 1 to {size}"
-                        )
+                    if not (re.fullmatch(rb"[1-9]\d{0,18}", word) and int(word) <= size):
+                        shown = re.sub(rb"[^ -~]", b"?", word[:40]).decode()
+                        return InputError(f"{path}: line {number}: index {shown} is not in 1 to {size}")
             offset += len(line)
     return InputError(f"{path}: an index is out of range")
 

@@ -10,14 +10,27 @@ import numpy as np
 
 from .._core import InputError
 from .point_file import Column, PointFile, Records
-from .shares import Share
+from .shares import Share, first_line
+
+NPY_ERRORS = (
+    ValueError,
+    TypeError,
+    LookupError,
+    ArithmeticError,
+    EOFError,
+    SyntaxError,
+    TokenError,
+    RecursionError,
+)
+"""What NumPy raises for a damaged header."""
 
 
 def map_npy(path: Path) -> Column:
     try:
-        array: Column = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, EOFError, OverflowError, SyntaxError, TokenError) as error:
-        raise InputError(f"{path}: not a whole .npy file of numbers: {error}") from None
+        with np.errstate(over="raise"):
+            array: Column = np.lib.format.open_memmap(path, mode="r")
+    except NPY_ERRORS as error:
+        raise InputError(f"{path}: not a whole .npy file of numbers: {first_line(error)}") from None
     return array
 
 

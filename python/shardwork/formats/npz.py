@@ -4,6 +4,8 @@ No zip library shares a member among processes.
 """
 
 import json
+import lzma
+import math
 import struct
 import zipfile
 import zlib
@@ -16,10 +18,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._core import InputError
+from .._core import Error, InputError
 from .._ranks import gather, is_first, own_rank
-from .npy import npy_header
-from .shares import reading
+from .claims import refuse_beyond_memory
+from .figures import stored_figures
+from .npy import NPY_ERRORS, npy_header
+from .shares import first_line, reading
 
 _IN_ZIP64 = 0xFFFFFFFF
 _ZIP64_VERSION = 45
@@ -121,13 +125,32 @@ def _opened(path: Path) -> Iterator[Any]:
     try:
         with reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             yield arrays
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError) as error:
-        raise InputError(f"{path}: not a whole result of Shardwork: {error}") from None
+    except Error:
+        raise
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError, *NPY_ERRORS) as error:
+        raise InputError(f"{path}: not a whole result of Shardwork: {first_line(error)}") from None
+
+
+def _load(path: Path, arrays: Any, name: str) -> NDArray[Any]:
+    """NumPy allocates what the member's header claims, before it reads."""
+    member = arrays.zip.getinfo(f"{name}.npy")
+    with arrays.zip.open(member) as file:
+        is_first_version = np.lib.format.read_magic(file) == (1, 0)
+        read_header = (
+            np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
+        )
+        shape, _, dtype = read_header(file)
+    claimed = math.prod(shape) * dtype.itemsize
+    held = member.file_size if member.compress_type else min(member.file_size, path.stat().st_size)
+    if claimed > held:
+        raise InputError(f"{path}: '{name}' claims {claimed} bytes, and has {held}")
+    refuse_beyond_memory(path, f"'{name}' of the shape {shape}", claimed)
+    return np.asarray(arrays[name])
 
 
 def read_member(path: Path, name: str) -> NDArray[Any]:
     with _opened(path) as arrays:
-        return np.asarray(arrays[name])
+        return _load(path, arrays, name)
 
 
 def describe_result(path: Path) -> dict[str, Any]:
@@ -135,5 +158,4 @@ def describe_result(path: Path) -> dict[str, Any]:
     with _opened(path) as arrays:
         if damaged := arrays.zip.testzip():
             raise zipfile.BadZipFile(f"{damaged} is damaged")
-        figures: dict[str, Any] = json.loads(arrays["shardwork"].item())
-        return figures | {"arrays": list(arrays)}
+        return stored_figures(_load(path, arrays, "shardwork").item()) | {"arrays": list(arrays)}

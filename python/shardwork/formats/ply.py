@@ -104,7 +104,9 @@ def _open_ascii(
     require_axes(path, names)
     layout = _core.TextLayout()
     layout.begin, layout.end, layout.most_fields = start, path.stat().st_size, len(names)
-    layout.begin = _core.skip_text_rows(path, layout, sum(element.count for element in earlier))
+    layout.least_fields = len(names)
+    for element in earlier:
+        layout.begin = _core.skip_text_rows(path, layout, element.count)
     end = _core.skip_text_rows(path, layout, vertices.count)
     if is_last and len(_core.read_text_strings(path, layout, 0, end, end + _LONGEST_HEADER)):
         raise InputError(
@@ -124,19 +126,15 @@ def open_ply(path: Path) -> PointFile:
         *earlier, vertices = elements[: names.index("vertex") + 1]
         if vertices.has_lists():
             raise InputError(f"{path}: vertices with a list property cannot be read")
+        is_last = not any(element.count for element in elements[len(earlier) + 1 :])
         if encoding == "ascii":
-            return _open_ascii(
-                path,
-                file.tell(),
-                earlier,
-                vertices,
-                not any(element.count for element in elements[len(earlier) + 1 :]),
-            )
+            return _open_ascii(path, file.tell(), earlier, vertices, is_last)
         for element in earlier:
             _skip_binary(path, file, element, size)
         start, record = file.tell(), vertices.record()
     require_axes(path, record.names or ())
-    if (present := (size - start) // record.itemsize) < vertices.count:
+    present = (size - start) // record.itemsize
+    if present < vertices.count or (is_last and present > vertices.count):
         raise InputError(f"{path}: the header promises {vertices.count} vertices, but there are {present}")
     return Records(
         path, np.memmap(path, record, "r", start, vertices.count) if vertices.count else np.empty(0, record)

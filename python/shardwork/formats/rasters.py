@@ -7,7 +7,7 @@ import re
 import warnings
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,11 @@ from numpy.typing import NDArray
 
 from .. import _core
 from .._core import InputError
-from .shares import reading
+from .claims import refuse_beyond_memory
+from .shares import first_line, reading
 
 _NODATA = -9999
+_NUMBER = re.compile(rb"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _ASCII_KEYS = {
     "ncols",
     "nrows",
@@ -66,7 +68,7 @@ def _opened(path: Path) -> Iterator[Any]:
                 yield raster
     except rasterio.errors.RasterioError as error:
         raise InputError(
-            f"{path}: not a whole GeoTIFF or ESRI ASCII raster: {error.__cause__ or error}"
+            f"{path}: not a whole GeoTIFF or ESRI ASCII raster: {first_line(error.__cause__ or error)}"
         ) from None
 
 
@@ -107,7 +109,8 @@ def _refuse_other_units(path: Path, raster: Any, grid: RasterGrid) -> None:
 def raster_grid(path: Path, is_known_in_metres: bool = False) -> RasterGrid:
     with _opened(path) as raster:
         transform = raster.transform
-        if transform.is_identity or transform.b or transform.d or transform.a <= 0:
+        is_sane = np.isfinite(raster.bounds).all() and transform.a > 0 and transform.e
+        if transform.is_identity or transform.b or transform.d or not is_sane:
             raise InputError(
                 f"{path}: the raster has no georeferencing, or is rotated: gdalwarp makes it north-up"
             )
@@ -127,19 +130,27 @@ def raster_grid(path: Path, is_known_in_metres: bool = False) -> RasterGrid:
         return grid
 
 
+def _count_numbers(path: Path, line: int, words: list[bytes]) -> int:
+    if b"_" not in b"".join(words):  # Python reads 1_000 as 1000, and GDAL as 1
+        with suppress(ValueError):
+            return len(np.array(words, np.float64))
+    odd = next((word for word in words if not _NUMBER.fullmatch(word)), words[0])
+    raise InputError(f"{path}: line {line}: {odd[:40].decode('latin-1')!a} is not a number")
+
+
 def _check_ascii_values(path: Path, expected: int) -> None:
     """GDAL reads a word as 0, and passes over values that are too many and keys that it does not know."""
     count, keys = 0, set()
-    with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            words = line.removeprefix(BOM_UTF8).replace(b",", b".").split()
+    with path.open(encoding="latin-1") as file:
+        for number, text in enumerate(file, 1):
+            line = text.encode("latin-1").removeprefix(BOM_UTF8)
+            words = line.replace(b",", b".").split()
             if count == 0 and len(words) == 2 and words[0][:1].isalpha() and words[0].lower() != b"nan":
                 keys.add(words[0].decode(errors="replace").lower())
-                continue
-            try:
-                count += len(np.array(words, np.float64))
-            except ValueError as error:
-                raise InputError(f"{path}: line {number}: {error}") from None
+                if words[1] != b"null":
+                    _count_numbers(path, number, words[1:])
+            else:
+                count += _count_numbers(path, number, words)
     if unknown := sorted(keys - _ASCII_KEYS):
         raise InputError(
             f"{path}: its header has the key '{unknown[0]}', and may have: {', '.join(sorted(_ASCII_KEYS))}"
@@ -153,6 +164,8 @@ def _check_ascii_values(path: Path, expected: int) -> None:
 def read_raster(path: Path, rows: slice, columns: slice) -> NDArray[np.float64]:
     """NODATA becomes NaN."""
     with _opened(path) as raster:
+        cells = (rows.stop - rows.start) * (columns.stop - columns.start)
+        refuse_beyond_memory(path, f"{raster.width} x {raster.height} cells", 8 * cells)
         is_north_up = raster.transform.e < 0
         stored = (
             (raster.height - rows.stop, raster.height - rows.start)

@@ -38,6 +38,11 @@ def reading(path: Path) -> Iterator[None]:
         raise FileError(f"{path}: cannot read: {error.strerror or error}") from None
 
 
+def first_line(error: BaseException) -> str:
+    """A library's message may quote a whole damaged header."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+
+
 def listed(paths: Paths) -> list[Path]:
     files = [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
     if not files:

@@ -10,6 +10,7 @@ import numpy as np
 from .._arrays import Chunk
 from .._core import InputError
 from .._ranks import Comm, gather, ranks_of, together
+from .claims import refuse_beyond_memory
 from .npy import map_npy
 from .point_file import Column
 from .shares import Paths, Share, first_rows, listed, reading, shares_of
@@ -102,6 +103,12 @@ def _read_hdf5(path: Path, share: Share, dataset: str) -> tuple[Column, str | No
         if not isinstance(file.get(name), h5py.Dataset):
             raise InputError(
                 f"{path}: no dataset '{dataset}'; choose with --dataset among: {', '.join(tables) or 'none'}"
+            )
+        if file[name].ndim == 2:
+            rows, length = file[name].shape
+            begin, end = share.of(rows)
+            refuse_beyond_memory(
+                path, f"{rows} x {length} values", (end - begin) * length * file[name].dtype.itemsize
             )
         metric = file.attrs.get("distance")
         return _share_of_table(path, file[name], share), metric.decode() if isinstance(
