@@ -64,6 +64,8 @@ CASES = {
     "huge.npz": (indices, zipped("indices", HUGE_NPY), "claims 12000000000000 bytes"),
     "list.npz": (describe_result, result_with(b"[1]"), "no JSON object"),
     "nested.npz": (describe_result, result_with(b'{"a": {"b": "c"}}'), "no plain value"),
+    "recall.npz": (describe_result, result_with(b'{"recall": "high"}'), "no number"),
+    "key.asc": (raster_grid, ASC.format(2, "0\na\x1cb 1", 4), r"the key 'a\\x1cb'"),
     "deep.npz": (describe_result, result_with(b"[" * 10**5), "not a whole result"),
     "rows.asc": (raster_grid, ASC.format(999_999, 0, 4), "promises 1999998 values"),
     "corner.asc": (raster_grid, ASC.format(2, "west", 4), "line 3: 'west' is not a number"),

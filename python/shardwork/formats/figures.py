@@ -12,4 +12,6 @@ def stored_figures(text: Any) -> dict[str, Any]:
     for name, value in figures.items():
         if any(isinstance(each, dict | list) for each in (value if isinstance(value, list) else [value])):
             raise ValueError(f"its figure {name!r} is no plain value")
+        if name in ("recall", "seconds") and not isinstance(value, int | float | None):
+            raise ValueError(f"its figure {name!r} is no number")
     return figures

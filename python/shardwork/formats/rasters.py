@@ -153,7 +153,7 @@ def _check_ascii_values(path: Path, expected: int) -> None:
                 count += _count_numbers(path, number, words)
     if unknown := sorted(keys - _ASCII_KEYS):
         raise InputError(
-            f"{path}: its header has the key '{unknown[0]}', and may have: {', '.join(sorted(_ASCII_KEYS))}"
+            f"{path}: its header has the key {unknown[0]!r}, and may have: {', '.join(sorted(_ASCII_KEYS))}"
         )
     if not ({"xllcorner", "yllcorner"} <= keys or {"xllcenter", "yllcenter"} <= keys):
         raise InputError(f"{path}: its header needs xllcorner and yllcorner, or xllcenter and yllcenter")
