@@ -1,6 +1,7 @@
 #include "shardwork/flow.hpp"
 
 #include "bindings.hpp"
+#include "flow/checkpoint.hpp"
 
 namespace shardwork::python {
 namespace {
@@ -120,6 +121,8 @@ void bind_flow(nb::module_& module) {
       .def("ledger", &Simulation::ledger, WithoutGil());
   module.def("start_simulation", start, WithoutGil());
   module.def("resume_simulation", &Simulation::resume, WithoutGil());
+  module.def("checkpoint_magic",
+             [] { return nb::bytes(flow::checkpoint_magic.data(), flow::checkpoint_magic.size()); });
 }
 
 }  // namespace shardwork::python

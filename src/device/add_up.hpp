@@ -18,7 +18,7 @@ struct AddUp {
   SW_HD Range items(i64 segment) const {
     return {segment * segment_items, lesser(count, (segment + 1) * segment_items)};
   }
-  SW_HD Sum load(i64 index) const { return {rule(index)}; }
+  SW_HD Sum load(i64 index) const { return Sum{rule(index)}; }
   SW_HD void store(i64 /*segment*/, Sum sum) const { atomic_add(total, sum.total); }
 };
 

@@ -10,7 +10,6 @@
 namespace shardwork::flow {
 namespace {
 
-constexpr std::string_view magic = "SWFLOWCP";
 constexpr u64 version = 1;
 constexpr i64 most_steps = i64{1} << 61;    // leaves room to count on
 constexpr std::size_t preamble_bytes = 32;  // the magic, the version, and the header's size and hash
@@ -98,8 +97,8 @@ std::size_t first_field_at(std::size_t header_bytes) {
 }
 
 std::string_view checked_header(std::string_view file) {
-  if (!file.starts_with(magic)) throw InputError("it is not a checkpoint of a flow");
-  Format<Reader> preamble{{file.substr(magic.size())}};
+  if (!file.starts_with(checkpoint_magic)) throw InputError("it is not a checkpoint of a flow");
+  Format<Reader> preamble{{file.substr(checkpoint_magic.size())}};
   std::array<u64, 3> words{};
   preamble(words);
   const auto [found_version, size, hash] = words;
@@ -160,7 +159,7 @@ void write_checkpoint(Communicator& team, const Subdomain& subdomain, const std:
   std::string text = note;
   Format<Writer> header;
   header.header(options, fields, history, digest, text);
-  Format<Writer> start{{std::string(magic)}};
+  Format<Writer> start{{std::string(checkpoint_magic)}};
   std::array<u64, 3> words{version, header.bytes.size(), hash_of(header.bytes)};
   start(words);
   start.bytes += header.bytes;

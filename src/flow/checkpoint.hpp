@@ -6,6 +6,8 @@
 
 namespace shardwork::flow {
 
+inline constexpr std::string_view checkpoint_magic = "SWFLOWCP";
+
 /// This shard's term of the digest of the first `fields` fields.
 u64 digest_of_fields(const Subdomain& subdomain, int fields);
 

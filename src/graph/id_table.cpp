@@ -127,7 +127,8 @@ __global__ void __launch_bounds__(add_threads)
   u32 claim[ids_per_thread];
 #pragma unroll
   for (int item = 0; item < ids_per_thread; ++item) {
-    found[item] = word[item].matches() ? Cells::Found{nullptr, word[item].slot() + 1, false} : table.find(id[item], seen[item]);
+    found[item] = word[item].matches() ? Cells::Found{nullptr, word[item].slot() + 1, false}
+                                       : table.find(id[item], seen[item]);
     if (found[item].is_claimed) claim[item] = atomic_add(&claims, 1);
   }
   __syncthreads();

@@ -55,6 +55,8 @@ void AtomicFile::write(std::int64_t offset, const void* data, std::int64_t bytes
     if (written < 0 && errno != EINTR) throw file_error(path_, "write");
     if (written > 0) done += written;
   }
+  // So that the disk works while the rest is written. flush() reports what fails.
+  if (bytes >= 1 << 20) sync_file_range(descriptor_, offset, bytes, SYNC_FILE_RANGE_WRITE);
 }
 
 void AtomicFile::flush() {

@@ -129,7 +129,7 @@ def test_a_case_from_an_array(tmp_path):
     ("text", "cause"),
     [
         ('case = "sod"\nuntill = 1', "no key 'untill': did you mean 'until'"),
-        ('case = "sod"\n[grid]\nCells = [3, 3]', r"\[grid\] has no key 'Cells': did you mean 'cells'"),
+        ('case = "sod"\n[grid]\ncels = [3, 3]', r"\[grid\] has no key 'cels': did you mean 'cells'"),
         ('case = "sod"\n[grid]\nuntil = 1', "belongs above the first table"),
         ('case = "sod"\nuntil = "soon"', "until must be a number"),
         ('case = "sod"\n[region]\nrho = 1', r"write \[\[region\]\]"),

@@ -127,6 +127,7 @@ def voxels(
             optional_attributes=_USUAL_ATTRIBUTES if tables and attributes is None else (),
             columns=split_list(columns),
             decimal_comma=decimal_comma,
+            skip_invalid=skip_invalid,
             comm=ranks,
         )
         options: dict[str, Any] = dict(execution, origin=origin, skip_invalid=skip_invalid, progress=progress)

@@ -47,7 +47,9 @@ def bands_of(simulation: Simulation, name: str, step: int = 1) -> Iterator[NDArr
     nx, ny = simulation.cells
     rows = max(1, _BAND_CELLS // nx // step) * step
     for first in range(0, ny, rows):
-        yield simulation.gather(name, range(first, min(ny, first + rows), step), range(0, nx, step)).copy()
+        yield np.ascontiguousarray(
+            simulation.gather(name, range(first, min(ny, first + rows), step), range(0, nx, step))
+        )
 
 
 @contextmanager

@@ -34,7 +34,7 @@ def _as_array(values: Array, name: str, dimensions: int) -> Array:
 def is_checkpoint(path: Path) -> bool:
     """Whether a file begins as one. It may still be damaged."""
     with reading(path), path.open("rb") as file:
-        return file.read(8) == b"SWFLOWCP"
+        return file.peek().startswith(_core.checkpoint_magic())
 
 
 class Simulation(Result):

@@ -10,6 +10,7 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,13 +31,15 @@ _ZIP64_VERSION = 45
 _FIRST_OF_1980 = 0x21  # a fixed date, so that equal results are equal files
 
 
-def _checksum(header: bytes, rows: NDArray[np.uint8], ranks: _core.Ranks | None) -> int:
-    """Each rank in turn carries it on."""
-    checksum = zlib.crc32(header)
+def _checksums(headers: list[bytes], rows: list[NDArray[np.uint8]], ranks: _core.Ranks | None) -> list[int]:
+    """One for each member. Each rank in turn carries them on."""
+    checksums = [zlib.crc32(header) for header in headers]
     for rank in range(ranks.size if ranks else 1):
-        is_my_turn = own_rank(ranks) == rank
-        checksum = gather(ranks, zlib.crc32(rows.data, checksum) if is_my_turn else 0)[rank]
-    return checksum
+        if own_rank(ranks) == rank:
+            with ThreadPoolExecutor() as threads:
+                checksums = list(threads.map(zlib.crc32, (each.data for each in rows), checksums))
+        checksums = gather(ranks, checksums)[rank]
+    return checksums
 
 
 def _entry(name: bytes, checksum: int, extra: bytes) -> bytes:
@@ -87,15 +90,20 @@ def write_npz(
     def from_first(data: bytes) -> NDArray[np.uint8]:
         return np.frombuffer(data if is_first(ranks) else b"", np.uint8)
 
-    sections, directory, offset = [], b"", 0
-    for key, array in {**sharded, **whole}.items():
+    arrays, headers, contents = {**sharded, **whole}, [], []
+    for key, array in arrays.items():
         if key in sharded:
             shape = (sum(gather(ranks, len(array))), *array.shape[1:])
             rows = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
         else:
             shape, rows = array.shape, from_first(array.tobytes())
-        header, name = npy_header(array.dtype, shape), f"{key}.npy".encode()
-        size, checksum = len(header) + sum(gather(ranks, len(rows))), _checksum(header, rows, ranks)
+        headers.append(npy_header(array.dtype, shape))
+        contents.append(rows)
+
+    sections, directory, offset = [], b"", 0
+    checksums = _checksums(headers, contents, ranks)
+    for key, header, rows, checksum in zip(arrays, headers, contents, checksums, strict=True):
+        name, size = f"{key}.npy".encode(), len(header) + sum(gather(ranks, len(rows)))
         sizes, place = (
             struct.pack("<2H2Q", 1, 16, size, size),
             struct.pack("<2H3Q", 1, 24, size, size, offset),
