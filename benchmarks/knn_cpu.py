@@ -42,10 +42,9 @@ def compare(name: str, vectors: np.ndarray) -> None:
     NNDescent(vectors[:3000], n_neighbors=K + 1)  # compiles it
     theirs, listed = median_seconds(lambda: NNDescent(vectors, n_neighbors=K + 1).neighbor_graph[0], 1, False)
     their_recall = recall(listed[:, 1:])
-    # The quickest setting that is as good as theirs.
-    for wanted in 0.9, 0.95, 0.97, 0.98, 0.99, 0.993, 0.996, 0.998, 0.999, 1:
-        if 1 - wanted > 3 * (1 - their_recall):
-            continue
+    # The quickest setting that is as good as theirs. Descent finds most of what the wanted recall leaves.
+    for times_their_misses in 4, 3, 2.5, 2, 1.5, 1, 0:
+        wanted = max(0, 1 - times_their_misses * (1 - their_recall))
         ours, graph = median_seconds(partial(sw.knn_graph, vectors, K, recall=wanted, device="cpu"), 1, False)
         if recall(graph.indices) >= their_recall:
             break

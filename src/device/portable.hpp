@@ -100,6 +100,15 @@ SW_HD inline int highest_bit(u64 word) {
 #endif
 }
 
+/// Starts to bring a line into the nearest cache.
+SW_HD inline void prefetch(const void* address) {
+#ifdef __CUDA_ARCH__
+  asm volatile("prefetch.global.L1 [%0];" : : "l"(address));
+#else
+  __builtin_prefetch(address);
+#endif
+}
+
 /// A bijection that spreads every input bit over the word (SplitMix64's finaliser). Digests depend on it.
 SW_HD constexpr u64 mix_bits(u64 word) {
   word = (word ^ (word >> 30)) * 0xbf58476d1ce4e5b9;

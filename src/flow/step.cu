@@ -22,7 +22,14 @@ struct ShuffleDelay {
   };
 };
 
-template <class R>
+// Unrolled, the delays up the strip need not move between registers. That pays only for the unsplit steppers:
+// the others do better with the registers that it takes.
+template <class Stepper>
+constexpr int rows_at_once = 1;
+template <class Eq, class Reconstruction, class Flux, int Stages>
+constexpr int rows_at_once<Unsplit<Eq, Reconstruction, Flux, Stages>> = 2;
+
+template <class R, int RowsAtOnce>
 struct WarpStrip {
   using T = typename R::Scalar;
   using Delay = ShuffleDelay;
@@ -33,10 +40,9 @@ struct WarpStrip {
   __device__ static bool all_agree(bool holds) { return lanes_where(!holds) == 0; }
   __device__ static T largest(T value) { return merge_lanes(value, scalar::larger<T>); }
 
-  // Unrolled, the delays up the strip need not move between registers.
   template <class Body>
   __device__ static void for_rows(int rows, const Body& body) {
-#pragma unroll 2
+#pragma unroll RowsAtOnce
     for (int row = 0; row < rows; ++row) body(row);
   }
 };
@@ -48,7 +54,7 @@ __global__ void __launch_bounds__(block_warps* warp_size, 4)
   // The shuffle tells the compiler that the whole warp has one tile, so that its branches need no
   // reconvergence.
   const Box tile = tiling.tile(step.boxes, (i64{blockIdx.x} * block_warps) + from_lane(warp_in_block(), 0));
-  if (tile.size() > 0) march<Stepper, WarpStrip<typename Stepper::Real>>(step, tile);
+  if (tile.size() > 0) march<Stepper, WarpStrip<typename Stepper::Real, rows_at_once<Stepper>>>(step, tile);
 }
 
 struct GpuRunner {

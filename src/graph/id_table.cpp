@@ -166,7 +166,7 @@ void add_range(Device& device, const Cells& table, const IdBatch& batch, Range r
     const IdBatch ids = batch;
     const i64 end = range.begin + task.end;
     for (i64 index = range.begin + task.begin; index < end; ++index) {
-      if (index + lead < end) __builtin_prefetch(cells.cells + cells.home(ids[index + lead]));
+      if (index + lead < end) prefetch(cells.cells + cells.home(ids[index + lead]));
       const u64 id = ids[index];
       Cells::Found found = cells.find(id, peek(cells.cells + cells.home(id)));
       if (found.is_claimed) found.give(atomic_add(cells.counter, 1));

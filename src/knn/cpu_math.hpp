@@ -161,7 +161,9 @@ struct Avx2Math {
 #pragma GCC unroll 8
       for (int part = 0; part < parts; ++part) sums[part] = reinterpret_cast<Halves>(line[part % 2]);
       line += 2;
-      for (const int end = lesser(step + span_steps, queries.steps); step < end; ++step, line += 2) {
+      const int end = lesser(step + span_steps, queries.steps);
+#pragma GCC unroll 4
+      for (; step < end; ++step, line += 2) {
 #pragma GCC unroll 8
         for (int part = 0; part < parts; ++part) {
           sums[part] += reinterpret_cast<Halves>(

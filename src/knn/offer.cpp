@@ -53,7 +53,7 @@ class Taker {
       int entering = 0;
       for (int index = first; index < lesser(count, first + 64); ++index) {
         const float* coming = pairing_.block.values + (i64{rows[lesser(index + 4, count - 1)]} * stride);
-        for (int column = 0; column < lesser(stride, 128); column += 16) __builtin_prefetch(coming + column);
+        for (int column = 0; column < lesser(stride, 128); column += 16) prefetch(coming + column);
         keys[entering] = measure<Math>(pairing_, query_, rows[index]);
         entering += keys[entering] < list_[pairing_.width - 1] ? 1 : 0;
       }
@@ -70,9 +70,9 @@ class Taker {
       int size = 0;
       for (; index < count && size < std::ssize(passed); ++index) {
         const i64 coming = rows[index + ahead];
-        __builtin_prefetch(pairing_.block.summaries + coming);
-        __builtin_prefetch(pairing_.block.codes + (coming * stride));
-        __builtin_prefetch(pairing_.block.codes + (coming * stride) + 64);
+        prefetch(pairing_.block.summaries + coming);
+        prefetch(pairing_.block.codes + (coming * stride));
+        prefetch(pairing_.block.codes + (coming * stride) + 64);
         passed[size] = rows[index];
         size += passes(now, rows[index]) ? 1 : 0;
       }
@@ -132,7 +132,7 @@ void settle_for(const Settle& settle, Range queries) {
       continue;
     }
     u32* rows = shortlists.rows + (query * shortlists.capacity);
-    __builtin_prefetch(rows + shortlists.capacity);
+    prefetch(rows + shortlists.capacity);
     auto count = static_cast<int>(shortlists.counts[query]);
     if (settle.repeats_lists) {
       taker.add_list_to(seen);

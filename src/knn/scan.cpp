@@ -35,7 +35,8 @@ struct Meeting {
   bool is_closed() const { return std::ranges::all_of(queries.filters, &Filter::is_closed); }
 };
 
-/// One thread's scratch. A Kernel has rows_of(range), prefetch(entry), filter(entry, first row) and meet().
+/// One thread's scratch. A Kernel has rows_of(range), expect(query), filter(entry, query, first row) and
+/// meet().
 template <class Math>
 class Sweep {
  public:
@@ -67,8 +68,8 @@ class Sweep {
           meeting.queries.filters[member] = kernel.filter(entry + member, query_of(entry + member), first);
           load_query(member, query_of(entry + member));
           const i64 coming = query_of(lesser(entry + member + tile_queries, entries_.count - 1));
-          kernel.prefetch(coming);
-          for (int line = 0; line < stride_; line += 64) __builtin_prefetch(codes_of(coming) + line);
+          kernel.expect(coming);
+          for (int line = 0; line < stride_; line += 64) prefetch(codes_of(coming) + line);
         }
         if (meeting.is_closed()) continue;
         kernel.meet(meeting);
@@ -138,7 +139,7 @@ void sweep(Device& device, const Entries& entries, const Kernel& kernel) {
 struct Scanning : Entries {
   Key* list_of(i64 entry) const { return pairing.lists + (i64{lists[entry]} * pairing.width); }
 
-  static void prefetch(i64 /*query*/) {}  // they come in order
+  static void expect(i64 /*query*/) {}  // they come in order
   Filter filter(i64 entry, i64 query, i64 next_row) const {
     return filter_for(pairing.shape, pairing.queries.summaries[query], list_of(entry)[pairing.width - 1],
                       next_row);
@@ -163,7 +164,7 @@ struct Scanning : Entries {
 };
 
 struct Picking : Pick {
-  void prefetch(i64 query) const { __builtin_prefetch(entries.pairing.queries.summaries + query); }
+  void expect(i64 query) const { prefetch(entries.pairing.queries.summaries + query); }
   Filter filter(i64 /*entry*/, i64 query, i64 /*next_row*/) const {
     return ranking_for(entries.pairing.shape, entries.pairing.queries.summaries[query]);
   }
@@ -194,7 +195,7 @@ struct Picking : Pick {
 
 struct Sifting : Sift {
   Range rows_of(u32 range) const { return entries.rows_of(range); }
-  void prefetch(i64 query) const { __builtin_prefetch(filters + query); }
+  void expect(i64 query) const { prefetch(filters + query); }
   Filter filter(i64 entry, i64 query, i64 next_row) const {
     // Only long ranges are worth the look: they may hold any number of copies of the query.
     const bool has_overflowed = next_row > rows_of(entries.ranges[entry]).begin &&

@@ -43,8 +43,9 @@ __global__ void __launch_bounds__(scan_warps* warp_size, LeastBlocks)
         tile.share(filter);
         is_stale = false;
       }
-      u64 passed = tile.passing(first, end);
       const bool is_last = first + tile.rows >= end;
+      if (Held > 0 && !is_last) tile.fetch_ahead(first + tile.rows);
+      u64 passed = tile.passing(first, end);
       while (lanes_where(passed != 0 || (is_last && queued > 0)) != 0) {
         for (; passed != 0 && queued < warp_size; passed &= passed - 1)
           queues[lane][queued++] = first + tile.row_of_bit(lowest_bit(passed));

@@ -10,6 +10,21 @@ int capacity_for(int width) { return (6 * width) + 64; }
 // With twice as many groups as keys, the best picks are within the nearest 1.4 times as many rows.
 int groups_for(int width) { return static_cast<int>(round_up(2 * i64{width}, Pick::group_multiple)); }
 
+SW_HD int count_above(const float* picks, int groups, float own) {
+  int count = 0;
+#ifdef __CUDA_ARCH__
+#pragma unroll 8
+  for (int first = 0; first < groups; first += 4) {
+    const float4 four = *reinterpret_cast<const float4*>(picks + first);
+    count += (four.x > own) + (four.y > own) + (four.z > own) + (four.w > own);
+  }
+#else
+#pragma omp simd reduction(+ : count)
+  for (int group = 0; group < groups; ++group) count += static_cast<int>(picks[group] > own);
+#endif
+  return count;
+}
+
 // Picks differ in their places, so each has its own rank.
 struct ShortlistPick {
   Pick pick;
@@ -24,12 +39,8 @@ struct ShortlistPick {
     const Range rows = pick.rows_of(pick.entries.ranges[entry]);
     if (group == 0) shortlists.counts[query] = static_cast<u32>(lesser<i64>(wanted, rows.size()));
     if (group >= rows.size()) return;
-    const float* picks = pick.picks + (entry * pick.groups);
-    const float own = picks[group];
-    int rank = 0;
-    for (int first = 0; first < pick.groups && rank < wanted; first += Pick::group_multiple) {
-      for (int other = 0; other < Pick::group_multiple; ++other) rank += picks[first + other] > own ? 1 : 0;
-    }
+    const float own = pick.picks[index];
+    const int rank = count_above(pick.picks + (entry * pick.groups), pick.groups, own);
     if (rank >= wanted) return;
     shortlists.rows[(query * shortlists.capacity) + rank] =
         static_cast<u32>(rows.begin - pick.entries.pairing.block.rows.begin) +

@@ -67,7 +67,6 @@ class Tile {
                          (i64{first + (lane / 4)} * pieces()) + (lane % 4);
     const auto* summaries =
         reinterpret_cast<const float4*>(pairing_.block.summaries) + first + (2 * (lane % 4));
-    if constexpr (Held > 0) prefetch(first + rows);
     i32 dots[Eighths][2][4] = {};
     if constexpr (Held == 0) {
 #pragma unroll 2
@@ -93,6 +92,14 @@ class Tile {
                filters_[mate].margin(dots[eighth][mate / 2][(2 * (mate % 2)) + odd], other));
       }
     }
+  }
+
+  /// For long ranges, where all warps that share a tile would wait for the first one's misses.
+  __device__ void fetch_ahead(u32 first) const {
+#pragma unroll
+    for (int byte = 0; byte < rows * 64 * Held; byte += 128 * warp_size)
+      prefetch(pairing_.block.codes + (i64{first} * 64 * Held) + byte + (128 * lane_number()));
+    prefetch(pairing_.block.summaries + first + (lane_number() * rows / warp_size));
   }
 
   /// A bit for each row from `first`, and before `end`, that passes this lane's filter.
@@ -121,16 +128,6 @@ class Tile {
 
  private:
   __device__ int pieces() const { return Held > 0 ? 4 * Held : pairing_.shape.code_stride() / 16; }
-
-  // Without it, all warps that share a tile wait for the first one's misses.
-  __device__ void prefetch(u32 first) const {
-    const auto line = [](const void* address) { asm volatile("prefetch.global.L1 [%0];" : : "l"(address)); };
-    if (first >= pairing_.block.rows.size()) return;
-#pragma unroll
-    for (int byte = 0; byte < rows * 64 * Held; byte += 128 * warp_size)
-      line(pairing_.block.codes + (i64{first} * 64 * Held) + byte + (128 * lane_number()));
-    line(pairing_.block.summaries + first + (lane_number() * rows / warp_size));
-  }
 
   __device__ int4 load_query(int mate, int span) const {
     return __ldg(reinterpret_cast<const int4*>(pairing_.queries.codes) + (i64{queries_[mate]} * pieces()) +

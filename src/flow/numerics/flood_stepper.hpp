@@ -71,6 +71,10 @@ struct FloodStepper : CellTraffic<ShallowWater<R>> {
 
   template <class Along, class Up>
   SW_INLINE void advance(Along& along, Up& up, const Vec<R, 5>& stored, const Spot<R>& spot) {
+    if (spot.is_due) {
+      prefetch(flood.max_depth + spot.at);
+      prefetch(flood.max_speed + spot.at);
+    }
     const auto water = this->equation.primitive({{stored[0], stored[1], stored[2]}});
     Cell cell{{water[0], water[1], water[2], stored[3], stored[4] * stored[4] * this->equation.gravity, 0}};
     const Box domain = flood.domain;

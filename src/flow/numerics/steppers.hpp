@@ -119,6 +119,10 @@ struct Unsplit : CellTraffic<Eq> {
   SW_INLINE void advance(Along& along, Up& up, const State& cells, const Spot<R>& spot) {
     const Eq& equation = this->equation;
     const bool is_second = Stages == 2 && this->step.is_second_stage;
+    if (is_second && spot.is_due) {
+      for (int variable = 0; variable < Eq::variables; ++variable)
+        prefetch(this->step.to + (variable * this->step.plane) + spot.at);
+    }
     const State newest = equation.primitive(is_second ? cells : this->half_fallen(cells, spot.row + radius));
     const State east = up.cell(newest);
     State middle = along.cell(east);
