@@ -90,7 +90,10 @@ struct Shift {
   From amount;
   To* to;
 
-  SW_HD void operator()(i64 index) const { to[index] = static_cast<To>(from[index] + amount); }
+  SW_HD void operator()(i64 index) const {
+    const From shifted = from[index] + amount;
+    to[index] = static_cast<To>(shifted);
+  }
 };
 
 /// Writes each value plus `amount`, which must fit a To. `to` may be `from`.

@@ -56,6 +56,12 @@ inline bool heads_a_total(std::string_view cell) {
   return cell == "Total" || cell == "TOTAL" || cell == "Totals" || cell == "Grand Total";
 }
 
+/// As the header of an edge list does.
+inline bool names_an_end(std::string_view word) {
+  return is_among(word, {"source", "src", "from", "origin", "target", "dst", "dest", "destination", "sink",
+                         "to", "ToNodeId"});
+}
+
 /// In any spelling, and of any size.
 inline bool is_whole_number(std::string_view id) {
   if (id.starts_with('-') || id.starts_with('+')) id.remove_prefix(1);

@@ -132,7 +132,8 @@ class Table {
       const std::string_view id = field(line, cells, column);
       if (text::is_whole_number(id)) continue;
       ++words;
-      const bool is_stray = text::is_stray_id(id) || (words > 1 && words == columns.size());
+      const bool is_stray = text::is_stray_id(id) || (words > 1 && words == columns.size() &&
+                                                      (text::names_an_end(id) || is_last_row(line)));
       if (is_stray && !text::was_quoted(line, id)) {
         refuse(line, "column ", column + 1, " holds ", text::quoted_for_message(id),
                " among integer ids: delete a footer or a header, or quote an id");
@@ -175,11 +176,15 @@ class Table {
            " in a comment? Quote ids that start with #, % or //, or put a blank after that");
   }
 
-  [[gnu::noinline]] void check_total(std::string_view line, std::string_view first_cell) const {
-    if (text::was_quoted(line, first_cell)) return;
+  bool is_last_row(std::string_view line) const {
     for (std::size_t at = line.data() + line.size() - file_.data(); at < file_.size();) {
-      if (text::is_row(text::take_line(file_, at, layout_.line_end), layout_.separator)) return;
+      if (text::is_row(text::take_line(file_, at, layout_.line_end), layout_.separator)) return false;
     }
+    return true;
+  }
+
+  [[gnu::noinline]] void check_total(std::string_view line, std::string_view first_cell) const {
+    if (text::was_quoted(line, first_cell) || !is_last_row(line)) return;
     refuse(line, "column 1 holds ", text::quoted_for_message(first_cell),
            ": delete a row of totals, or quote a name");
   }

@@ -9,6 +9,9 @@ constexpr int encode_warps = 8;
 constexpr int offer_warps = 2;
 constexpr int queue_size = 2 * warp_size;
 
+// Each warp has a hash set, and then its queues.
+extern __shared__ u32 warp_memory[];
+
 __global__ void __launch_bounds__(encode_warps* warp_size) encode_kernel(const Encoding encoding) {
   const i64 row = warp_in_grid();
   if (row >= encoding.rows.rows.size()) return;
@@ -121,13 +124,12 @@ struct Queue {
 };
 
 __global__ void __launch_bounds__(offer_warps* warp_size, 12) offer_kernel(const Offer offer) {
-  extern __shared__ u32 memory[];
   const Pairing& pairing = offer.pairing;
   const i64 query = warp_in_grid();
   if (query >= pairing.queries.rows.size()) return;
   const int lane = lane_number();
   const int bits = set_bits(offer.count + pairing.width);
-  u32* set = memory + (warp_in_block() * ((1 << bits) + (2 * queue_size)));
+  u32* set = warp_memory + (warp_in_block() * ((1 << bits) + (2 * queue_size)));
   Queue distinct{set + (1 << bits)};
   Queue passed{distinct.rows + queue_size};
   Key* list = pairing.lists + (query * pairing.width);
@@ -188,14 +190,13 @@ __device__ __noinline__ void offer_ranges(const Settle& settle, i64 query, Key* 
 
 __global__ void __launch_bounds__(offer_warps* warp_size, 16)
     settle_kernel(const __grid_constant__ Settle settle) {
-  extern __shared__ u32 memory[];
   const Pairing& pairing = settle.entries.pairing;
   const i64 query = warp_in_grid();
   if (query >= pairing.queries.rows.size()) return;
   const u32 count = settle.shortlists.counts[query];
   if (count == 0) return;
   const int bits = set_bits(2 * pairing.width);
-  u32* set = memory + (warp_in_block() * ((1 << bits) + queue_size));
+  u32* set = warp_memory + (warp_in_block() * ((1 << bits) + queue_size));
   Queue fresh{set + (1 << bits)};
   Key* list = pairing.lists + (query * pairing.width);
   if (count > static_cast<u32>(settle.shortlists.capacity)) return offer_ranges(settle, query, list, fresh);

@@ -125,6 +125,21 @@ TEST_P(GraphTest, CallsOnAGraphGiveTheCpuBytes) {
   }
 }
 
+// Ids that are not scrambled include 0, whose hash is that of an empty word.
+TEST_P(GraphTest, LargeInputsFindTheirFrequentIdsInTheFront) {
+  if (!location().is_cuda()) GTEST_SKIP() << "the CPU's id table has no front";
+  RmatOptions rmat;
+  rmat.scale = 22;
+  rmat.scramble = false;
+  rmat.execution = one_cpu();
+  const RmatEdges edges = rmat_edges(rmat);
+  GraphOptions options;
+  options.execution = one_cpu();
+  const Digest expected = build_graph(edges.list(), options).digest();
+  options.execution = on_shards(1);
+  EXPECT_EQ(build_graph(edges.list(), options).digest(), expected);
+}
+
 TEST_P(GraphTest, RmatDoesNotDependOnTheSplit) {
   RmatOptions options;
   options.scale = 40;

@@ -59,8 +59,8 @@ std::vector<Key> by_shortlists(Communicator& team, const std::vector<float>& val
   const Pairing pairing{
       shape, {block.values, block.codes, block.summaries, {0, queries}}, block, lists.data(), width, true};
   const auto starts = Buffer<u32>::copy_of(device, {0, 101, 110, rows});
-  std::vector<Key> probed;
-  for (i64 index = 0; index < 3 * queries; ++index) probed.push_back(key_of(0, index % 3));
+  std::vector<Key> probed(3 * queries);
+  for (i64 index = 0; index < 3 * queries; ++index) probed[index] = key_of(0, index % 3);
   const auto keys = Buffer<Key>::copy_of(device, probed);
 
   const Shortlister shortlister(job, queries, width, "testing");

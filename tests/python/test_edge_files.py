@@ -140,10 +140,7 @@ def test_what_is_wrong_or_ambiguous_is_named(tmp_path, name, text, cause):
 @pytest.mark.parametrize(
     ("row", "stray", "cause"),
     [
-        *(
-            ("1 2", stray, "among integer ids")
-            for stray in ("source target", "(3 rows)", "total: 3", "exported 2024-01-01")
-        ),
+        *(("1 2", stray, "among integer ids") for stray in ("source target", "(3 rows)", "total: 3")),
         *(("1 2", f"1 {gap}", f"'{gap}' among integer ids") for gap in ("NaN", "NULL", "#REF!", "2.5")),
         ("1.0 2.0", "1.5 2.0", "'1.5' is not"),
         ("ann bob", "#ai bob", "is '#ai' in a comment"),
@@ -153,6 +150,12 @@ def test_what_is_wrong_or_ambiguous_is_named(tmp_path, name, text, cause):
 def test_a_stray_line_is_named_wherever_it_is(tmp_path, rows, row, stray, cause):
     with pytest.raises(sw.InputError, match=f"line {rows + 1}: .*{cause}"):
         read(tmp_path, f"{row}\n" * rows + f"{stray}\n{row}\n")
+
+
+def test_words_among_integer_ids_are_names_unless_they_end_the_file(tmp_path):
+    assert edges_of(read(tmp_path, "1 2\n" * 3 + "hub depot\n2 3\n"))[3:] == [("hub", "depot"), ("2", "3")]
+    with pytest.raises(sw.InputError, match=r"line 4: .*among integer ids"):
+        read(tmp_path, "1 2\n" * 3 + "exported 2024-01-01\n\n")
 
 
 def test_options_settle_what_is_ambiguous(tmp_path):

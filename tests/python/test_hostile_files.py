@@ -89,6 +89,22 @@ def test_refused_in_little_memory(tmp_path, name):
         tracemalloc.stop()
 
 
+@pytest.mark.parametrize("claim", ["variable-length records", "chunks", "points in one chunk"])
+def test_counts_that_the_laz_libraries_would_believe(tmp_path, claim):
+    laspy = pytest.importorskip("laspy")
+    scan = laspy.LasData(laspy.LasHeader(version="1.4", point_format=6))
+    scan.add_extra_dims([laspy.ExtraBytesParams(f"wide{number}", "3f8") for number in range(100)])
+    scan.x = scan.y = scan.z = np.arange(10.0)
+    scan.write(tmp_path / "scan.laz")
+    stored = bytearray((tmp_path / "scan.laz").read_bytes())
+    (table_at,) = struct.unpack_from("<q", stored, *struct.unpack_from("<I", stored, 96))
+    places = {"chunks": table_at + 4, "points in one chunk": stored.index(b"laszip encoded") + 52 + 12}
+    struct.pack_into("<I", stored, places.get(claim, 100), 2**32 - 2)
+    (tmp_path / "scan.laz").write_bytes(stored)
+    with pytest.raises(sw.InputError, match=rf"scan\.laz: .*claims 4294967294 {claim}"):
+        sw.read_points(tmp_path / "scan.laz")
+
+
 def test_sparse_files_that_no_memory_holds(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("train", (10**12, 128), "f4", chunks=(1, 128))

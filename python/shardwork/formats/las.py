@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._core import InputError
+from .las_claims import check_chunks, check_record_count
 from .point_file import AXES, Column, stack_positions
 from .shares import Share
 
@@ -18,8 +19,11 @@ _STEP = 1 << 20
 class LasFile:
     def __init__(self, path: Path) -> None:
         self._path = path
+        check_record_count(path)
         with self._open() as reader:
             header = reader.header
+            if header.are_points_compressed and header.point_count:
+                check_chunks(path, header)
         self._count = header.point_count
         self._names = {
             each.name.lower(): each.name for each in header.point_format.dimensions if each.num_elements == 1

@@ -1,0 +1,46 @@
+"""Files that earlier releases wrote must open whole. The archives in tests/released are never rewritten."""
+
+import shutil
+
+import numpy as np
+import pytest
+import shardwork as sw
+from numpy.testing import assert_array_equal
+from support import ROOT, figures
+
+
+@pytest.fixture
+def stored(tmp_path):
+    shutil.unpack_archive(ROOT / "tests" / "released" / "version-1.tar.xz", tmp_path, filter="data")
+    return tmp_path
+
+
+@pytest.mark.parametrize("kind", ["index", "density", "points"])
+def test_a_grid(stored, device, kind):
+    grid = sw.load_grid(stored / f"{kind}.nvdb", device=device)
+    assert grid.coords.tolist() == [[18, -6, 5], [0, 0, 0], [1, 0, 0]]
+    assert (
+        grid.digest == sw.voxelize(np.float32([[0, 0, 0], [0.25, 0, 0], [9, -3, 2.5]]), 0.5, grid=kind).digest
+    )
+
+
+def test_a_graph(stored):
+    graph = sw.load_graph(stored / "graph.npz")
+    assert (graph.labels.tolist(), graph.offsets.tolist()) == (["a", "b", "c"], [0, 2, 3, 3])
+    assert_array_equal([graph.neighbors, graph.weights, graph.positions], [[1, 2, 0], [3, 2, 1.5], [2, 1, 0]])
+
+
+def test_neighbours(stored):
+    knn = sw.load_knn(stored / "knn.npz")
+    assert_array_equal([knn.indices[:, 0], knn.distances[:, 0]], [[1, 0, 1, 2], [1, 1, 2, 4]])
+    assert knn.to_graph().neighbors.tolist() == [1, 0, 1, 2]
+
+
+def test_a_flow_carries_on_from_its_checkpoint_into_its_output(stored):
+    pytest.importorskip("netCDF4")
+    expected = sw.Simulation("dam-break", cells=(12, 10))
+    for until in 0.5, 1:
+        expected.advance(until)
+    resumed = figures("flow", "--resume", stored / "flow.ckpt", "--until", 1, "-o", stored / "flow.nc")
+    assert resumed["digest"] == expected.digest
+    assert figures("info", stored / "flow.nc")["frames"] == 3
