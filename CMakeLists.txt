@@ -123,6 +123,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(shardwork_core PRIVATE src/flow/step_avx2.cpp)
   set_source_files_properties(src/flow/step_avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-O3")
 endif()
+# With these checks on each inlined access, the steppers take more than ten minutes to compile.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  set_property(SOURCE src/flow/step.cpp src/flow/step_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS
+               -O1 -g1 -fno-sanitize-address-use-after-scope -fno-sanitize=null,alignment,pointer-overflow,object-size)
+endif()
 if(with_cuda)
   target_sources(shardwork_core PRIVATE ${cuda_sources})
   target_compile_definitions(shardwork_core PUBLIC SHARDWORK_CUDA)
