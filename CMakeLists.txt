@@ -15,11 +15,15 @@ include(cmake/toolchain.cmake)
 set(portable_sources
     src/device/digest.cpp
     src/device/pack.cpp
-    src/flow/clock.cpp
-    src/flow/inspect.cpp
-    src/flow/margins.cpp
-    src/flow/paint.cpp
-    src/flow/start.cpp
+    src/flow/forcing/forcing.cpp
+    src/flow/grid/ghosts.cpp
+    src/flow/grid/halos.cpp
+    src/flow/grid/inspect.cpp
+    src/flow/grid/paint.cpp
+    src/flow/grid/start.cpp
+    src/flow/grid/units.cpp
+    src/flow/records/gauges.cpp
+    src/flow/stepping/clock.cpp
     src/graph/bfs.cpp
     src/graph/blocks.cpp
     src/graph/components.cpp
@@ -64,14 +68,16 @@ set(host_sources
     src/device/device.cpp
     src/device/execution.cpp
     src/device/spill.cpp
-    src/flow/advance.cpp
     src/flow/cases.cpp
-    src/flow/checkpoint.cpp
-    src/flow/partition.cpp
+    src/flow/grid/partition.cpp
+    src/flow/grid/subdomain.cpp
+    src/flow/records/checkpoint.cpp
+    src/flow/records/checkpoint_header.cpp
+    src/flow/records/schedule.cpp
     src/flow/settings.cpp
     src/flow/simulation.cpp
-    src/flow/step.cpp
-    src/flow/subdomain.cpp
+    src/flow/stepping/advance.cpp
+    src/flow/stepping/step.cpp
     src/graph/build.cpp
     src/graph/dictionary.cpp
     src/graph/graph.cpp
@@ -107,7 +113,7 @@ set(cuda_sources
     src/device/algorithms.cu
     src/device/cuda_device.cpp
     src/device/cuda_resources.cpp
-    src/flow/step.cu
+    src/flow/stepping/step.cu
     src/knn/dedup.cu
     src/knn/offer.cu
     src/knn/scan.cu
@@ -120,12 +126,12 @@ target_compile_definitions(shardwork_core PRIVATE SHARDWORK_VERSION="${PROJECT_V
 target_link_libraries(shardwork_core PUBLIC shardwork_flags)
 shardwork_add_portable(shardwork_core ${portable_sources})
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  target_sources(shardwork_core PRIVATE src/flow/step_avx2.cpp)
-  set_source_files_properties(src/flow/step_avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-O3")
+  target_sources(shardwork_core PRIVATE src/flow/stepping/step_avx2.cpp)
+  set_source_files_properties(src/flow/stepping/step_avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-O3")
 endif()
 # With these checks on each inlined access, the steppers take more than ten minutes to compile.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
-  set_property(SOURCE src/flow/step.cpp src/flow/step_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS
+  set_property(SOURCE src/flow/stepping/step.cpp src/flow/stepping/step_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS
                -O1 -g1 -fno-sanitize-address-use-after-scope -fno-sanitize=null,alignment,pointer-overflow,object-size)
 endif()
 if(with_cuda)

@@ -63,7 +63,7 @@ function(shardwork_portable)
   endif()
 endfunction()
 
-# nvcc spends seconds on each file's headers, so it gets the sources of a folder as one file. Their private
+# nvcc spends seconds on each file's headers, so it gets the sources of a job as one file. Their private
 # names must therefore differ.
 function(shardwork_add_portable target)
   if(NOT with_cuda)
@@ -71,7 +71,7 @@ function(shardwork_add_portable target)
     return()
   endif()
   foreach(source IN LISTS ARGN)
-    cmake_path(GET source PARENT_PATH folder)
+    string(REGEX MATCH "^src/[a-z]+" folder ${source})
     list(APPEND folders ${folder})
     string(APPEND includes_of_${folder} "#include \"${PROJECT_SOURCE_DIR}/${source}\"\n")
   endforeach()

@@ -61,6 +61,7 @@ struct Inflow {
 struct FlowOptions {
   Equation equation = Equation::euler;
   /// lax-friedrichs, force, hll, hll2, kp07 or kp07-split; hllc for Euler, waf for shallow water.
+  /// Floods have one scheme, well-balanced, which kp07-split then stands for.
   std::string scheme = "kp07-split";
   std::array<std::int64_t, 2> cells{};  ///< nx and ny of the whole grid; 0 takes them from the arrays
   Dtype precision = Dtype::float32;     ///< or float64
@@ -73,7 +74,7 @@ struct FlowOptions {
   double theta = 1.3;             ///< of the generalised minmod limiter, from 1 to 2
 
   // Any of the next three, a bed, or an open or level side makes shallow water a flood. Floods are in metres
-  // and seconds, and take a well-balanced form of kp07-split.
+  // and seconds.
   double manning = 0;
   TimeSeries rain;  ///< depth a second; each value holds until the next time
   std::vector<Inflow> inflows;
@@ -136,6 +137,21 @@ struct Until {
   std::int64_t steps = std::numeric_limits<std::int64_t>::max();  ///< further ones
 };
 
+/// The first multiple of `interval` after `time`. It counts in decimal, so that three times 0.1 is 0.3.
+double next_multiple(double interval, double time);
+
+struct GaugeReading {
+  double time = 0;
+  std::vector<CellState> states;  ///< conserved, one for each gauge
+};
+
+/// Gauges only observe: a reading is interpolated between the two steps round it, and shortens neither.
+struct Gauges {
+  std::vector<std::array<std::int64_t, 2>> cells;  ///< column and row
+  double every = 0;                                ///< they are read at each multiple of this time
+  std::vector<GaugeReading> readings = {};
+};
+
 /// With ranks every call that does work is collective.
 class Simulation {
  public:
@@ -152,6 +168,8 @@ class Simulation {
 
   /// Throws InputError, with the cell and the step, if the state turns non-finite or negative.
   void advance(Until until);
+  /// Adds the readings after the present time, up to and at the end, on every rank.
+  void advance(Until until, Gauges& gauges);
 
   double time() const;
   std::int64_t steps() const;

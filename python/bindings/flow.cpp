@@ -1,7 +1,7 @@
 #include "shardwork/flow.hpp"
 
 #include "bindings.hpp"
-#include "flow/checkpoint.hpp"
+#include "flow/records/checkpoint.hpp"
 
 namespace shardwork::python {
 namespace {
@@ -94,6 +94,13 @@ void bind_flow(nb::module_& module) {
       .def_ro("left", &VolumeLedger::left)
       .def_ro("stored", &VolumeLedger::stored)
       .def_ro("error", &VolumeLedger::error);
+  nb::class_<GaugeReading>(module, "GaugeReading")
+      .def_ro("time", &GaugeReading::time)
+      .def_ro("states", &GaugeReading::states);
+  nb::class_<Gauges>(module, "Gauges")
+      .def(nb::init<std::vector<std::array<std::int64_t, 2>>, double>())
+      .def("take_readings", [](Gauges& self) { return std::exchange(self.readings, {}); });
+  module.def("next_multiple", next_multiple);
   bind_result<Simulation>(module, "Simulation")
       .def_prop_ro("time", &Simulation::time)
       .def_prop_ro("steps", &Simulation::steps)
@@ -102,7 +109,10 @@ void bind_flow(nb::module_& module) {
       .def_prop_ro("variables", &Simulation::variables)
       .def_prop_ro("field_names", &Simulation::field_names)
       .def(
-          "advance", [](Simulation& self, double time, std::int64_t steps) { self.advance({time, steps}); },
+          "advance",
+          [](Simulation& self, double time, std::int64_t steps, Gauges& gauges) {
+            self.advance({time, steps}, gauges);
+          },
           WithoutGil())
       .def("save", &Simulation::save, WithoutGil())
       .def(

@@ -1,5 +1,5 @@
 // The built-in cases.
-#include "flow/partition.hpp"
+#include "flow/grid/partition.hpp"
 
 namespace shardwork {
 namespace {

@@ -9,34 +9,44 @@ namespace shardwork {
 namespace flow {
 namespace {
 
+constexpr const char* flood_scheme = "well-balanced";
+
 struct SchemeEntry {
   const char* name;
   Scheme id;
   double courant;
-  std::optional<Equation> only_for;
+  std::vector<Model> models;
 };
 
-constexpr std::array<SchemeEntry, 8> schemes{{
-    {"lax-friedrichs", Scheme::lax_friedrichs, 0.45, {}},
-    {"force", Scheme::force, 0.9, {}},
-    {"hll", Scheme::hll, 0.9, {}},
-    {"hll2", Scheme::hll2, 0.9, {}},
-    {"kp07", Scheme::kp07, 0.45, {}},
-    {"kp07-split", Scheme::kp07_split, 0.9, {}},
-    {"waf", Scheme::waf, 0.9, Equation::shallow_water},
-    {"hllc", Scheme::hllc, 0.45, Equation::euler},
-}};
-constexpr std::array side_names{"west", "east", "south", "north"};
+const std::vector<SchemeEntry>& schemes() {
+  using enum Model;
+  static const std::vector<SchemeEntry> entries{
+      {"lax-friedrichs", Scheme::lax_friedrichs, 0.45, {gas, water}},
+      {"force", Scheme::force, 0.9, {gas, water}},
+      {"hll", Scheme::hll, 0.9, {gas, water}},
+      {"hll2", Scheme::hll2, 0.9, {gas, water}},
+      {"kp07", Scheme::kp07, 0.45, {gas, water}},
+      {"kp07-split", Scheme::kp07_split, 0.9, {gas, water}},
+      {"waf", Scheme::waf, 0.9, {water}},
+      {"hllc", Scheme::hllc, 0.45, {gas}},
+      {flood_scheme, Scheme::well_balanced, 0.9, {flood}},
+  };
+  return entries;
+}
 
-const SchemeEntry& find_scheme(const FlowOptions& options) {
+const SchemeEntry& find_scheme(Model model, std::string name) {
+  if (model == Model::flood && name == FlowOptions().scheme) name = flood_scheme;
   std::string known;
-  for (const SchemeEntry& entry : schemes) {
-    if (entry.only_for.value_or(options.equation) != options.equation) continue;
-    if (options.scheme == entry.name) return entry;
+  for (const SchemeEntry& entry : schemes()) {
+    if (std::ranges::count(entry.models, model) == 0) continue;
+    if (name == entry.name) return entry;
     known += (known.empty() ? "" : ", ") + std::string(entry.name);
   }
-  throw InputError(message(options.equation == Equation::euler ? "Euler" : "shallow water",
-                           " has no scheme '", options.scheme, "': use one of ", known));
+  if (model == Model::flood)
+    throw InputError(
+        message("floods take the scheme kp07-split, which for them means ", known, ", not ", name));
+  throw InputError(message(model == Model::gas ? "Euler" : "shallow water", " has no scheme '", name,
+                           "': use one of ", known));
 }
 
 void require(bool holds, const std::string& name, const char* rule, double value) {
@@ -68,10 +78,6 @@ void check_sides(const Settings& settings) {
 }
 
 void check_flood(const Settings& settings) {
-  if (settings.equation != Equation::shallow_water)
-    throw InputError("a bed, friction, rain, inflow, a level and open sides are for shallow water");
-  if (settings.scheme_id != Scheme::kp07_split)
-    throw InputError("floods take the scheme kp07-split, not " + settings.scheme);
   require(settings.manning >= 0 && settings.manning <= 100, "Manning's n", "between 0 and 100",
           settings.manning);
   require(settings.arrival_depth >= 0, "the arrival depth", "0 or more", settings.arrival_depth);
@@ -93,25 +99,49 @@ bool describes_flood(const FlowOptions& options, const FlowFields& fields) {
          std::ranges::any_of(options.sides, is_for_floods);
 }
 
+Model model_of(const FlowOptions& options, const FlowFields& fields) {
+  if (options.equation == Equation::shallow_water)
+    return describes_flood(options, fields) || options.scheme == flood_scheme ? Model::flood : Model::water;
+  if (options.equation != Equation::euler) throw InputError("the equation is unknown");
+  if (describes_flood(options, fields))
+    throw InputError("a bed, friction, rain, inflow, a level and open sides are for shallow water");
+  return Model::gas;
+}
+
 }  // namespace
 
-std::vector<std::string> Settings::field_names() const {
-  if (equation == Equation::euler) return {"rho", "rho_u", "rho_v", "E"};
-  std::vector<std::string> names{"h", "hu", "hv", "max_depth", "max_speed", "arrival_time", "bed", "manning"};
-  names.resize(fields());
-  return names;
+std::vector<Field> Settings::fields_of(Role role) const {
+  std::vector<Field> found = fields;
+  std::erase_if(found, [&](const Field& field) { return field.role != role; });
+  return found;
+}
+
+i64 Settings::far_cells_before(int side) const {
+  i64 count = 0;
+  for (int each = 0; each < side; ++each) count += has_far_field(each) ? edge_of(cells, each).size() : 0;
+  return count;
+}
+
+std::vector<Field> fields_of_model(Model model, bool has_manning_field) {
+  using namespace fields;
+  if (model == Model::gas) return {rho, rho_u, rho_v, total_energy};
+  if (model == Model::water) return {h, hu, hv};
+  std::vector<Field> of_flood{h, hu, hv, max_depth, max_speed, arrival_time, bed};
+  if (has_manning_field) of_flood.push_back(manning);
+  return of_flood;
 }
 
 Settings check_settings(const FlowOptions& options, const FlowFields& fields) {
-  if (options.equation > Equation::shallow_water) throw InputError("the equation is unknown");
-  const bool is_gas = options.equation == Equation::euler;
-  const SchemeEntry& scheme = find_scheme(options);
+  const Model model = model_of(options, fields);
+  const bool is_gas = model == Model::gas;
+  const SchemeEntry& scheme = find_scheme(model, options.scheme);
   Settings settings{options,
+                    model,
                     scheme.id,
                     options.gravity.value_or(is_gas ? 0 : 9.81),
                     options.cfl.value_or(scheme.courant),
-                    describes_flood(options, fields),
-                    fields.manning.has_value()};
+                    fields_of_model(model, fields.manning.has_value())};
+  settings.scheme = scheme.name;
   settings.gravity = settings.gravity_value;
   settings.cfl = settings.courant;
   if (const auto first = fields.state.empty() ? fields.bed : fields.state.front();
@@ -128,11 +158,11 @@ Settings check_settings(const FlowOptions& options, const FlowFields& fields) {
   require(is_gas || settings.gravity_value > 0, "gravity", is_gas ? "finite" : "positive",
           settings.gravity_value);
   require(settings.courant > 0 && settings.courant <= scheme.courant / 0.9,
-          "the Courant number of " + options.scheme,
+          "the Courant number of " + settings.scheme,
           scheme.courant > 0.5 ? "above 0 and at most 1" : "above 0 and at most 0.5", settings.courant);
   require(options.theta >= 1 && options.theta <= 2, "theta", "between 1 and 2", options.theta);
   check_sides(settings);
-  if (settings.is_flood) check_flood(settings);
+  if (model == Model::flood) check_flood(settings);
   if (fields.level) require(true, "the initial level", "finite", *fields.level);
   if (!fields.state.empty() && std::ssize(fields.state) != settings.variables())
     throw InputError(

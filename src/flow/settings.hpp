@@ -1,38 +1,36 @@
 // The options of a simulation, checked and with their defaults filled in.
 #pragma once
 
-#include "flow/partition.hpp"
+#include <algorithm>
+
+#include "flow/equations/physics.hpp"
+#include "flow/fields.hpp"
+#include "flow/grid/partition.hpp"
 
 namespace shardwork::flow {
 
+enum class Scheme : u8 { lax_friedrichs, force, hll, hll2, kp07, kp07_split, waf, hllc, well_balanced };
+
 struct Settings : FlowOptions {
+  Model model = Model::gas;
   Scheme scheme_id = Scheme::kp07_split;
   double gravity_value = 0;
   double courant = 0;
-  bool is_flood = false;
-  bool has_manning_field = false;
+  /// A field's place here is its number, in the public API and in the digest.
+  std::vector<Field> fields = {};
 
-  int variables() const { return equation == Equation::euler ? 4 : 3; }
-  /// How far a cell's update looks.
-  int reach() const { return is_flood ? 3 : 2; }
-  /// The variables, and a flood's records.
-  int evolving_fields() const { return variables() + (is_flood ? 3 : 0); }
-  int fields() const { return evolving_fields() + (is_flood ? 1 : 0) + (has_manning_field ? 1 : 0); }
-  std::vector<std::string> field_names() const;
+  bool has(const Field& field) const { return number_of(field) < std::ssize(fields); }
+  int number_of(const Field& field) const {
+    return static_cast<int>(std::ranges::find(fields, field) - fields.begin());
+  }
+  std::vector<Field> fields_of(Role role) const;
+  int variables() const { return static_cast<int>(std::ranges::count(fields, Role::variable, &Field::role)); }
+
+  /// Over an uneven bed, water that merely copied the cell inside could rise or drain without end. So there
+  /// the water beyond an outflow side, its far field, stays as it began.
+  bool has_far_field(int side) const { return has(fields::bed) && sides[side].kind == SideKind::outflow; }
   /// The cells of the far field that come before this side's; with 4, all.
-  i64 far_cells_before(int side) const {
-    i64 count = 0;
-    for (int each = 0; each < side; ++each)
-      count += is_flood && sides[each].kind == SideKind::outflow ? cells[1 - (each / 2)] : 0;
-    return count;
-  }
-
-  template <class T>
-  Physics<T> physics() const {
-    const auto as = [](double value) { return static_cast<T>(value); };
-    return {as(gamma),     as(gamma - 1),        as(1 / (gamma - 1)), as(gravity_value),
-            as(theta / 2), as(1 / cell_size[0]), as(1 / cell_size[1])};
-  }
+  i64 far_cells_before(int side) const;
 
   /// Calls visit(float{}) or visit(double{}).
   template <class Visit>
@@ -41,8 +39,9 @@ struct Settings : FlowOptions {
   }
 };
 
-enum FloodField : u8 { max_depth_field = 3, max_speed_field, arrival_field, bed_field, manning_field };
+inline constexpr std::array side_names{"west", "east", "south", "north"};
 
+std::vector<Field> fields_of_model(Model model, bool has_manning_field);
 Settings check_settings(const FlowOptions& options, const FlowFields& fields);
 
 }  // namespace shardwork::flow

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "device/message.hpp"
-#include "flow/checkpoint.hpp"
+#include "flow/records/checkpoint.hpp"
 #include "team/team.hpp"
 
 namespace shardwork {
@@ -19,8 +19,8 @@ Source arrays_of(const FlowFields& fields) {
 
 Settings agreed_settings(Communicator& team, const FlowOptions& options, const FlowFields& fields) {
   Settings settings = check_settings(options, fields);
-  if (!team.all_equal(std::array{std::hash<std::string>{}(encoded(settings)),
-                                 static_cast<std::size_t>(settings.fields())}))
+  if (!team.all_equal(
+          std::hash<std::string>{}(encode_header({settings, field_names(settings.fields), {}, 0, ""}))))
     throw InputError("the ranks were given different options, or different grids");
   return settings;
 }
@@ -54,7 +54,7 @@ struct Simulation::State : JobState<Subdomain> {
 
   const Subdomain& first() const { return parts.front(); }
   void check_fields(int first_field, int count) const {
-    if (first_field < 0 || count < 1 || count > first().settings.fields() - first_field)
+    if (first_field < 0 || count < 1 || count > std::ssize(first().settings.fields) - first_field)
       throw InputError("there is no such field");
   }
 
@@ -82,15 +82,16 @@ Simulation Simulation::resume(const std::filesystem::path& checkpoint, const Exe
   auto state = std::make_unique<State>(execution, Source());
   state->build([&](Communicator& team) {
     Checkpoint stored(checkpoint);
-    stored.options.execution = execution;
-    if (team.in_process().rank == 0) state->note = stored.note;
+    CheckpointHeader& header = stored.header;
+    header.options.execution = execution;
+    if (team.in_process().rank == 0) state->note = header.note;
     try {
-      Subdomain subdomain = start_subdomain(team, agreed_settings(team, stored.options, stored.fields),
-                                            stored.fields, &stored.history);
-      u64 digest = 0;
-      for (const u64 term : team.gather(digest_of_fields(subdomain, subdomain.settings.fields())))
-        digest += term;
-      if (digest != stored.digest) throw InputError("its fields are damaged");
+      const Settings settings = agreed_settings(team, header.options, stored.fields);
+      if (flow::field_names(settings.fields) != header.field_names)
+        throw InputError("its fields are not those of its options");
+      Subdomain subdomain = start_subdomain(team, settings, stored.fields, &header.history);
+      if (digest_of_stored_fields(team, subdomain) != header.digest)
+        throw InputError("its fields are damaged");
       return subdomain;
     } catch (const InputError& error) {
       throw InputError(checkpoint.string() + ": cannot resume: " + error.what());
@@ -107,13 +108,19 @@ void Simulation::save(const std::filesystem::path& checkpoint, const std::string
 }
 
 void Simulation::advance(Until until) {
+  Gauges none;
+  advance(until, none);
+}
+
+void Simulation::advance(Until until, Gauges& gauges) {
   const Report ran = state_->team.run([&](Communicator& team) {
     if (std::isinf(until.time) && until.steps == Until().steps)
       throw InputError("say how far to advance: a time, or a count of steps");
     if (!(until.time >= time()))
       throw InputError(message("cannot advance to time ", until.time, ": it is ", time(), " already"));
     if (until.steps < 0) throw InputError(message("cannot take ", until.steps, " steps"));
-    flow::advance(team, state_->parts[team.in_process().rank], until);
+    const int shard = team.in_process().rank;
+    flow::advance(team, state_->parts[shard], until, gauges, shard == 0 ? &gauges.readings : nullptr);
   });
   state_->report.seconds += ran.seconds;
   state_->report.bytes_exchanged += ran.bytes_exchanged;
@@ -126,12 +133,13 @@ i64 Simulation::steps() const { return state_->first().now.step; }
 const FlowOptions& Simulation::options() const { return state_->first().settings; }
 const Report& Simulation::report() const { return state_->report; }
 int Simulation::variables() const { return state_->first().settings.variables(); }
-std::vector<std::string> Simulation::field_names() const { return state_->first().settings.field_names(); }
+std::vector<std::string> Simulation::field_names() const {
+  return flow::field_names(state_->first().settings.fields);
+}
 
 Digest Simulation::digest() const {
-  return state_->team.collect_digest([&](Communicator& team) {
-    return digest_of_fields(state_->part_of(team), state_->first().settings.evolving_fields());
-  });
+  return state_->team.collect_digest(
+      [&](Communicator& team) { return digest_of_results(state_->part_of(team)); });
 }
 
 CellBox Simulation::own_cells() const {
@@ -150,7 +158,7 @@ Slice Simulation::fields(int first, int count, Location location) const {
     for (int field = 0; field < count; ++field) {
       for (const Box band : subdomain.bands_of(subdomain.box)) {
         place_in(copy, band.moved(-own.columns.begin, (field * own.rows.size()) - own.rows.begin),
-                 pack_cells(subdomain, first + field, subdomain.to_local(band)), settings);
+                 pack_cells(subdomain, settings.fields[first + field], subdomain.to_local(band)), settings);
       }
     }
   });
@@ -176,7 +184,7 @@ Slice Simulation::gather(int field, CellBox cells) const {
                subdomain.bands_of(overlap(wanted, box_of_shard(settings.cells, subdomain.grid, shard)))) {
             const bool is_mine = shard == team.rank();
             const Buffer<u8> packed =
-                is_mine ? pack_cells(subdomain, field, subdomain.to_local(band))
+                is_mine ? pack_cells(subdomain, settings.fields[field], subdomain.to_local(band))
                         : Buffer<u8>(team.device(), is_first ? band.size() * subdomain.item_bytes() : 0);
             const Send send{0, packed.data(), packed.bytes()};
             const Receive receive{shard, packed.data(), packed.bytes()};
@@ -193,9 +201,9 @@ Slice Simulation::gather(int field, CellBox cells) const {
 std::vector<double> Simulation::totals() const {
   return state_->team
       .collect([&](Communicator& team) {
-        std::vector<double> totals(variables());
-        for (int variable = 0; double& total : totals)
-          total = total_of(team, state_->part_of(team), variable++);
+        std::vector<double> totals;
+        for (const Field& variable : state_->first().settings.fields_of(Role::variable))
+          totals.push_back(total_of(team, state_->part_of(team), variable));
         return totals;
       })
       .front();
@@ -203,7 +211,7 @@ std::vector<double> Simulation::totals() const {
 
 std::optional<VolumeLedger> Simulation::ledger() const {
   const Subdomain& first = state_->first();
-  if (!first.settings.is_flood) return std::nullopt;
+  if (first.settings.model != Model::flood) return std::nullopt;
   const double area = first.settings.cell_size[0] * first.settings.cell_size[1];
   VolumeLedger ledger{first.initial_volume, first.now.entered * area, first.now.left * area,
                       totals().front()};

@@ -5,8 +5,8 @@
 
 #include "device/atomics.hpp"
 #include "device/elementary.hpp"
-#include "flow/cells.hpp"
-#include "flow/checkpoint.hpp"
+#include "flow/grid/cells.hpp"
+#include "flow/records/checkpoint.hpp"
 #include "support.hpp"
 #include "team/team.hpp"
 
@@ -112,17 +112,17 @@ TEST_P(Flow, APulseCrossesAPeriodicCornerWhoseGhostsHeldNaN) {
           team, flow::check_settings(setup.options, setup.fields), setup.fields, nullptr);
       std::array<Buffer<u8>, 3> state;
       for (int field = 0; field < 3; ++field)
-        state[field] = flow::pack_cells(subdomain, field, subdomain.local());
+        state[field] = flow::pack_cells(subdomain, subdomain.settings.fields[field], subdomain.local());
       const std::vector<float> poison(subdomain.planes.size() / sizeof(float), NAN);
       team.device().copy_in(subdomain.planes.data(), poison.data(), Location::host(),
                             subdomain.planes.bytes());
       for (int field = 0; field < 3; ++field) {
         flow::place_cells(team.device(), subdomain.settings, state[field].data(), subdomain.local(),
-                          subdomain.field<float>(field), subdomain.pitch);
+                          subdomain.plane<float>(field), subdomain.pitch);
       }
       flow::exchange_halos(team, subdomain, 0, 3);
       flow::advance(team, subdomain, {.steps = 20});
-      return flow::digest_of_fields(subdomain, 3);
+      return flow::digest_of_results(subdomain);
     });
   };
   EXPECT_EQ(digest_on(1), run(setup, one_cpu(), 20).digest());

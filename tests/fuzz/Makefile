@@ -23,14 +23,14 @@ text grid checkpoint: %: $(out)/fuzz_%
 
 $(out)/fuzz_text: $(call objects,tests/fuzz/text.cpp src/io/text_*.cpp) $(device)
 $(out)/fuzz_grid: $(call objects,tests/fuzz/grid.cpp src/voxels/*.cpp) $(team) $(device)
-$(out)/fuzz_checkpoint: $(call objects,tests/fuzz/checkpoint.cpp src/flow/*.cpp) $(team) $(device)
+$(out)/fuzz_checkpoint: $(call objects,tests/fuzz/checkpoint.cpp src/flow/*.cpp src/flow/*/*.cpp) $(team) $(device)
 $(out)/fuzz_%:
 	$(compiler) -fsanitize=fuzzer $^ -l:libgomp.so.1 -o $@
 
 # The flow's kernels are slow to compile, and hold nothing for a fuzzer to find its way through.
 guidance := -fsanitize=fuzzer-no-link
-$(out)/src/flow/step.o: guidance := -O0
-$(out)/src/flow/step_avx2.o: guidance := -O0 -mavx2 -mfma -fno-sanitize=all
+$(out)/src/flow/stepping/step.o: guidance := -O0
+$(out)/src/flow/stepping/step_avx2.o: guidance := -O0 -mavx2 -mfma -fno-sanitize=all
 
 $(out)/%.o: $(root)/%.cpp | $(out)/omp.h
 	mkdir -p $(@D)
@@ -40,4 +40,4 @@ $(out)/omp.h:
 	mkdir -p $(@D)
 	cp $$(g++ -print-file-name=include/omp.h) $@
 
--include $(wildcard $(out)/*/*/*.d)
+-include $(wildcard $(out)/*/*/*.d $(out)/*/*/*/*.d)

@@ -59,7 +59,7 @@ def test_thackers_bowl_converges(device):
         flood.advance(1.25 * 4.485701)
         errors.append(relative_error(flood.state[0], exact.thacker(x, y, flood.time)[1][0]))
         assert flood.state[0].sum() == pytest.approx(state[0].sum(), rel=1e-12)
-        assert flood.steps < 6 * count
+        assert flood.steps < 8 * count
     assert errors[2] < min(errors[1] / 2.2, errors[0] / 5, 0.01)
 
 

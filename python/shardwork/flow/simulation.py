@@ -254,7 +254,7 @@ class Simulation(Result):
         with together(self._ranks):
             end = math.inf if until is None else number(until, "until")
             count = _ANY_STEPS if steps is None else count_from(steps, "steps")
-        self._native.advance(end, count)
+        self._native.advance(end, count, _core.Gauges([], 0))
         super().__init__(self._native.report)
 
     def save(self, checkpoint: str | PathLike[str], note: str = "") -> None:

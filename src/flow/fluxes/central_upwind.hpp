@@ -2,7 +2,7 @@
 // either side of a face, and dt / dx.
 #pragma once
 
-#include "flow/numerics/equations.hpp"
+#include "flow/equations/physics.hpp"
 
 namespace shardwork::flow {
 

@@ -1,7 +1,7 @@
 // The Lax-Friedrichs flux, for a step that updates this many directions at once.
 #pragma once
 
-#include "flow/numerics/equations.hpp"
+#include "flow/equations/physics.hpp"
 
 namespace shardwork::flow {
 

@@ -2,8 +2,9 @@
 // the strength of the same wave one face upwind. It takes the faces of WithFarJump.
 #pragma once
 
+#include "flow/equations/shallow_water.hpp"
 #include "flow/fluxes/hll.hpp"
-#include "flow/numerics/reconstructions.hpp"
+#include "flow/stepping/reconstructions.hpp"
 
 namespace shardwork::flow {
 

@@ -1,0 +1,30 @@
+// Gauges sample their cells after every step, and their readings lie on the line between two samples. So no
+// step need end at a reading.
+#pragma once
+
+#include "flow/grid/subdomain.hpp"
+
+namespace shardwork::flow {
+
+/// Holds the samples of one batch of steps. With no gauges it does nothing.
+class GaugeSampler {
+ public:
+  GaugeSampler(const Subdomain& subdomain, const Gauges& gauges);
+
+  /// The same on every shard.
+  i64 most_steps() const { return most_steps_; }
+  /// Of a copy of the state, after so many steps of the batch; 0 is its start.
+  void sample(i64 steps_done, int copy) const;
+  /// Collective. The readings that fall within the batch's first `steps` steps.
+  std::vector<GaugeReading> readings(Communicator& team, i64 steps) const;
+
+ private:
+  const Subdomain& subdomain_;
+  const Gauges& gauges_;
+  i64 row_length_;  ///< a sample is its time, and then each gauge's variables
+  i64 most_steps_;
+  Buffer<i64> places_;  ///< in a plane, or -1 for another shard's cell
+  Buffer<double> samples_;
+};
+
+}  // namespace shardwork::flow
