@@ -17,6 +17,7 @@ from .._execution import Progress, make_execution
 from .._files import check_suffix
 from .._ranks import is_first
 from .._results import RUN_FIGURES, Result
+from ..formats.plain_text import terminal_text
 
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, or a list such as cuda:0,1.")]
 Shards = Annotated[
@@ -72,7 +73,7 @@ def progress_bar(ranks: Ranks | None) -> Iterator[Progress]:
     hidden = not (sys.stderr.isatty() and is_first(ranks))
     columns = (
         rich.progress.SpinnerColumn(),
-        "{task.description}",
+        rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(),
         rich.progress.TimeElapsedColumn(),
     )
@@ -80,7 +81,7 @@ def progress_bar(ranks: Ranks | None) -> Iterator[Progress]:
         *columns, console=rich.console.Console(stderr=True), transient=True, disable=hidden
     ) as bar:
         task = bar.add_task("reading", total=1)
-        yield lambda stage, fraction: bar.update(task, description=stage, completed=fraction)
+        yield lambda stage, fraction: bar.update(task, description=terminal_text(stage), completed=fraction)
 
 
 def shown_bytes(count: int) -> str:
@@ -122,10 +123,10 @@ def print_figures(
     formats = {**_RUN_FORMATS, **(formats or {})}
     for name, value in figures.items():
         if value is not None:
-            typer.echo(f"{name.replace('_', ' '):<15} {formats.get(name, _shown)(value)}")
+            typer.echo(terminal_text(f"{name.replace('_', ' '):<15} {formats.get(name, _shown)(value)}"))
 
 
 def remark(text: str, ranks: Ranks | None) -> None:
     """One line on standard error."""
     if is_first(ranks):
-        print("shardwork:", " ".join(text.splitlines()), file=sys.stderr, flush=True)
+        print("shardwork:", terminal_text(" ".join(text.splitlines())), file=sys.stderr, flush=True)
