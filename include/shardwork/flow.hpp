@@ -82,6 +82,7 @@ struct FlowOptions {
   double arrival_depth = 0.01;    ///< water has arrived when it is deeper than this
 
   Execution execution;
+  std::string start = {};  ///< the date of time 0 in ISO 8601, if it has one; it changes no result
 };
 
 /// The cells whose centres lie in a box, and within `radius` of `centre`.

@@ -56,7 +56,8 @@ void bind_setup(nb::module_& module) {
       .def_rw("rain", &FlowOptions::rain)
       .def_rw("inflows", &FlowOptions::inflows, nb::rv_policy::copy)
       .def_rw("nodata_is_outlet", &FlowOptions::nodata_is_outlet)
-      .def_rw("arrival_depth", &FlowOptions::arrival_depth);
+      .def_rw("arrival_depth", &FlowOptions::arrival_depth)
+      .def_rw("start", &FlowOptions::start);
   nb::class_<FlowFields>(module, "FlowFields")
       .def(nb::init<>())
       .def_rw("seed", &FlowFields::seed)

@@ -365,6 +365,7 @@ class FlowOptions:
     inflows: list[Inflow]
     nodata_is_outlet: bool
     arrival_depth: float
+    start: str
 
 class FlowFields:
     seed: int

@@ -144,6 +144,31 @@ TEST_P(Flow, ACheckpointResumesOnAnotherSplitAndDevice) {
   std::filesystem::remove(path);
 }
 
+TEST_P(Flow, GaugesReadBetweenStepsAndChangeNone) {
+  for (const std::string scheme : {"kp07", "hllc"}) {
+    FlowCase setup = flow_case("quadrants", {{20, 14}});
+    setup.options.scheme = scheme;
+    Gauges gauges{{{9, 6}, {19, 13}}, 0.01};
+    Simulation watched = run(setup, on_shards(4), 0);
+    watched.advance({.time = 0.3}, gauges);
+    ASSERT_EQ(gauges.readings.size(), 30);
+    EXPECT_EQ(gauges.readings[6].time, 0.07);
+
+    Simulation plain = run(setup, one_cpu(), 0);
+    const auto energy_there = [&] { return ShardedArray{{plain.gather(3, {9, 10, 6, 7})}}.to_vector<float>().at(0); };
+    std::pair<double, double> before;
+    for (const GaugeReading& reading : gauges.readings) {
+      while (plain.time() < reading.time) {
+        before = {plain.time(), energy_there()};
+        plain.advance({.time = 0.3, .steps = 1});
+      }
+      const double share = (reading.time - before.first) / (plain.time() - before.first);
+      EXPECT_NEAR(reading.states[0][3], std::lerp(before.second, double{energy_there()}, share), 1e-14);
+    }
+    EXPECT_EQ(watched.digest(), plain.digest());
+  }
+}
+
 TEST_P(Flow, CopiesOfTheFieldsDoNotDependOnTheSplit) {
   const FlowCase setup = flow_case("vortex", {{70, 41}});
   const Simulation simulation = run(setup, on_shards(6), 3);
@@ -187,6 +212,15 @@ TEST(FlowParts, OurOwnFunctionsAgreeWithTheLibrarys) {
     EXPECT_NEAR(flow::inverse_cube_root(flow::Lanes<float>(std::exp(value)))[0] * std::exp(value / 3), 1,
                 3e-7);
   }
+}
+
+TEST(FlowParts, MultiplesAreCountedInDecimal) {
+  EXPECT_EQ(next_multiple(0.1, 0.2), 0.3);
+  EXPECT_EQ(next_multiple(0.1, 0.3), 0.4);
+  EXPECT_EQ(next_multiple(1.25e-7, 0), 1.25e-7);
+  EXPECT_EQ(next_multiple(600, 1e9), 1000000200);
+  EXPECT_EQ(next_multiple(1e308, 1e308), INFINITY);
+  EXPECT_THROW(next_multiple(1e-30, 1), InputError);
 }
 
 TEST(FlowParts, TheProcessGridLeavesTheLeastHalo) {

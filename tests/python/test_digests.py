@@ -69,7 +69,7 @@ KNN = {
     "v1:fa78d97b0ba57187": {"metric": "cosine", "start": "random", "seed": 5},
 }
 FLOWS = {"float32": "7452c55d8e82e51d", "float64": "88d0183abaa3d2f8"}
-FLOOD = "v1:89b179f216293bf9"
+FLOOD = "v1:42faefd59906f193"
 
 
 def every_scheme(dtype, **split):

@@ -41,7 +41,9 @@ def test_a_diagonal_channel_keeps_its_speed(device, bank, ripple):
     is_wet = (column - row) % 24 < 6
     bed = np.where(is_wet, 0, bank)
     state = is_wet * water(2 + ripple * (uniform(bed.shape) - 0.5), 0.5, 0.5)
-    channel = sw.Simulation("shallow-water", state, bed=bed, cell_size=5, boundaries="periodic", device=device)
+    channel = sw.Simulation(
+        "shallow-water", state, bed=bed, cell_size=5, boundaries="periodic", device=device
+    )
     energies = []
     for time in range(0, 601, 20):
         channel.advance(time)
@@ -84,7 +86,7 @@ def test_a_river_has_its_depth_at_any_angle(device, degrees, size, least, most):
 
 
 def random_flood(seed):
-    """Rough, blocky or rolling terrain with some walls, under puddles, a rippled lake, a dam break or a sheet."""
+    """Rough, blocky or rolling terrain and some walls, under puddles, ripples, a dam break or a sheet."""
     relief, shape = 10.0 ** (seed % 3 - 1), (16, 18)
     row, column = np.indices(shape)
     turns = uniform(4, seed + 100)
@@ -130,14 +132,17 @@ def test_a_turned_or_mirrored_flood_is_the_same_flood(device, dtype):
     bed, state = random_flood(19)
     expected = run(state, bed, (1, 2))
     assert_array_equal(turned(run(turned(state), bed.T, (2, 1))), expected)
-    assert_allclose(mirrored(run(mirrored(state), bed[:, ::-1], (1, 2))), expected, atol=100 * np.finfo(dtype).eps)
+    assert_allclose(
+        mirrored(run(mirrored(state), bed[:, ::-1], (1, 2))), expected, atol=100 * np.finfo(dtype).eps
+    )
 
 
 def test_altitude_does_not_matter(device):
     bed, state = random_flood(19)
     bed = np.round(bed * 1024).astype("f4") / 1024
     floods = [
-        sw.Simulation("shallow-water", state.astype("f4"), bed=bed + rise, device=device) for rise in (0, 4000)
+        sw.Simulation("shallow-water", state.astype("f4"), bed=bed + rise, device=device)
+        for rise in (0, 4000)
     ]
     for flood in floods:
         flood.advance(steps=80)

@@ -1,5 +1,6 @@
 """Floods from case files: terrain, series, gauges and maps, and two real sites."""
 
+import re
 import shutil
 
 import numpy as np
@@ -9,7 +10,6 @@ import shardwork as sw
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from shardwork.flow.case_file import load_case
-from shardwork.formats.series import read_series
 from support import ROOT, figures, refusal, uniform
 
 rasterio = pytest.importorskip("rasterio")
@@ -23,12 +23,16 @@ def case_on(folder, terrain, more=""):
     return folder / "case.toml"
 
 
-def write_tiff(path, values, crs="EPSG:32633", transform=(5, 0, 400_000, 0, -4, 5_000_000), **options):
+def write_tiff(
+    path, values, crs="EPSG:32633", transform=(5, 0, 400_000, 0, -4, 5_000_000), unit="", **options
+):
     shape = {"width": values.shape[1], "height": len(values), "count": 1, "dtype": values.dtype}
     with rasterio.open(
         path, "w", "GTiff", **shape, crs=crs, transform=rasterio.Affine(*transform), **options
     ) as file:
         file.write(values, 1)
+        if unit:
+            file.units = [unit]
 
 
 def test_nodata_and_georeferencing_survive_a_round_trip(tmp_path):
@@ -94,43 +98,62 @@ def test_bad_terrain(tmp_path, content, cause):
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("options", "unit", "cause"),
     [
-        "0,1.5\n1800,4\n3600,0\n",
-        "\ufeffStorm of May\r\n\r\nTime (min);Rain (mm/h)\r\n0;1,5\r\n30;4\r\n60;0\r\n",
-        '"hours"\t"rain"\n0\t1.5\n0.5\t4\n1\t0\n\n',
-        "time [h]  rain [mm/h]\n0  1.5\n0.5  4 \n1  0\n",
-        "minutes elapsed,rain (mm/min)\n0,0.025\n30,0.06666666666666667\n60,0\n",
-        ",time_s,rain\n0,0,1.5\n1,1800,4\n2,3600,0\n",
-        "rain,time (min)\n1.5,0\n4,30\n0,60\n",
-        "time (min),rain,note\n0,1.5,\n30,4,\n60,0,dry\n",
-        "elapsed time (min) rain rate (mm/h)\n0 1.5\n30 4\n60 0\n",
-        "time,rain\nh,mm/day\n0,36\n0.5,96\n1,0\n",
-        "time_h,rain_mm/day\n0,36\n0.5,96\n1,0\n",
-        "0,1\n0.0,1.5\n1800.0,4.0\n3600.0,0.0\n",
+        ({"crs": "EPSG:26910+6360", "geotiff_version": "1.0"}, "", "heights are in US survey feet"),
+        ({"crs": "EPSG:32633+5715"}, "", "count downward"),
+        ({"crs": 'LOCAL_CS["site",UNIT["foot",0.3048]]'}, "", "its unit is the foot"),
+        ({"crs": "EPSG:4087"}, "", "stretches distances there by 4[0-9]%"),
+        *(({}, unit, f"band has the unit '{unit}'") for unit in ("Foot", "ftUS", "cm", "mm", "fathom")),
     ],
 )
-def test_series_as_people_save_them(tmp_path, text):
-    (tmp_path / "rain.csv").write_bytes(text.encode())
-    assert read_series(tmp_path / "rain.csv") == ([0, 1800, 3600], [1.5, 4, 0])
+def test_terrain_that_is_not_in_metres(tmp_path, options, unit, cause):
+    write_tiff(tmp_path / "site.tif", np.ones((3, 3), "f4"), unit=unit, **options)
+    with pytest.raises(sw.InputError, match=cause):
+        load_case(str(case_on(tmp_path, "site.tif")), None, None)
+
+
+@pytest.mark.parametrize("unit", ["", "m", "Meter", "metres above sea level"])
+@pytest.mark.parametrize("crs", ["EPSG:32633+5773", "EPSG:5070", 'LOCAL_CS["site",UNIT["metre",1]]'])
+def test_terrain_in_metres(tmp_path, crs, unit):
+    write_tiff(tmp_path / "site.tif", np.ones((3, 3), "f4"), crs, (5, 0, 400_000, 0, -5, 2_000_000), unit)
+    assert load_case(str(case_on(tmp_path, "site.tif")), None, None).arguments["bed"].sum() == 9
+
+
+def test_a_mark_that_the_terrain_does_not_declare(tmp_path):
+    write_tiff(tmp_path / "site.tif", np.float32([[1, -9999], [-3.4e38, 2]]))
+    with pytest.raises(sw.InputError, match="say missing = -9999"):
+        load_case(str(case_on(tmp_path, "site.tif")), None, None)
+    case = load_case(str(case_on(tmp_path, "site.tif", "missing = [-9999, -3.4e38]")), None, None)
+    assert_array_equal(case.arguments["bed"], [[np.nan, 2], [1, np.nan]])
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"),
+    ("more", "options", "cause"),
     [
-        ("0,1\n5,2\n5,3\n", "line 3: .*5 follows 5"),
-        ("time in minutes rain\n0 1\n5 2\n", "names a unit of time"),
-        ("t,rain (mm)\n0,1\n5,2\n", "cannot convert"),
-        ("202401010000,1\n202401010100,2\n", "not dates"),
-        ("0,1,2\n5,2,3\n", "choose the values"),
-        ("2024-05-01,1\n2024-05-02,2\n", "not dates"),
-        ("0,1\n1,\n2,3\n", "line 2"),
+        ('manning = "other.tif"', {"crs": "EPSG:32632"}, "zone 32N, and the terrain in .*zone 33N"),
+        ('[initial]\ndepth = "other.tif"', {"unit": "cm"}, "the unit 'cm'"),
     ],
 )
-def test_bad_series(tmp_path, text, cause):
-    (tmp_path / "rain.csv").write_text(text)
+def test_other_rasters_must_agree_with_the_terrain(tmp_path, more, options, cause):
+    write_tiff(tmp_path / "site.tif", np.ones((3, 3), "f4"))
+    write_tiff(tmp_path / "other.tif", np.ones((3, 3), "f4"), **options)
     with pytest.raises(sw.InputError, match=cause):
-        read_series(tmp_path / "rain.csv")
+        load_case(str(case_on(tmp_path, "site.tif", more)), None, None)
+
+
+def test_a_dated_flood_follows_the_cf_conventions(tmp_path):
+    write_tiff(tmp_path / "site.tif", np.zeros((3, 3), "f4"))
+    (tmp_path / "rain.csv").write_text("when,rain_mm\n2021-07-14 10:00,2\n2021-07-14 10:01,1\n")
+    more = '[rain]\nrate = "rain.csv"'
+    result = figures("flow", case_on(tmp_path, "site.tif", more), "-o", tmp_path / "flood.nc")
+    assert result["start"] == "2021-07-14T10:00:00"
+    assert result["series"] == ["rain.csv: when as dates and rain_mm in mm a row, falling after its time"]
+    frames = xr.load_dataset(tmp_path / "flood.nc")
+    assert (frames.Conventions, frames.time.standard_name) == ("CF-1.8", "time")
+    assert frames.crs.grid_mapping_name == "transverse_mercator"
+    assert_array_equal(frames.time, np.array(["2021-07-14T10:00", "2021-07-14T10:01"], "M8[s]"))
+    assert_allclose(frames.h[-1], 0.002, rtol=1e-6)
 
 
 VALLEY = """manning = "n.tif"
@@ -201,6 +224,23 @@ def test_a_checkpoint_carries_all_results(device, tmp_path, valley):
     ):
         assert (ours.crs, ours.transform, ours.shape) == (terrain.crs, terrain.transform, terrain.shape)
         assert (np.diff(ours.read(1)[12, 2:]) > 0).all()
+
+
+def test_gauges_only_observe(device, tmp_path, valley):
+    watched = figures("flow", valley, "-o", tmp_path / "flood.nc", "--device", device, "--shards", 2)
+    valley.write_text(re.sub(r"\[\[gauge\]\][^[]*", "", valley.read_text()))
+    assert figures("flow", valley, "--device", "cpu")["digest"] == watched["digest"]
+
+    case = load_case(str(valley), None, None)
+    flood = sw.Simulation(case.equation, **case.arguments)
+    times, depths = [0], [0]
+    for frame in 20, 40, 60:
+        while flood.time < frame:
+            flood.advance(frame, steps=1)
+            times.append(flood.time)
+            depths.append(flood.state[0, 12, 10])
+    gauges = pd.read_csv(tmp_path / "flood_gauges.csv")
+    assert_allclose(gauges.bridge_depth, np.interp(range(0, 61, 5), times, depths), rtol=1e-12)
 
 
 @pytest.mark.usefixtures("mpi")

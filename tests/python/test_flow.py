@@ -258,3 +258,12 @@ def test_mistakes(arguments, options, cause):
 def test_mistakes_in_advancing(end, cause):
     with pytest.raises(sw.InputError, match=cause):
         sw.Simulation("euler", STILL).advance(**end)
+
+
+def test_an_option_that_is_set_afterwards_is_refused():
+    flood = sw.Simulation("shallow-water", bed=STILL[0], rain=50)
+    for name in "rain", "manning", "inflows", "boundaries", "cfl", "scheme", "cell_size", "state", "time":
+        with pytest.raises(AttributeError, match=name):
+            setattr(flood, name, 0)
+    flood.label = "the user's own"
+    assert flood.label == "the user's own"

@@ -1,5 +1,6 @@
 """`shardwork flow`: case files, frames, pictures, and runs that are stopped and taken up again."""
 
+import csv
 import signal
 import subprocess
 import sys
@@ -12,12 +13,13 @@ import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from shardwork.flow.case_file import load_case
+from shardwork.flow.frames import FrameFile
 from support import ROOT, figures, refusal
 
 JET = ROOT / "examples" / "jet.toml"
 
 
-def test_frames_follow_the_conventions_whatever_the_split(device, tmp_path):
+def test_frames_are_the_same_whatever_the_split(device, tmp_path):
     files = tmp_path / "one.nc", tmp_path / "six.nc"
     pictures = "--plot", tmp_path / "jet.png", "--animation", tmp_path / "jet.gif", "--field", "schlieren"
     result = figures(
@@ -37,12 +39,13 @@ def test_frames_follow_the_conventions_whatever_the_split(device, tmp_path):
     for engine in "scipy", "netcdf4":
         frames = xr.load_dataset(files[0], engine=engine)
         assert frames.time.values.tolist() == [0, 0.1, 0.2, 0.25, 0.3, 0.4, 0.5]
-    assert (frames.rho.dims, frames.rho.units, frames.Conventions, frames.scheme) == (
+    assert (frames.rho.dims, frames.rho.units, frames.time.units, frames.scheme) == (
         ("time", "y", "x"),
         "kg m-3",
-        "CF-1.8",
+        "s",
         "hllc",
     )
+    assert "Conventions" not in frames.attrs, "CF has no time without a date"
     assert_allclose(frames.x, 0.025 + 0.05 * np.arange(40))
     for frame, moment in enumerate(frames.time.values):
         simulation.advance(moment)
@@ -112,6 +115,38 @@ def test_a_run_that_blows_up_keeps_its_frames(tmp_path):
     case.write_text('case = "sod"\n[[region]]\nx = [0.2, 0.21]\nrho = 1\np = 1e36\n')
     assert "after step 1, at time" in refusal("flow", case, "-o", tmp_path / "run.nc")
     assert xr.load_dataset(tmp_path / "run.nc").time.values.tolist() == [0]
+
+
+def test_a_second_run_cannot_write_into_the_first_ones_file(tmp_path):
+    path, simulation = tmp_path / "run.nc", sw.Simulation("bump", cells=(4, 4))
+    first, second = FrameFile(path, simulation, None), FrameFile(path, simulation, None)
+    first.create({"title": "first", "run": "a"}, "")
+    for attempt in lambda: second.create({"title": "second"}, ""), lambda: second.carry_on("a"):
+        with pytest.raises(sw.FileError, match="another run is writing"):
+            attempt()
+    first.append()
+    assert figures("info", path).items() >= {"case": "first", "frames": 2}.items()
+
+    path.unlink()  # as when both start at once, and neither finds a file
+    second.create({"title": "second"}, "")
+    with pytest.raises(sw.FileError, match="another run has replaced"):
+        first.append()
+    assert figures("info", path).items() >= {"case": "second", "frames": 1}.items()
+    assert [each.name for each in tmp_path.iterdir()] == ["run.nc"]
+
+
+def test_names_stay_text_in_tables_and_pictures(tmp_path):
+    case = tmp_path / "$a_b_c$ \\frac.toml"
+    gauges = "".join(f'[[gauge]]\nname = "{name}"\nx = 0\ny = 0\n' for name in ("@home", 'a,\\"b\\"\\r'))
+    case.write_text(
+        f'case = "bump"\nuntil = 0.3\n[grid]\ncells = [4, 4]\n{gauges}[output]\ngauge_every = 0.1'
+    )
+    pictures = "--plot", tmp_path / "run.png", "--animation", tmp_path / "run.gif"
+    figures("flow", case, "-o", tmp_path / "run.nc", "--every", 1, *pictures)
+    with (tmp_path / "run_gauges.csv").open(newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header[1::3] == ["'@home_h", 'a,"b"\r_h']
+    assert [row[0] for row in rows] == ["0.0", "0.1", "0.2", "0.3"]
 
 
 def test_a_case_from_an_array(tmp_path):

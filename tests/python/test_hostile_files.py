@@ -141,10 +141,13 @@ def with_right_hash(checkpoint):
 @pytest.mark.parametrize(
     ("layout", "stored", "forged", "cause"),
     [
-        ("<dq", (0.125, 1), (np.nan, 1), "time nan"),
-        ("<dq", (0.125, 1), (-1, 1), "time -1"),
-        ("<dq", (0.125, 1), (0.125, -(2**63)), "step -9"),
-        ("<qd", (1, 0), (1, np.inf), "not finite"),
+        ("<4sqd", (b"time", 8, 0.125), (b"time", 8, np.nan), "time nan"),
+        ("<4sqd", (b"time", 8, 0.125), (b"time", 8, -1), "time -1"),
+        ("<4sqq", (b"step", 8, 1), (b"step", 8, -(2**63)), "step -9"),
+        ("<4sqd", (b"left", 8, 0), (b"left", 8, np.inf), "not finite"),
+        ("<8sqi", (b"exponent", 4, 0), (b"exponent", 4, 16), "units are out of range"),
+        ("<5s", (b"theta",), (b"sn\new",), "uses 'sn.ew', which this release does not know"),
+        ("<q2s", (2, b"hv"), (2, b"hw"), "fields are not those of its equation"),
         ("<q4s", (10, b"kp07"), (10, b"kp\n7"), "its scheme has no name"),
         ("<q4s", (10, b"kp07"), (2**60, b"kp07"), "cut short"),
         ("<qq", (5, 3), (2**30, 2**30), "cut short"),

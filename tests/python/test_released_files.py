@@ -15,6 +15,12 @@ def stored(tmp_path):
     return tmp_path
 
 
+@pytest.fixture
+def stored_flows(tmp_path):
+    shutil.unpack_archive(ROOT / "tests" / "released" / "version-1-flows.tar.xz", tmp_path, filter="data")
+    return tmp_path
+
+
 @pytest.mark.parametrize("kind", ["index", "density", "points"])
 def test_a_grid(stored, device, kind):
     grid = sw.load_grid(stored / f"{kind}.nvdb", device=device)
@@ -34,6 +40,27 @@ def test_neighbours(stored):
     knn = sw.load_knn(stored / "knn.npz")
     assert_array_equal([knn.indices[:, 0], knn.distances[:, 0]], [[1, 0, 1, 2], [1, 1, 2, 4]])
     assert knn.to_graph().neighbors.tolist() == [1, 0, 1, 2]
+
+
+def test_a_gas_carries_on_from_its_checkpoint(stored_flows, device):
+    gas = sw.Simulation.resume(stored_flows / "gas.ckpt", device=device)
+    assert (gas.digest, gas.scheme, gas.steps) == ("v1:98f856926763aed9", "hll2", 7)
+    gas.advance(steps=5)
+    assert gas.digest == "v1:23b72527a80aae34"
+
+
+def test_a_flood_carries_on_with_its_forcing_and_its_records(stored_flows, device):
+    pytest.importorskip("rasterio")
+    checkpoint, output = stored_flows / "flood.ckpt", stored_flows / "flood.nc"
+    assert sw.Simulation.resume(checkpoint, device=device).digest == "v1:dfd00d5ee984f858"
+    case = "flow", stored_flows / "flood.toml", "--until", 50, "--scheme", "kp07-split"
+    resumed, straight = figures(*case, "--resume", checkpoint, "-o", output), figures(*case)
+    assert resumed["ledger"] == pytest.approx(straight["ledger"], rel=0.02, abs=2)
+    assert abs(resumed["ledger"]["error"]) < 1e-4
+    assert figures("info", output)["frames"] == 6
+    assert np.loadtxt(stored_flows / "flood_gauges.csv", delimiter=",", skiprows=1)[:, 0].tolist() == [
+        *range(0, 51, 5)
+    ]
 
 
 def test_a_flow_carries_on_from_its_checkpoint_into_its_output(stored):

@@ -60,6 +60,8 @@ def _resume(
         "seed": logbook.seed,
         "case": logbook.title,
     }
+    if simulation.is_flood and flags.get("scheme") == _core.FlowOptions().scheme:
+        flags = flags | {"scheme": simulation.scheme}
     for name, value in (flags | ({"case": case.name} if case else {})).items():
         if value != settings[name]:
             raise InputError(f"{checkpoint}: its {name} is {settings[name]}, and cannot change to {value}")
@@ -118,7 +120,10 @@ def flow(
     ] = None,
     scheme: Annotated[
         str | None,
-        typer.Option(help="lax-friedrichs, force, hll, hll2, kp07, kp07-split; hllc for gas, waf for water."),
+        typer.Option(
+            help="lax-friedrichs, force, hll, hll2, kp07, kp07-split; hllc for gas, waf for water. "
+            "A flood has its own."
+        ),
     ] = None,
     precision: Annotated[str | None, typer.Option(help="float32, the default, or float64.")] = None,
     cfl: Annotated[float | None, typer.Option(help="The Courant number; by default the scheme's.")] = None,
@@ -236,6 +241,7 @@ def flow(
         if stopped_by := run.finish(steps):
             _report_stop(stopped_by, simulation, checkpoint, ranks)
         figures = {"case": logbook.title} | simulation.figures() | {"initial_totals": logbook.initial_totals}
+        figures["series"] = (case and case.series_read) or None
         _remark_on(figures, schedule, ranks)
         progress("drawing", 0)
         if plot:

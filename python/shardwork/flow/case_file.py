@@ -5,7 +5,7 @@ import json
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +15,20 @@ from .. import _core
 from .._core import InputError, Ranks
 from .._execution import number, seed_from
 from ..formats.npy import map_npy
-from ..formats.rasters import RasterGrid, raster_grid, read_raster
-from ..formats.series import read_series
+from ..formats.raster_units import check_band_in_metres, check_same_place
+from ..formats.rasters import RasterGrid, raster_grid, read_heights, read_raster
+from ..formats.series import DEPTH_KINDS, SeriesKeys, read_series
 from ..formats.shares import reading
 from .options import cell_counts, check_keys, equation_named, numbers, pair
 from .partition import subdomain
 from .schedule import Gauge, Schedule
 
-_PASSED_ON = ("scheme", "gamma", "gravity", "cfl", "theta")
+_PASSED_ON = ("scheme", "gamma", "gravity", "cfl", "theta", "start")
 _TABLES = {
     "grid": ("cells", "size", "cell_size", "origin"),
     "sides": ("all", "x", "y", "west", "east", "south", "north"),
     "initial": ("rho", "h", "depth", "u", "v", "p", "level", "file"),
-    "terrain": ("file", "manning", "nodata", "origin", "units"),
+    "terrain": ("file", "manning", "nodata", "missing", "origin", "units"),
     "rain": ("rate",),
     "output": ("every", "times", "gauge_every", "arrival_depth"),
 }
@@ -49,6 +50,8 @@ class Case:
     physics: str = ""
     """A fingerprint of the file and those that it names, without the schedule."""
     inputs: list[Path] = field(default_factory=list)
+    series_read: list[str] = field(default_factory=list)
+    """The columns and units that were taken from each file."""
 
 
 def _with_lower_case_keys(value: Any) -> Any:
@@ -81,6 +84,24 @@ def _read_toml(path: Path) -> tuple[str, dict[str, Any]]:
         raise InputError(str(error)) from None
     except RecursionError:
         raise InputError("its lists or tables are nested too deeply") from None
+
+
+def _marks(given: Any) -> list[float]:
+    return numbers(given, "missing") if isinstance(given, list) else [number(given, "missing")]
+
+
+def _series_keys(table: dict[str, Any]) -> SeriesKeys:
+    for key in table.keys() & {"unit", "time_unit", "date_format", "depths"}:
+        if not isinstance(table[key], str):
+            raise InputError(f"{key} must be text in quotes, not {table[key]!r}")
+    if "depths" in table:
+        table["depths"] = table["depths"].lower()
+        if table["depths"] not in DEPTH_KINDS:
+            raise InputError(f"depths must be one of {', '.join(DEPTH_KINDS)}, not {table['depths']!r}")
+    if "missing" in table:
+        table["missing"] = _marks(table["missing"])
+    table["decimal_comma"] = bool(table.get("decimal_comma"))
+    return SeriesKeys(**table)
 
 
 class _CaseReader:
@@ -129,20 +150,20 @@ class _CaseReader:
         return self.case.inputs[-1]
 
     def _series(self, given: Any, key: str) -> Any:
-        if isinstance(given, Mapping):
-            check_keys(given, ("file", "column", "decimal_comma"), key)
-            return read_series(
-                self._file(given.get("file"), key), key, given.get("column"), bool(given.get("decimal_comma"))
-            )
-        return (
-            read_series(self._file(given, key), key)
-            if isinstance(given, str)
-            else number(given, f"{key}, unless it names a file,")
-        )
+        if not isinstance(given, str | Mapping):
+            return number(given, f"{key}, unless it names a file,")
+        table = {"file": given} if isinstance(given, str) else dict(given)
+        check_keys(table, ["file", *(each.name for each in fields(SeriesKeys))], key)
+        path = self._file(table.pop("file", None), key)
+        return read_series(path, key, _series_keys(table), self.case.series_read.append)
 
     def _raster_like(self, terrain: RasterGrid, name: Any, key: str) -> Any:
-        if not raster_grid(path := self._file(name, key), True).lines_up_with(terrain):
+        grid = raster_grid(path := self._file(name, key), True)
+        if not grid.lines_up_with(terrain):
             raise InputError(f"{path} does not line up with the terrain: resample it to the same cells")
+        check_same_place(path, grid.crs, terrain.crs)
+        if key == "depth" and "units" not in self._table("terrain"):
+            check_band_in_metres(path, grid.band_unit)
         return read_raster(path, *subdomain(terrain.cells[::-1], self._ranks))
 
     def _read_terrain(self, cells: tuple[int, int] | None) -> RasterGrid | None:
@@ -159,7 +180,9 @@ class _CaseReader:
                 "cell_size": grid.cell_size,
                 "origin": table.get("origin", grid.origin),
             }
-            self._arguments["bed"] = read_raster(path, *subdomain(grid.cells[::-1], self._ranks))
+            missing = _marks(table["missing"]) if "missing" in table else None
+            rows, columns = subdomain(grid.cells[::-1], self._ranks)
+            self._arguments["bed"] = read_heights(path, rows, columns, missing)
         manning = table.get("manning", 0)
         self._arguments["manning"] = (
             self._raster_like(grid, manning, "manning")

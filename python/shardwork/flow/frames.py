@@ -2,13 +2,16 @@
 
 It has the classic layout: a header, and then one record for each frame. A frame is appended and flushed
 before the header counts it, so the file is whole whenever the run stops. The library writes the header.
+A run holds a lock on its file, so that no other writes into it.
 """
 
+import fcntl
 import json
 import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,7 +22,7 @@ from numpy.typing import NDArray
 from .._core import Error, FileError, InputError, Ranks
 from .._ranks import is_first, together
 from ..formats.figures import stored_figures
-from ..formats.netcdf_header import check_netcdf_header
+from ..formats.netcdf_header import check_netcdf_header, first_variable_offset
 from ..formats.shares import first_line, reading
 from .simulation import Simulation
 
@@ -63,6 +66,36 @@ def _writing(path: Path, ranks: Ranks | None) -> Iterator[None]:
             raise FileError(f"{path}: cannot write: {getattr(error, 'strerror', error)}") from None
 
 
+def _locked(path: Path) -> BinaryIO:
+    file = path.open("r+b")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        raise FileError(f"{path}: another run is writing this file: wait for it, or choose another") from None
+    except OSError:
+        pass  # some cluster file systems have no locks
+    return file
+
+
+def _time_attributes(start: datetime | None) -> dict[str, str]:
+    if start is None:
+        return {"long_name": "time", "units": "s", "axis": "T"}
+    return {
+        "long_name": "time",
+        "standard_name": "time",
+        "units": f"seconds since {start.replace(tzinfo=None)}",
+        "calendar": "proleptic_gregorian",
+        "axis": "T",
+    }
+
+
+def _grid_mapping(crs: str) -> dict[str, Any]:
+    import pyproj
+
+    return {**pyproj.CRS(crs).to_cf(), "crs_wkt": crs, "spatial_ref": crs}
+
+
 class FrameFile:
     """All calls are collective, and the first rank writes."""
 
@@ -72,30 +105,31 @@ class FrameFile:
         self._frame_bytes = 8 + len(simulation.variable_names) * self._field_bytes
         self._is_wide = self._field_bytes > 2**32 - 4
         self._count = self._first_frame_at = 0
+        self._file: BinaryIO | None = None
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
 
     def _write_header(self, draft: Path, attributes: Mapping[str, Any], crs: str) -> None:
         import netCDF4
 
         simulation = self._simulation
+        mapping = _grid_mapping(crs) if crs else {}
+        source = f"Shardwork {version('shardwork')}"
+        # CF has no time without a date, and names only some projections.
+        follows_cf = simulation.start is not None and (not crs or "grid_mapping_name" in mapping)
         with netCDF4.Dataset(
             draft, "w", format="NETCDF3_64BIT_DATA" if self._is_wide else "NETCDF3_64BIT_OFFSET"
         ) as file:
             file.set_fill_off()
-            file.setncatts(
-                {
-                    "Conventions": "CF-1.8",
-                    "source": f"Shardwork {version('shardwork')}",
-                    "shardwork_version": _VERSION,
-                    "first_frame_at": 0.0,
-                }
-            )
+            file.setncatts({"Conventions": "CF-1.8", "history": f"made by {source}"} if follows_cf else {})
+            file.setncatts({"source": source, "shardwork_version": _VERSION, "first_frame_at": 0.0})
             file.setncatts(
                 {**attributes, **simulation.settings(), "settings": json.dumps(simulation.settings())}
             )
             file.createDimension("time", None)
-            file.createVariable("time", "f8", "time").setncatts(
-                {"long_name": "time", "units": "s", "axis": "T"}
-            )
+            file.createVariable("time", "f8", "time").setncatts(_time_attributes(simulation.start))
             for axis, name in (1, "y"), (0, "x"):
                 file.createDimension(name, simulation.cells[axis])
                 file.createVariable(name, "f8", name).setncatts(
@@ -107,7 +141,7 @@ class FrameFile:
                     }
                 )
             if crs:
-                file.createVariable("crs", "i4").setncatts({"crs_wkt": crs, "spatial_ref": crs})
+                file.createVariable("crs", "i4").setncatts(mapping)
             for name in (*simulation.variable_names, *["bed"] * simulation.is_flood):
                 variable = file.createVariable(
                     name, simulation.dtype.str[1:], ("y", "x") if name == "bed" else ("time", "y", "x")
@@ -121,69 +155,76 @@ class FrameFile:
                     simulation.origin[axis]
                     + (np.arange(simulation.cells[axis]) + 0.5) * simulation.cell_size[axis]
                 )
-        self._first_frame_at = draft.stat().st_size
+        with draft.open("rb") as header:
+            self._first_frame_at = first_variable_offset(header)  # the time, with which a frame begins
         with netCDF4.Dataset(draft, "a") as file:
             file.first_frame_at = float(self._first_frame_at)
+        os.truncate(draft, self._first_frame_at)  # the library may have padded it
 
-    @contextmanager
-    def _opened(self, path: Path, offset: int) -> Iterator[BinaryIO]:
-        with path.open("r+b") as file:
-            file.seek(offset)
-            yield file
+    def _at(self, offset: int) -> BinaryIO:
+        assert self._file is not None
+        self._file.seek(offset)
+        return self._file
 
-    def _write_field(self, path: Path, name: str, offset: int) -> None:
+    def _write_field(self, name: str, offset: int) -> None:
         for band in bands_of(self._simulation, name):
             with _writing(self._path, self._ranks):
                 if is_first(self._ranks):
-                    with self._opened(path, offset) as file:
-                        offset += file.write(band.astype(band.dtype.newbyteorder(">")).data)
+                    offset += self._write(offset, band.astype(band.dtype.newbyteorder(">")).data)
 
-    def _set_count(self, path: Path, count: int) -> None:
-        with self._opened(path, _COUNT_AT) as file:
-            os.fsync(file.fileno())
-            file.write(count.to_bytes(8 if self._is_wide else 4))
+    def _write(self, offset: int, data: bytes | memoryview) -> int:
+        count = self._at(offset).write(data)
+        self._at(0).flush()
+        return count
+
+    def _set_count(self, count: int) -> None:
+        os.fsync(self._at(0).fileno())
+        self._write(_COUNT_AT, count.to_bytes(8 if self._is_wide else 4))
         self._count = count
 
-    def _append_to(self, path: Path) -> None:
+    def _append_frame(self) -> None:
         start = self._first_frame_at + self._count * self._frame_bytes
         for number, name in enumerate(self._simulation.variable_names):
-            self._write_field(path, name, start + 8 + number * self._field_bytes)
+            self._write_field(name, start + 8 + number * self._field_bytes)
         with _writing(self._path, self._ranks):
             if is_first(self._ranks):
-                with self._opened(path, start) as file:
-                    file.write(np.array(self._simulation.time, ">f8").tobytes())
-                self._set_count(path, self._count + 1)
+                self._write(start, np.array(self._simulation.time, ">f8").tobytes())
+                self._set_count(self._count + 1)
 
     def append(self) -> None:
-        self._append_to(self._path)
+        with _writing(self._path, self._ranks):
+            if self._file and not os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
+                raise FileError(f"{self._path}: another run has replaced this file")
+        self._append_frame()
 
     def create(self, attributes: Mapping[str, Any], crs: str) -> None:
         """With the present state as its first frame. An earlier file stays until that is whole."""
         draft = self._path.with_name(f".shardwork-{os.getpid()}.draft")
-        try:
+        with ExitStack() as cleanup:
             with _writing(self._path, self._ranks):
                 if is_first(self._ranks):
+                    if self._path.is_file() and os.access(self._path, os.W_OK):
+                        cleanup.enter_context(_locked(self._path))
+                    cleanup.callback(draft.unlink, missing_ok=True)
                     self._write_header(draft, attributes, crs)
+                    self._file = _locked(draft)
             if self._simulation.is_flood:
-                self._write_field(draft, "bed", self._first_frame_at - self._field_bytes)
-            self._append_to(draft)
+                self._write_field("bed", self._first_frame_at - self._field_bytes)
+            self._append_frame()
             with _writing(self._path, self._ranks):
                 if is_first(self._ranks):
                     draft.replace(self._path)
-        finally:
-            if is_first(self._ranks):
-                draft.unlink(missing_ok=True)
 
     def _check_frames_lie_as_said(self, times: NDArray[np.float64]) -> None:
         """The file is about to be cut, and written into, at the offsets that its header gives."""
         if self._path.stat().st_size < self._first_frame_at + len(times) * self._frame_bytes:
             raise InputError(f"{self._path}: it is cut short: write to a new file")
         for frame, time in enumerate(times):
-            with self._opened(self._path, self._first_frame_at + frame * self._frame_bytes) as file:
-                if file.read(8) != np.array(time, ">f8").tobytes():
-                    raise InputError(
-                        f"{self._path}: frame {frame} is not where its header says: write to a new file"
-                    )
+            stored = self._at(self._first_frame_at + frame * self._frame_bytes).read(8)
+            if stored != np.array(time, ">f8").tobytes():
+                raise InputError(
+                    f"{self._path}: frame {frame} is not where its header says: write to a new file"
+                )
 
     def carry_on(self, run_id: str) -> int:
         """Keeps the frames up to the simulation's time.
@@ -193,19 +234,20 @@ class FrameFile:
         with _writing(self._path, self._ranks):
             if not is_first(self._ranks):
                 return 0
+            self._file = _locked(self._path)
             with opened_frames(self._path) as file:
-                if (getattr(file, "run", ""), json.loads(file.settings)) != (
-                    run_id,
-                    self._simulation.settings(),
-                ):
+                settings = json.loads(file.settings)
+                if self._simulation.is_flood:  # earlier releases gave a flood's one scheme another name
+                    settings["scheme"] = self._simulation.scheme
+                if (getattr(file, "run", ""), settings) != (run_id, self._simulation.settings()):
                     raise InputError(
                         f"{self._path}: it belongs to another run than the checkpoint: write to a new file"
                     )
                 times, self._first_frame_at = file["time"][:], int(file.first_frame_at)
             count, kept = len(times), int(np.sum(times <= self._simulation.time))
             self._check_frames_lie_as_said(times)
-            self._set_count(self._path, kept)
-            os.truncate(self._path, self._first_frame_at + kept * self._frame_bytes)
+            self._set_count(kept)
+            self._file.truncate(self._first_frame_at + kept * self._frame_bytes)
             return count - kept
 
 

@@ -3,6 +3,7 @@
 import difflib
 import math
 from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,9 +11,10 @@ import numpy as np
 from .. import _core
 from .._core import InputError
 from .._execution import choice, number
+from .times import as_date, seconds_of
 
-Series: TypeAlias = float | tuple[Sequence[float], Sequence[float]]
-"""A constant, or times and values."""
+Series: TypeAlias = float | tuple[Sequence[Any], Sequence[float]]
+"""A constant, or times and values. Times are seconds since the start, durations or dates."""
 Boundaries: TypeAlias = str | Sequence[Any] | Mapping[str, Any]
 
 SIDES = ("west", "east", "south", "north")
@@ -83,14 +85,30 @@ def set_constants(options: _core.FlowOptions, **constants: Any) -> None:
             setattr(options, name, number(value, name))
 
 
-def _series(given: Series, name: str, factor: float = 1) -> _core.TimeSeries:
+def start_date(options: _core.FlowOptions) -> datetime | None:
+    try:
+        return datetime.fromisoformat(options.start) if options.start else None
+    except ValueError:
+        raise InputError(f"the start is no date: {options.start!r}") from None
+
+
+def _series(given: Series, options: _core.FlowOptions, name: str) -> tuple[list[float], list[float]]:
     if not isinstance(given, tuple | list):
-        return _core.TimeSeries([0], [number(given, name) * factor])
+        return [0], [number(given, name)]
     if len(given) != 2 or (isinstance(given, list) and isinstance(given[0], list | tuple)):
         raise InputError(f"{name} must be a number, or a tuple of its times and its values")
-    return _core.TimeSeries(
-        numbers(given[0], f"the times of {name}"), [value * factor for value in numbers(given[1], name)]
-    )
+    times, values = given
+    if isinstance(times, str | Mapping) or not hasattr(times, "__len__"):
+        raise InputError(f"the times of {name} must be a list of numbers, not {times!r}")
+    start = start_date(options)
+    return [seconds_of(time, start, f"a time of {name}") for time in times], numbers(values, name)
+
+
+def _rain(given: Series, options: _core.FlowOptions) -> _core.TimeSeries:
+    times, rates = _series(given, options, "the rain")
+    if times and times[0] > 0 and isinstance(given, tuple | list) and as_date(next(iter(given[0]))):
+        times, rates = [0, *times], [0, *rates]  # a record says nothing of the days before it
+    return _core.TimeSeries(times, [rate * _METRES_A_SECOND_IN_MM_AN_HOUR for rate in rates])
 
 
 def primitive_names(options: _core.FlowOptions) -> tuple[str, ...]:
@@ -113,7 +131,8 @@ def _side(given: Any, options: _core.FlowOptions, where: str) -> _core.Side:
             raise InputError(f"{where} needs values: give it as a table of {example}")
     elif isinstance(given, Mapping) and "level" in given:
         check_keys(given, ["level"], where)
-        kind, level = _core.SideKind.level, _series(given["level"], f"the level of {where}")
+        kind = _core.SideKind.level
+        level = _core.TimeSeries(*_series(given["level"], options, f"the level of {where}"))
     elif isinstance(given, Mapping):
         check_keys(given, [*primitive_names(options), "level"], where)
         kind, state = _core.SideKind.fixed, _core.conserved_from(options, _primitive(given, options, where))
@@ -180,7 +199,7 @@ def set_forcing(
     options: _core.FlowOptions, rain: Series | None, inflows: Sequence[Mapping[str, Any]]
 ) -> None:
     if rain is not None:
-        options.rain = _series(rain, "the rain", _METRES_A_SECOND_IN_MM_AN_HOUR)
+        options.rain = _rain(rain, options)
     made = []
     for count, inflow in enumerate(inflows, 1):
         where = f"inflow {count}"
@@ -192,5 +211,6 @@ def set_forcing(
             for axis, name in enumerate("xy")
             for cell in _cells_between(inflow[name], options, axis, f"{name} of {where}")
         ]
-        made.append(_core.Inflow(cells, _series(inflow["discharge"], f"the discharge of {where}")))
+        discharge = _series(inflow["discharge"], options, f"the discharge of {where}")
+        made.append(_core.Inflow(cells, _core.TimeSeries(*discharge)))
     options.inflows = made

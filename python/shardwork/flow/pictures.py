@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .._core import InputError, Ranks
 from .._files import write_bytes
 from .._ranks import is_first, together
+from ..formats.plain_text import plot_text
 from ..plots import save_figure
 from .frames import MEANINGS, bands_of, opened_frames
 from .simulation import Simulation
@@ -105,7 +106,7 @@ class Painter:
         with together(self._ranks):
             if is_first(self._ranks):
                 figure, image = self._figure([self._shown(values)], bed)
-                image.axes.set_title(f"{title}, time {self._simulation.time:.6g}")
+                image.axes.set_title(f"{plot_text(title)}, time {self._simulation.time:.6g}")
                 save_figure(figure, path)
 
     def animate(self, path: Path, title: str) -> None:
@@ -124,7 +125,7 @@ class Painter:
             pictures = []
             for (time, _), values in zip(self._frames, shown, strict=True):
                 image.set_data(values)
-                image.axes.set_title(f"{title}, time {time:.6g}")
+                image.axes.set_title(f"{plot_text(title)}, time {time:.6g}")
                 canvas.draw()
                 figure.set_layout_engine("none")
                 pictures.append(Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"))

@@ -1,7 +1,5 @@
 """What a run keeps besides its frames: gauges, a flood's ledger, and its maps. All calls are collective."""
 
-import csv
-import io
 import math
 from collections import deque
 from collections.abc import Sequence
@@ -9,9 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from .. import _core
 from .._core import InputError, Ranks
 from .._files import write_bytes
 from .._ranks import is_first, together
+from ..formats.plain_text import csv_line
 from ..formats.rasters import RasterGrid, write_geotiff
 from .frames import MEANINGS, bands_of
 from .schedule import Gauge
@@ -30,7 +30,7 @@ def companions(output: Path) -> list[Path]:
     return [beside(output, name) for name in ("gauges.csv", "ledger.csv", *(f"{each}.tif" for each in _MAPS))]
 
 
-def cell_of(gauge: Gauge, simulation: Simulation) -> tuple[range, range]:
+def _cell_of(gauge: Gauge, simulation: Simulation) -> tuple[int, int]:
     column, row = (np.array([gauge.x, gauge.y]) - simulation.origin) / simulation.cell_size
     if not (0 <= column <= simulation.cells[0] and 0 <= row <= simulation.cells[1]):
         east, north = simulation.origin + np.multiply(simulation.cells, simulation.cell_size)
@@ -40,33 +40,53 @@ def cell_of(gauge: Gauge, simulation: Simulation) -> tuple[range, range]:
         raise InputError(
             f"gauge {gauge.name} at ({gauge.x:.10g}, {gauge.y:.10g}) lies outside the grid: {extent}"
         )
-    column, row = min(int(column), simulation.cells[0] - 1), min(int(row), simulation.cells[1] - 1)
-    return range(row, row + 1), range(column, column + 1)
+    return min(int(column), simulation.cells[0] - 1), min(int(row), simulation.cells[1] - 1)
 
 
-def read_gauges(simulation: Simulation, gauges: Sequence[Gauge]) -> dict[str, float]:
-    """The cell that holds each gauge. Only the first rank's values count."""
-    row = {"time": simulation.time}
-    for gauge in gauges:
-        names = (*simulation.variable_names, *["bed"] * simulation.is_flood)
-        values = {name: float(simulation.gather(name, *cell_of(gauge, simulation)).sum()) for name in names}
-        if simulation.is_flood:
-            depth = values["h"]
-            values = {
-                "level": values["bed"] + depth,
-                "depth": depth,
-                "speed": math.hypot(values["hu"], values["hv"]) / depth if depth else 0,
-            }
-        row |= {f"{gauge.name}_{name}": value for name, value in values.items()}
-    return row
+class GaugeLog:
+    """Adds to `rows` each reading of the cells that hold the gauges. Only the first rank's values count."""
+
+    def __init__(
+        self, simulation: Simulation, gauges: Sequence[Gauge], every: float | None, rows: Rows
+    ) -> None:
+        self._simulation, self._gauges, self._rows = simulation, gauges, rows
+        self._cells = [_cell_of(gauge, simulation) for gauge in gauges]
+        self._sampled = _core.Gauges(self._cells if every else [], every or 0)
+        self._beds = [self._value("bed", cell) if simulation.is_flood else 0 for cell in self._cells]
+
+    def _value(self, name: str, cell: tuple[int, int]) -> float:
+        column, row = cell
+        return float(self._simulation.gather(name, range(row, row + 1), range(column, column + 1)).sum())
+
+    def _add_row(self, time: float, states: Sequence[Sequence[float]]) -> None:
+        row = {"time": time}
+        for gauge, state, bed in zip(self._gauges, states, self._beds, strict=True):
+            values = dict(zip(self._simulation.variable_names, state, strict=False))
+            if self._simulation.is_flood:
+                depth, discharge = values["h"], math.hypot(values["hu"], values["hv"])
+                values = {"level": bed + depth, "depth": depth, "speed": discharge / depth if depth else 0}
+            row |= {f"{gauge.name}_{name}": value for name, value in values.items()}
+        self._rows.append(row)
+
+    def read_now(self) -> None:
+        now, names = self._simulation.time, self._simulation.variable_names
+        if self._cells and not (self._rows and self._rows[-1]["time"] == now):
+            self._add_row(now, [[self._value(name, cell) for name in names] for cell in self._cells])
+
+    def advance(self, until: float, steps: int) -> None:
+        """Advances the simulation, whose steps the gauges do not change."""
+        try:
+            self._simulation._advance_past(self._sampled, until, steps)
+        finally:
+            for reading in self._sampled.take_readings():
+                self._add_row(reading.time, reading.states)
 
 
 def write_table(path: Path, rows: Rows, ranks: Ranks | None) -> None:
     with together(ranks):
         if rows and is_first(ranks):
-            text = io.StringIO()
-            csv.writer(text, lineterminator="\n").writerows([rows[0], *(row.values() for row in rows)])
-            write_bytes(path, text.getvalue().encode())
+            lines = [csv_line(rows[0]), *(",".join(map(str, row.values())) + "\n" for row in rows)]
+            write_bytes(path, "".join(lines).encode())
 
 
 def write_maps(output: Path, simulation: Simulation, crs: str, ranks: Ranks | None) -> None:

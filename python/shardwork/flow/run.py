@@ -12,7 +12,7 @@ from .._core import Ranks
 from .._execution import Progress
 from .._ranks import gather, is_first, together
 from .frames import FrameFile
-from .readings import Rows, beside, cell_of, companions, read_gauges, write_maps, write_table
+from .readings import GaugeLog, Rows, beside, companions, write_maps, write_table
 from .schedule import Gauge, Schedule
 from .simulation import Simulation
 
@@ -77,25 +77,25 @@ class Run:
     dropped_frames: int = 0
     _frames: FrameFile | None = None
 
+    def __post_init__(self) -> None:
+        schedule = self.logbook.schedule
+        self._gauges = GaugeLog(
+            self.simulation, schedule.gauges, schedule.gauge_every, self.logbook.gauge_rows
+        )
+
     def _note_frame(self) -> None:
         self.on_frame()
         rows, now = self.logbook.ledger_rows, self.simulation.time
         if self.simulation.is_flood and not (rows and rows[-1]["time"] == now):
             rows.append({"time": now} | self.simulation.ledger())
 
-    def _read_gauges(self) -> None:
-        self.logbook.gauge_rows.append(read_gauges(self.simulation, self.logbook.schedule.gauges))
-
     def begin(self, is_resumed: bool) -> None:
         simulation, logbook = self.simulation, self.logbook
-        for gauge in logbook.schedule.gauges:
-            cell_of(gauge, simulation)
         logbook.run_id = logbook.run_id or f"{simulation.digest} {logbook.physics}".strip()
         logbook.initial_totals = logbook.initial_totals or simulation.totals()
         if not is_resumed:
             self._note_frame()
-            if logbook.schedule.gauges:
-                self._read_gauges()
+            self._gauges.read_now()
         if self.output:
             self._frames = FrameFile(self.output, simulation, self.ranks)
             if is_resumed and gather(self.ranks, self.output.exists())[0]:
@@ -127,12 +127,10 @@ class Run:
         simulation, schedule = self.simulation, self.logbook.schedule
         stretch, saved_at, first_step = 1, time.monotonic(), simulation.steps
         while simulation.time < schedule.until and simulation.steps < last_step:
-            frame, reading = schedule.next_frame(simulation.time), schedule.next_reading(simulation.time)
+            frame = schedule.next_frame(simulation.time)
             started, steps = time.monotonic(), min(stretch, last_step - simulation.steps)
-            simulation.advance(min(frame, reading), steps=steps)
-            is_quick = time.monotonic() - started < _SECONDS_A_STRETCH / 2 and simulation.time < min(
-                frame, reading
-            )
+            self._gauges.advance(frame, steps)
+            is_quick = time.monotonic() - started < _SECONDS_A_STRETCH / 2 and simulation.time < frame
             self.progress(
                 "advancing",
                 max(
@@ -140,8 +138,8 @@ class Run:
                     (simulation.steps - first_step) / (last_step - first_step),
                 ),
             )
-            if simulation.time == reading:
-                self._read_gauges()
+            if simulation.time == schedule.until:
+                self._gauges.read_now()
             if simulation.time == frame or simulation.steps == last_step:
                 self._note_frame()
                 if self._frames:
@@ -169,4 +167,6 @@ class Run:
                 self._write_tables()
         if self.output and self.simulation.is_flood:
             write_maps(self.output, self.simulation, self.logbook.crs, self.ranks)
+        if self._frames:
+            self._frames.close()
         return stopped_by

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
-from .._core import InputError
+from .._core import InputError, next_multiple
 
 _MOST_OUTPUTS = 10**7
 _USUAL_GAUGE_ROWS = 500
@@ -15,16 +15,6 @@ class Gauge(NamedTuple):
     name: str
     x: float
     y: float
-
-
-def _next_multiple(interval: float | None, time: float) -> float:
-    """In decimal, so that three times 0.1 is the 0.3 that the user means."""
-    if interval is None:
-        return math.inf
-    count = int(time / interval)
-    while (multiple := float(count * Decimal(repr(interval)))) <= time:
-        count += 1
-    return multiple
 
 
 @dataclass
@@ -54,9 +44,5 @@ class Schedule:
             raise InputError("two gauges have one name")
 
     def next_frame(self, time: float) -> float:
-        return min(
-            self.until, _next_multiple(self.every, time), *(each for each in self.times if each > time)
-        )
-
-    def next_reading(self, time: float) -> float:
-        return min(self.until, _next_multiple(self.gauge_every, time)) if self.gauges else math.inf
+        regular = math.inf if self.every is None else next_multiple(self.every, time)
+        return min(self.until, regular, *(each for each in self.times if each > time))

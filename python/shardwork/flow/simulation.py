@@ -1,7 +1,9 @@
 """A flow that is advanced in time."""
 
+import inspect
 import math
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -14,11 +16,12 @@ from .._arrays import Array, Chunk, Home, source_of
 from .._core import InputError
 from .._execution import Progress, count_from, make_execution, number, seed_from
 from .._ranks import Comm, ranks_of, together
-from .._results import Result
+from .._results import RUN_FIGURES, Result
 from ..formats.shares import reading
 from . import options as given
 from .options import Boundaries, Series
 from .partition import whole_grid
+from .times import seconds_of, start_of
 
 _ANY_STEPS = 2**63 - 1
 
@@ -46,7 +49,8 @@ class Simulation(Result):
     painted over it, in order.
 
     A `bed` (NaN for NODATA), `manning`, an initial `level`, `rain` in mm/h, `inflows`, or a side that is
-    "open" or {"level": ...} makes shallow water a flood, in metres and seconds.
+    "open" or {"level": ...} makes shallow water a flood, in metres and seconds. The times of a series may be
+    dates: time 0 is then `start`, by default the earliest of them.
 
     Under MPI arrays hold this rank's `subdomain`, and all but the plain attributes are collective.
     """
@@ -76,6 +80,7 @@ class Simulation(Result):
         inflows: Sequence[Mapping[str, Any]] = (),
         nodata: Literal["wall", "outlet"] = "wall",
         arrival_depth: float | None = None,
+        start: datetime | np.datetime64 | str | None = None,
         device: str = "auto",
         shards: int | None = None,
         memory: int | str | None = None,
@@ -110,6 +115,8 @@ class Simulation(Result):
             given.set_geometry(options, cell_size, origin, nodata)
             given.set_constants(options, gamma=gamma, gravity=gravity, cfl=cfl, theta=theta)
             given.set_constants(options, arrival_depth=arrival_depth, manning=None if frictions else manning)
+            start_date = start_of(start, [boundaries, rain, inflows])
+            options.start = start_date.isoformat() if start_date else ""
             given.set_sides(options, {} if boundaries is None else boundaries)
             options.scheme = options.scheme if scheme is None else str(scheme).lower()
             fields.seed = seed_from(seed)
@@ -128,7 +135,7 @@ class Simulation(Result):
 
     def _adopt(self, simulation: _core.Simulation, home: Home, ranks: _core.Ranks | None) -> None:
         super().__init__(simulation.report)
-        self._native, self._home, self._ranks = simulation, home, ranks
+        self._home, self._ranks = home, ranks
         options = simulation.options
         self.equation = options.equation.name.replace("_", "-")
         self.scheme, self.dtype = options.scheme, np.dtype(np.float64 if options.is_double else np.float32)
@@ -140,7 +147,13 @@ class Simulation(Result):
         self.field_names = tuple(simulation.field_names)
         self.variable_names = self.field_names[: simulation.variables]
         self.is_flood = "bed" in self.field_names
-        self.note = simulation.note
+        self.note, self.start = simulation.note, given.start_date(options)
+        self._native = simulation
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _FIXED_OPTIONS and hasattr(self, "_native"):
+            raise AttributeError(f"{name} cannot be changed: make a new Simulation, from this one's state")
+        super().__setattr__(name, value)
 
     @classmethod
     def resume(
@@ -239,6 +252,7 @@ class Simulation(Result):
         """What the command line prints."""
         settings = self.settings()
         return {name: settings[name] for name in ("equation", "scheme", "precision", "cells")} | {
+            "start": self.start and self.start.isoformat(),
             "steps": self.steps,
             "time": self.time,
             "totals": self.totals(),
@@ -246,17 +260,23 @@ class Simulation(Result):
             "digest": self.digest,
         }
 
-    def advance(self, until: float | None = None, *, steps: int | None = None) -> None:
+    def advance(self, until: Any = None, *, steps: int | None = None) -> None:
         """Go on to the time `until`, or by `steps` steps: whichever comes first.
 
-        Only `until` shortens a step.
+        Only `until` shortens a step. It is seconds or a duration since the start, or a date.
         """
+        self._advance_past(_core.Gauges([], 0), until, steps)
+
+    def _advance_past(self, gauges: _core.Gauges, until: Any, steps: int | None) -> None:
         with together(self._ranks):
-            end = math.inf if until is None else number(until, "until")
+            end = math.inf if until is None else seconds_of(until, self.start, "until")
             count = _ANY_STEPS if steps is None else count_from(steps, "steps")
-        self._native.advance(end, count, _core.Gauges([], 0))
+        self._native.advance(end, count, gauges)
         super().__init__(self._native.report)
 
     def save(self, checkpoint: str | PathLike[str], note: str = "") -> None:
         """Write a checkpoint, atomically. The resumed simulation has this `note`."""
         self._native.save(checkpoint, note)
+
+
+_FIXED_OPTIONS = inspect.signature(Simulation).parameters.keys() - set(RUN_FIGURES)

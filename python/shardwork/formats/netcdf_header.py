@@ -14,6 +14,7 @@ class _Header:
     def __init__(self, file: BinaryIO, magic: bytes) -> None:
         self._file, self._size = file, os.fstat(file.fileno()).st_size
         self._count_bytes, self._offset_bytes = _COUNT_BYTES[magic], 4 if magic == b"CDF\1" else 8
+        self.offsets: list[int] = []
 
     def _require(self, holds: bool) -> None:
         if not holds:
@@ -46,7 +47,9 @@ class _Header:
         self._skip(self._count(_MOST_ENTRIES) * self._count_bytes)
         self._list(self._attribute)
         self._type_bytes()
-        self._skip(self._count_bytes + self._offset_bytes)
+        self._skip(self._count_bytes)
+        self._require(self._file.tell() + self._offset_bytes <= self._size)
+        self.offsets.append(int.from_bytes(self._file.read(self._offset_bytes)))
 
     def walk(self) -> None:
         self._count(self._size)  # of the frames
@@ -59,3 +62,9 @@ def check_netcdf_header(file: BinaryIO) -> None:
     """Raises ValueError if a count exceeds the file. Any other format is left to the library."""
     if (magic := file.read(4)) in _COUNT_BYTES:
         _Header(file, magic).walk()
+
+
+def first_variable_offset(file: BinaryIO) -> int:
+    header = _Header(file, file.read(4))
+    header.walk()
+    return header.offsets[0]

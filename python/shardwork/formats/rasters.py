@@ -6,7 +6,7 @@ In memory row 0 is the southernmost.
 import re
 import warnings
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,9 +18,11 @@ from numpy.typing import NDArray
 from .. import _core
 from .._core import InputError
 from .claims import refuse_beyond_memory
+from .raster_units import check_band_in_metres, check_place_in_metres
 from .shares import first_line, reading
 
 _NODATA = -9999
+_USUAL_MARKS = (-9999, -32767, -32768, -99999, -999999, 32767, 65535, 99999)
 _NUMBER = re.compile(rb"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _ASCII_KEYS = {
     "ncols",
@@ -43,6 +45,7 @@ class RasterGrid:
     origin: tuple[float, float]
     """The south-west corner."""
     crs: str = ""
+    band_unit: str = ""
 
     def lines_up_with(self, other: "RasterGrid") -> bool:
         ours, theirs = (
@@ -60,7 +63,7 @@ def _opened(path: Path) -> Iterator[Any]:
     with reading(path), path.open("rb") as file:
         skipped = f"/vsisubfile/{len(BOM_UTF8)}," * (file.read(3) == BOM_UTF8)
     try:
-        with warnings.catch_warnings(), rasterio.Env(AAIGRID_DATATYPE="Float64"):
+        with warnings.catch_warnings(), rasterio.Env(AAIGRID_DATATYPE="Float64", GTIFF_REPORT_COMPD_CS="YES"):
             warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
             with rasterio.io.DatasetReader(
                 f"{skipped}{path.resolve()}", driver=["GTiff", "AAIGrid"]
@@ -70,40 +73,6 @@ def _opened(path: Path) -> Iterator[Any]:
         raise InputError(
             f"{path}: not a whole GeoTIFF or ESRI ASCII raster: {first_line(error.__cause__ or error)}"
         ) from None
-
-
-def _refuse_other_units(path: Path, raster: Any, grid: RasterGrid) -> None:
-    west, south = grid.origin
-    east, north = np.add(grid.origin, np.multiply(grid.cells, grid.cell_size))
-    # A laboratory's grid is as fine, but starts at or near 0.
-    looks_like_degrees = (
-        max(grid.cell_size) < 0.1
-        and -180 <= west < east <= 360
-        and -90 <= south < north <= 90
-        and max(abs(west), abs(south)) > 1
-    )
-    if raster.crs.is_geographic if raster.crs else looks_like_degrees:
-        zone = (32600 if south + north >= 0 else 32700) + int(((west + east) / 2 + 180) % 360 // 6) + 1
-        source = "" if raster.crs else "-s_srs EPSG:4326 "
-        doubt = "" if raster.crs else '; if they are metres, say units = "metres" under [terrain]'
-        raise InputError(
-            f"{path}: its cells are in degrees: reproject it to metres with "
-            f"`gdalwarp {source}-t_srs EPSG:{zone} -r bilinear {path.name} projected.tif`{doubt}"
-        )
-    if re.search(r'PROJECTION\["(Popular_Visualisation_Pseudo_)?Mercator', grid.crs):
-        raise InputError(
-            f"{path}: Mercator stretches distances: reproject it to the local UTM zone with gdalwarp -t_srs"
-        )
-    if re.search(r'VERT_CS.*UNIT\["[^"]*foot', grid.crs, re.IGNORECASE) or raster.units[0] in (
-        "ft",
-        "foot",
-        "feet",
-    ):
-        raise InputError(f"{path}: its heights are in feet: convert them to metres")
-    if raster.crs and raster.crs.is_projected and raster.crs.linear_units_factor[1] != 1:
-        raise InputError(
-            f"{path}: its unit is the {raster.crs.linear_units}: reproject it, and its heights, to metres"
-        )
 
 
 def raster_grid(path: Path, is_known_in_metres: bool = False) -> RasterGrid:
@@ -122,9 +91,11 @@ def raster_grid(path: Path, is_known_in_metres: bool = False) -> RasterGrid:
             (transform.a, abs(transform.e)),
             (transform.c, south),
             raster.crs.to_wkt() if raster.crs else "",
+            raster.units[0] or "",
         )
         if not is_known_in_metres:
-            _refuse_other_units(path, raster, grid)
+            check_place_in_metres(path, grid.crs, raster.bounds, max(grid.cell_size))
+            check_band_in_metres(path, grid.band_unit)
         if raster.driver == "AAIGrid":
             _check_ascii_values(path, raster.width * raster.height)
         return grid
@@ -177,6 +148,23 @@ def read_raster(path: Path, rows: slice, columns: slice) -> NDArray[np.float64]:
         )
         scaled: NDArray[np.float64] = values.filled(np.nan) * raster.scales[0] + raster.offsets[0]
         return scaled[::-1] if is_north_up else scaled
+
+
+def read_heights(
+    path: Path, rows: slice, columns: slice, missing: Sequence[float] | None
+) -> NDArray[np.float64]:
+    """The values `missing` are NODATA too. Where neither they nor the file name a mark, none may occur."""
+    heights = read_raster(path, rows, columns)
+    with _opened(path) as raster:
+        must_have_no_mark = missing is None and raster.nodata is None
+    if must_have_no_mark and (marks := heights[np.isin(heights, _USUAL_MARKS)]).size:
+        raise InputError(
+            f"{path}: it declares no NODATA value, and has cells at {marks[0]:g}: if that marks missing "
+            f"cells say missing = {marks[0]:g} under [terrain], and if not, missing = []"
+        )
+    marks = np.array(missing or [])
+    heights[np.isin(heights, [*marks, *marks.astype(np.float32)])] = np.nan
+    return heights
 
 
 def write_geotiff(

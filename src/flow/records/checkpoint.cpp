@@ -51,6 +51,7 @@ Preamble checked_preamble(std::string_view file) {
 void check_values(const FlowOptions& options, const History& history) {
   check_cells(options.cells);
   if (options.scheme != printable(options.scheme)) throw InputError("its scheme has no name");
+  if (options.start != printable(options.start)) throw InputError("its start is no date");
   for (const i32 exponent : {history.units.density_exponent, history.units.speed_exponent}) {
     const i32 most = options.equation == Equation::euler ? Units::most_exponent : 0;
     if (exponent < -most || exponent > most) throw InputError("its units are out of range");

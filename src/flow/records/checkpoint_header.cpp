@@ -92,6 +92,7 @@ void for_entries(CheckpointHeader& header, const Entry& entry) {
   entry("inflows", options.inflows);
   entry("nodata_is_outlet", options.nodata_is_outlet);
   entry("arrival_depth", options.arrival_depth);
+  entry("start", options.start);
   entry("fields", header.field_names);
   entry("density_exponent", history.units.density_exponent);
   entry("speed_exponent", history.units.speed_exponent);
