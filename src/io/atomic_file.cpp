@@ -27,18 +27,28 @@ std::uint64_t random_token() {
   return std::uniform_int_distribution<std::uint64_t>()(entropy);
 }
 
+// Linux's NFS client pads a write to a whole page, with zeros where it believes that the file has ended, and
+// so erases what another machine wrote there. Under O_DSYNC it sends the given bytes alone. A lock would do
+// as well, but many clusters mount their file systems without locks.
+int open_flags(Writers writers, bool starts_draft) {
+  const int creation = starts_draft ? O_CREAT | O_EXCL : 0;
+  return O_WRONLY | O_CLOEXEC | creation | (writers == Writers::on_several_machines ? O_DSYNC : 0);
+}
+
 }  // namespace
 
-AtomicFile::AtomicFile(const std::filesystem::path& path) : AtomicFile(path, random_token(), true) {}
-AtomicFile::AtomicFile(const std::filesystem::path& path, std::uint64_t token)
-    : AtomicFile(path, token, false) {}
+AtomicFile::AtomicFile(const std::filesystem::path& path, Writers writers)
+    : AtomicFile(path, writers, random_token(), true) {}
+AtomicFile::AtomicFile(const std::filesystem::path& path, Writers writers, std::uint64_t token)
+    : AtomicFile(path, writers, token, false) {}
 
-AtomicFile::AtomicFile(const std::filesystem::path& path, std::uint64_t token, bool starts_draft)
+AtomicFile::AtomicFile(const std::filesystem::path& path, Writers writers, std::uint64_t token,
+                       bool starts_draft)
     : path_(target_of(path)),
       draft_(path_.parent_path() / (".shardwork-" + std::to_string(token) + ".part")),
       token_(token),
       owns_draft_(starts_draft),
-      descriptor_(open(draft_.c_str(), O_WRONLY | O_CLOEXEC | (starts_draft ? O_CREAT | O_EXCL : 0), 0666)) {
+      descriptor_(open(draft_.c_str(), open_flags(writers, starts_draft), 0666)) {
   if (descriptor_ < 0)
     throw file_error(path, starts_draft ? "write" : "write (do all ranks share this folder?)");
 }
@@ -47,6 +57,8 @@ AtomicFile::~AtomicFile() {
   close(descriptor_);
   if (owns_draft_) unlink(draft_.c_str());
 }
+
+bool AtomicFile::writes_through() const { return (fcntl(descriptor_, F_GETFL) & O_DSYNC) != 0; }
 
 void AtomicFile::write(std::int64_t offset, const void* data, std::int64_t bytes) {
   for (std::int64_t done = 0; done < bytes;) {

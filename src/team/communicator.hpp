@@ -89,6 +89,8 @@ class Communicator {
   /// What carries device memory between the shards: "threads", "mpi" or "nccl".
   virtual const char* transport() const = 0;
 
+  virtual bool spans_machines() const { return false; }
+
   void barrier() { gather(u8{0}); }
 
  protected:

@@ -29,6 +29,8 @@ class RankCommunicator final : public Communicator {
 
   const char* transport() const override { return links_ ? "nccl" : "mpi"; }
 
+  bool spans_machines() const override { return ranks_.on_machine().size < size(); }
+
   void stop_if_doomed() override {
     if (has_waited_enough(ranks_.hears_alarm())) agree();
   }

@@ -28,10 +28,11 @@ void write_shared_file(Communicator& team, const std::filesystem::path& path,
                        const std::function<void(AtomicFile&)>& write) {
   if (!team.all_equal(std::filesystem::hash_value(path.filename())))
     throw InputError("the ranks were given different files to write");
+  const Writers writers = team.spans_machines() ? Writers::on_several_machines : Writers::on_one_machine;
   std::optional<AtomicFile> file;
-  if (team.rank() == 0) file.emplace(path);
+  if (team.rank() == 0) file.emplace(path, writers);
   const u64 token = team.gather(file ? file->token() : 0).front();
-  if (!file) file.emplace(path, token);
+  if (!file) file.emplace(path, writers, token);
   write(*file);
   file->flush();
   team.barrier();

@@ -1,17 +1,53 @@
 // A team at its limits: a failure on one shard, more data than the budget, a message past 32 bits.
+#include <unistd.h>
+
 #include <chrono>
+#include <cstring>
 #include <numeric>
 #include <thread>
 
 #include "device/buffer.hpp"
 #include "support.hpp"
 #include "team/runs.hpp"
+#include "team/shared_file.hpp"
 #include "team/team.hpp"
 
 namespace shardwork {
 namespace {
 
 ON_EACH_DEVICE(TeamLimits);
+
+// The first of two ranks, whose partner says whatever it says.
+class EchoedRanks final : public Ranks {
+ public:
+  explicit EchoedRanks(int on_this_machine) : on_this_machine_(on_this_machine) {}
+
+  Place in_job() const override { return {0, 2}; }
+  Place on_machine() const override { return {0, on_this_machine_}; }
+  void all_gather(const void* mine, i64 bytes, void* all) override {
+    for (const i64 offset : {i64{0}, bytes}) std::memcpy(static_cast<char*>(all) + offset, mine, bytes);
+  }
+  void exchange(std::span<const Send> /*sends*/, std::span<const Receive> /*receives*/) override {}
+
+ private:
+  int on_this_machine_;
+};
+
+TEST(SharedFile, WritesThroughOnlyWhereRanksSpanMachines) {
+  const std::filesystem::path path = testing::TempDir() + "shared-" + std::to_string(getpid());
+  const auto writes_through = [&](std::shared_ptr<Ranks> ranks) {
+    const auto write = [&](Communicator& team) {
+      int answer = -1;
+      write_shared_file(team, path, [&](AtomicFile& file) { answer = file.writes_through() ? 1 : 0; });
+      return answer;
+    };
+    return Team({"cpu", 2, 0, std::move(ranks), nullptr}).collect(write).front();
+  };
+  EXPECT_EQ(writes_through(nullptr), 0);
+  EXPECT_EQ(writes_through(std::make_shared<EchoedRanks>(2)), 0);
+  EXPECT_EQ(writes_through(std::make_shared<EchoedRanks>(1)), 1);
+  std::filesystem::remove(path);
+}
 
 TEST_P(TeamLimits, AnAllocationThatFailsOnOneShardStopsThoseThatAreBusy) {
   Team team(on_shards(3));
