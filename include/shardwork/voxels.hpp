@@ -20,6 +20,13 @@ enum class GridKind : std::uint8_t {
   points,   ///< NanoVDB Point: holds the points, by voxel and then in input order
 };
 
+/// How the values of a voxel's points become one. A voxel with no point gets NaN.
+enum class Reduction : std::uint8_t {
+  mean,
+  direction,  ///< the mean row, scaled to length 1, as for normals; it stays 0 where the rows cancel
+  mode,       ///< the commonest value of each column, and the smallest of those that tie; NaN is passed over
+};
+
 /// A point lies in voxel floor((p - origin) * (1 / voxel_size) + 0.5), computed in float64.
 struct VoxelOptions {
   std::array<double, 3> voxel_size = {1, 1, 1};
@@ -76,6 +83,8 @@ class VoxelGrid {
   /// It is NaN for a voxel with no point, or with a value that is not finite.
   ShardedArray means(const Source& points, const Source& values) const;
   ShardedArray centroids(const Source& points) const { return means(points, points); }
+  /// As `means`, by any rule.
+  ShardedArray reduce(const Source& points, const Source& values, Reduction rule) const;
   /// The points that a Point grid stores, in the precision they came in.
   ShardedArray points() const;
 

@@ -9,6 +9,10 @@ void bind_voxels(nb::module_& module) {
       .value("index", GridKind::index)
       .value("density", GridKind::density)
       .value("points", GridKind::points);
+  nb::enum_<Reduction>(module, "Reduction")
+      .value("mean", Reduction::mean)
+      .value("direction", Reduction::direction)
+      .value("mode", Reduction::mode);
   nb::class_<VoxelOptions>(module, "VoxelOptions")
       .def(nb::init<std::array<double, 3>, std::array<double, 3>, GridKind, bool, Execution>());
   nb::class_<GridInfo>(module, "GridInfo")
@@ -43,9 +47,9 @@ void bind_voxels(nb::module_& module) {
           [](const VoxelGrid& grid, const HeldSource& points) { return grid.index_of(points.source); },
           WithoutGil())
       .def(
-          "means",
-          [](const VoxelGrid& grid, const HeldSource& points, const HeldSource& values) {
-            return grid.means(points.source, values.source);
+          "reduce",
+          [](const VoxelGrid& grid, const HeldSource& points, const HeldSource& values, Reduction rule) {
+            return grid.reduce(points.source, values.source, rule);
           },
           WithoutGil());
   module.def(

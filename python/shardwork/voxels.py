@@ -15,6 +15,7 @@ from ._execution import Progress, choice, make_execution, number
 from ._ranks import Comm, ranks_of, together
 from ._results import ImmutableResult
 from .formats.points import PointCloud
+from .formats.units import DEGREE
 
 GridKind: TypeAlias = Literal["index", "density", "points"]
 
@@ -40,6 +41,14 @@ def _per_axis(name: str, value: float | Sequence[float]) -> list[float]:
         return [float(each) for each in np.broadcast_to(np.asarray(value, dtype=np.float64), 3)]
     except (TypeError, ValueError):
         raise InputError(f"{name} must be one number or three, not {value!r}") from None
+
+
+def _refuse_one_size_for_degrees(points: Array | PointCloud) -> None:
+    if isinstance(points, PointCloud) and DEGREE in points.units[:2] and points.units[2] != DEGREE:
+        raise InputError(
+            f"{points.chunks[0].name}: x and y are degrees of longitude and latitude, and z is not: "
+            "reproject the points, or give a voxel size for each axis, such as 1e-5,1e-5,1"
+        )
 
 
 class VoxelGrid(ImmutableResult[_core.VoxelGrid]):
@@ -117,17 +126,20 @@ class VoxelGrid(ImmutableResult[_core.VoxelGrid]):
         """The mean of the points in each voxel: float64, (voxels, 3)."""
         with together(self._ranks):
             source, home = _point_source(points)
-        return home.take(self._native.means(source, source))
+        return home.take(self._native.reduce(source, source, _core.Reduction.mean))
 
     def means(self, points: Array | PointCloud, values: Array) -> Array:
         """Each voxel's mean of `values`, (n,) or (n, columns): float64, and NaN for a voxel with no point."""
+        return self._reduce(points, values, _core.Reduction.mean)
+
+    def _reduce(self, points: Array | PointCloud, values: Array, rule: _core.Reduction) -> Array:
         with together(self._ranks):
             source, home = _point_source(points)
             chunks = chunks_of(
                 values, ndims=(1, 2) if isinstance(points, list | tuple | PointCloud) else (2,)
             )
             value_source = source_of(chunks)
-        return home.take(self._native.means(source, value_source), flat=np.ndim(chunks[0].array) == 1)
+        return home.take(self._native.reduce(source, value_source, rule), flat=np.ndim(chunks[0].array) == 1)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a .nvdb file, atomically."""
@@ -158,6 +170,8 @@ def voxelize(
     ranks = ranks_of(comm)
     with together(ranks):
         source, home = _point_source(points)
+        if np.size(np.asarray(voxel_size, object)) == 1:
+            _refuse_one_size_for_degrees(points)
         options = _core.VoxelOptions(
             _per_axis("voxel_size", voxel_size),
             _per_axis("origin", origin),
@@ -184,6 +198,7 @@ def choose_voxel_size(
     ranks = ranks_of(comm)
     with together(ranks):
         source, _ = _point_source(points)
+        _refuse_one_size_for_degrees(points)
         wanted = number(points_per_voxel, "points_per_voxel")
         execution = make_execution(device, shards, memory, ranks, progress)
         options = _core.VoxelOptions(

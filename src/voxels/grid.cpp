@@ -93,7 +93,12 @@ ShardedArray VoxelGrid::counts() const {
 }
 
 ShardedArray VoxelGrid::means(const Source& points, const Source& values) const {
+  return reduce(points, values, Reduction::mean);
+}
+
+ShardedArray VoxelGrid::reduce(const Source& points, const Source& values, Reduction rule) const {
   return state_->team.collect_slices([&](Communicator& team) {
+    if (!team.all_equal(rule)) throw InputError("the ranks were given different reductions");
     if (values.rows() != points.rows()) {
       throw InputError(
           message("there are ", points.rows(), " points but ", values.rows(), " rows of values"));
@@ -102,7 +107,15 @@ ShardedArray VoxelGrid::means(const Source& points, const Source& values) const 
     PointInput input = input_for(team, part, points);
     const i64 columns = std::max<i64>(1, agree_on_format(team, values).columns);
     ShardInput value_input(team, values, share_of(team, points), Dtype::float64, columns);
-    return average(team, part, input, value_input, columns);
+    switch (rule) {
+      case Reduction::mean:
+        return average(team, part, input, value_input, columns);
+      case Reduction::direction:
+        return find_directions(team, part, input, value_input, columns);
+      case Reduction::mode:
+        return find_modes(team, part, input, value_input, columns);
+    }
+    throw InputError("unknown reduction");
   });
 }
 

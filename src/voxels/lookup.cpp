@@ -61,4 +61,13 @@ Delivery Lookup::deliver(i64 round) {
   return delivery;
 }
 
+ValueDelivery Lookup::deliver(i64 round, ShardInput& values, i64 columns) {
+  Delivery delivery = deliver(round);
+  const auto* sent = static_cast<const double*>(values.read(delivery.sent));
+  if (!delivery.route) return {std::move(delivery.voxels), sent, {}};
+  Buffer<double> arrived = delivery.route->send(sent, columns);
+  const double* rows = arrived.data();
+  return {std::move(delivery.voxels), rows, std::move(arrived)};
+}
+
 }  // namespace shardwork::voxels

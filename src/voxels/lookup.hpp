@@ -19,6 +19,12 @@ struct Delivery {
   std::optional<Route> route;  ///< none with one shard: the points that arrived are those sent
 };
 
+struct ValueDelivery {
+  Buffer<i64> voxels;
+  const double* values = nullptr;  ///< a row for each of `voxels`, valid until the next delivery
+  Buffer<double> storage;
+};
+
 class Lookup {
  public:
   /// Collective. The caller needs `scratch_per_row` further bytes for each row of a batch.
@@ -28,6 +34,8 @@ class Lookup {
   i64 rounds() const { return rounds_; }
   /// Collective.
   Delivery deliver(i64 round);
+  /// Collective. `values` is float64, with a row for each point, which travels with it.
+  ValueDelivery deliver(i64 round, ShardInput& values, i64 columns);
 
  private:
   Communicator& team_;

@@ -1,6 +1,8 @@
 // Per-voxel means in fixed point, so that the order of the sum does not matter. A first pass finds the
 // largest exponent in each voxel and column; a second adds the values, scaled to 62 bits by it, in 128 bits.
 // So an outlier costs precision in its own voxel alone, and the mean of equal values is that value.
+#include <cmath>
+
 #include "device/atomics.hpp"
 #include "voxels/lookup.hpp"
 #include "voxels/queries.hpp"
@@ -68,7 +70,7 @@ struct Divide {
   SW_HD void operator()(i64 cell) const {
     const i64 count = from.counts[cell / from.columns];
     if (count == 0 || from.scales[cell] == not_finite) {
-      means[cell] = bits_as<double>(u64{0x7ff8} << 48);  // one NaN on every processor
+      means[cell] = no_value();
       return;
     }
     const auto sum = static_cast<i128>(u128{from.sums[cell].second} << 64 | from.sums[cell].first);
@@ -76,15 +78,36 @@ struct Divide {
   }
 };
 
+// Dividing by the largest part first keeps the squares from overflowing, or from vanishing.
+struct ScaleToLengthOne {
+  i64 columns;
+  double* rows;
+
+  SW_HD void operator()(i64 voxel) const {
+    double* row = rows + (voxel * columns);
+    double largest = 0;
+    bool has_gap = false;
+    for (i64 column = 0; column < columns; ++column) {
+      largest = greater(largest, fabs(row[column]));
+      has_gap = has_gap || row[column] != row[column];
+    }
+    if (largest == 0 && !has_gap) return;
+    double squares = 0;
+    for (i64 column = 0; column < columns; ++column) {
+      row[column] /= largest;
+      squares += row[column] * row[column];
+    }
+    for (i64 column = 0; column < columns; ++column)
+      row[column] = has_gap ? no_value() : row[column] / sqrt(squares);
+  }
+};
+
 template <bool IsSecondPass>
 void add_values(Device& device, Lookup& lookup, ShardInput& values, const Accumulators& into) {
   for (i64 round = 0; round < lookup.rounds(); ++round) {
-    const Delivery delivery = lookup.deliver(round);
-    const auto* sent = static_cast<const double*>(values.read(delivery.sent));
-    const Buffer<double> arrived =
-        delivery.route ? delivery.route->send(sent, into.columns) : Buffer<double>();
+    const ValueDelivery delivery = lookup.deliver(round, values, into.columns);
     for_each(device, delivery.voxels.size() * into.columns,
-             AddValue<IsSecondPass>{into, delivery.voxels.data(), delivery.route ? arrived.data() : sent});
+             AddValue<IsSecondPass>{into, delivery.voxels.data(), delivery.values});
   }
 }
 
@@ -104,6 +127,13 @@ Slice average(Communicator& team, const GridPart& part, PointInput& points, Shar
   auto means = Buffer<double>::result(device, cells);
   for_each(device, cells, Divide{accumulators, means.data()});
   return to_slice(std::move(means), 0, columns);
+}
+
+Slice find_directions(Communicator& team, const GridPart& part, PointInput& points, ShardInput& values,
+                      i64 columns) {
+  Slice means = average(team, part, points, values, columns);
+  for_each(team.device(), means.rows, ScaleToLengthOne{columns, static_cast<double*>(means.data)});
+  return means;
 }
 
 }  // namespace shardwork::voxels

@@ -13,7 +13,14 @@ Slice look_up(Communicator& team, const GridPart& part, PointInput& points);
 /// Writes the number of points in each owned voxel.
 void count_points(Communicator& team, const GridPart& part, PointInput& points, i64* counts);
 
-/// `values` is float64, with a row for each of `points`.
+/// One NaN on every processor.
+SW_HD inline double no_value() { return bits_as<double>(u64{0x7ff8} << 48); }
+
+// The reductions. `values` is float64, with a row for each of `points`.
 Slice average(Communicator& team, const GridPart& part, PointInput& points, ShardInput& values, i64 columns);
+Slice find_directions(Communicator& team, const GridPart& part, PointInput& points, ShardInput& values,
+                      i64 columns);
+Slice find_modes(Communicator& team, const GridPart& part, PointInput& points, ShardInput& values,
+                 i64 columns);
 
 }  // namespace shardwork::voxels

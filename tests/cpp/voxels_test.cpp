@@ -104,6 +104,22 @@ TEST_P(VoxelsTest, EveryKindMatchesTheMapAndTheCpuBytes) {
   }
 }
 
+TEST_P(VoxelsTest, ModesAndDirections) {
+  const std::vector<float> xyz = {0, 0, 0, 9, 0, 0, 0, 0, 0, 9, 0, 0, 0, 0, 0};
+  const std::vector<double> pairs = {6, 0, 2, 5, 6, 9, -2, -5, 0, 7};
+  const Source points(view_of(xyz.data(), 5, 3));
+  const Source values(view_of(pairs.data(), 5, 2));
+  for (const int shards : {1, 3}) {
+    const VoxelGrid grid = build(points, GridKind::index, on_shards(shards));
+    EXPECT_EQ(grid.reduce(points, values, Reduction::mode).to_vector<double>(),
+              (std::vector<double>{6, 0, -2, -5}));
+    const std::vector<double> directions =
+        grid.reduce(points, values, Reduction::direction).to_vector<double>();
+    const std::vector<double> expected = {0.6, 0.8, 0, 0};
+    for (std::size_t at = 0; at < expected.size(); ++at) EXPECT_NEAR(directions.at(at), expected[at], 1e-15);
+  }
+}
+
 TEST_P(VoxelsTest, DevicePointsAreUsedInPlaceAndTheGridStaysThere) {
   const std::vector<float> xyz = cloud<float>(50'000, 50'000);
   const auto device = Device::open(location());
