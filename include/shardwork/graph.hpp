@@ -24,6 +24,10 @@ struct EdgeList {
   Source vertices;  ///< further vertices, which need not have edges
   std::pair<std::int64_t, std::int64_t> vertex_range;  ///< more of them: the ids [first, second)
   std::shared_ptr<const Dictionary> names;             ///< if the ids are its codes; it enters the digest
+
+  // To build a graph again from its own edges:
+  Source positions{};       ///< none, or for each edge what is stored in place of its position in this list
+  bool allows_nan = false;  ///< among the weights, where a sum of opposite infinities leaves it
 };
 
 enum class VertexOrder : std::uint8_t {

@@ -58,10 +58,10 @@ PageRank pagerank(const Graph& graph, double damping, int max_iterations, double
   return graph.pagerank({damping, max_iterations, tolerance, std::move(personalization)});
 }
 
-Graph build(const std::array<const HeldSource*, 4>& columns, IdRange vertex_range,
+Graph build(const std::array<const HeldSource*, 5>& columns, IdRange vertex_range, bool allows_nan,
             std::shared_ptr<const Dictionary> names, const GraphOptions& options) {
   return build_graph({columns[0]->source, columns[1]->source, columns[2]->source, columns[3]->source,
-                      vertex_range, std::move(names)},
+                      vertex_range, std::move(names), columns[4]->source, allows_nan},
                      options);
 }
 
@@ -94,8 +94,8 @@ void bind_graph(nb::module_& module) {
       .def("weak_components", &Graph::weak_components, WithoutGil())
       .def("bfs", &Graph::bfs, WithoutGil())
       .def("pagerank", pagerank, WithoutGil());
-  module.def("build_graph", build, nb::arg("columns"), nb::arg("vertex_range"), nb::arg("names").none(),
-             nb::arg("options"), WithoutGil());
+  module.def("build_graph", build, nb::arg("columns"), nb::arg("vertex_range"), nb::arg("allows_nan"),
+             nb::arg("names").none(), nb::arg("options"), WithoutGil());
   module.def("rmat_edges", rmat, nb::arg("scale"), nb::arg("edges").none(), nb::arg("quadrants"),
              nb::arg("scramble"), nb::arg("seed"), nb::arg("execution"), WithoutGil());
 }

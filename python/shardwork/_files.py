@@ -23,10 +23,10 @@ def write_bytes(path: Path, data: bytes | memoryview, ranks: _core.Ranks | None 
 
 
 def saved_figures(path: Path, job: str, version: int) -> dict[str, Any]:
-    """Those of a .npz file, which must hold this job's result in a format that we know."""
+    """Those of a .npz file, which must hold this job's result, in a format no newer than `version`."""
     figures = describe_result(path)
     if figures.get("job") != job:
         raise InputError(f"{path}: this is a result of {figures.get('job')}, not of {job}")
-    if figures.get("version") != version:
+    if figures.get("version") not in range(1, version + 1):
         raise InputError(f"{path}: its format has version {figures.get('version')}: upgrade Shardwork")
     return figures

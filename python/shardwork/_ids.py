@@ -29,13 +29,24 @@ def _from_arrow(column: Any, name: str, first_row: int = 0) -> Array | Strings:
     return Strings(np.frombuffer(data or b"", np.uint8), offsets)
 
 
-def _from_objects(ids: Any, name: str) -> Array | Strings:
+def arrow_ids(ids: Any, name: str) -> Any:
+    """From Python's integers or strings. Bytes that are not UTF-8 are surrogates there, as in `labels`."""
     import pyarrow as pa
 
     try:
-        return _from_arrow(pa.array(ids, from_pandas=True), name)
+        try:
+            return pa.array(ids, from_pandas=True)
+        except UnicodeError:
+            return pa.array(
+                [each.encode(errors="surrogateescape") if isinstance(each, str) else each for each in ids],
+                from_pandas=True,
+            )
     except (pa.ArrowException, OverflowError, UnicodeError) as error:
         raise InputError(f"{name} must be all int64 or all strings: {error}") from None
+
+
+def _from_objects(ids: Any, name: str) -> Array | Strings:
+    return _from_arrow(arrow_ids(ids, name), name)
 
 
 def id_column(ids: Array, name: str, first_row: int = 0) -> Array | Strings:

@@ -321,11 +321,10 @@ def build_graph(
     names = encode_ids(ids, ranks)
     with together(ranks):
         if names is not None and table.vertex_range != (0, 0):
-            raise InputError("string ids cannot be mixed with a Matrix Market file's numbers")
-        columns = [source_of(chunks) for chunks in (ids[0], ids[1], table.weights, ids[2])]
-    return Graph(
-        _core.build_graph(columns, table.vertex_range, names, options), Home.of(ids[0][0].array), ranks, names
-    )
+            raise InputError("string ids cannot be mixed with a file that numbers its vertices from 1")
+        columns = [source_of(chunks) for chunks in (ids[0], ids[1], table.weights, ids[2], table.positions)]
+    graph = _core.build_graph(columns, table.vertex_range, table.is_saved_graph, names, options)
+    return Graph(graph, Home.of(ids[0][0].array), ranks, names)
 
 
 def load_graph(
@@ -340,12 +339,14 @@ def load_graph(
     ranks = ranks_of(comm)
     saved = read_graph(Path(path), ranks)
     graph = build_graph(
-        saved.edges, order=saved.order, device=device, shards=shards, memory=memory, comm=ranks
+        saved.edges,
+        order=saved.order,
+        positions=bool(saved.edges.positions),
+        device=device,
+        shards=shards,
+        memory=memory,
+        comm=ranks,
     )
-    if saved.positions is not None:
-        # They tell of an input that is gone, so they cannot be built again.
-        first, last = graph.offsets[[0, -1]]
-        graph.positions, graph.digest = read_only(saved.positions[first:last]), saved.digest
     if graph.digest != saved.digest:
         raise InputError(f"{path}: its arrays do not match its digest")
     return graph

@@ -46,22 +46,27 @@ struct WriteCopies {
 };
 
 struct WritePayload {
+  static constexpr u64 nan_bits = u64{0x7ff8} << 48;  // one NaN, so that merging orders it alike everywhere
+
   Payload layout;
   const i64* starts;
   i64 first_edge;
   i64 first_position;
+  const i64* positions;  // or null, for those that count on from the first
   const double* weights;
   u64* payload;
   u64* inverted_bad;
 
   SW_HD void operator()(i64 index) const {
     const i64 edge = first_edge + index;
-    if (layout.has_weights && weights[index] != weights[index])
-      atomic_max(inverted_bad, ~static_cast<u64>(edge));
+    const bool is_nan = layout.has_weights && weights[index] != weights[index];
+    if (is_nan) atomic_max(inverted_bad, ~static_cast<u64>(edge));
+    const i64 position = positions == nullptr ? first_position + edge : positions[index];
     const Range stored = stored_edges(starts, edge);
     for (i64 copy = stored.begin; copy < stored.end; ++copy) {
-      if (layout.has_positions) payload[layout.position_at(copy)] = first_position + edge;
-      if (layout.has_weights) payload[layout.weight_at(copy)] = bits_as<u64>(weights[index]);
+      if (layout.has_positions) payload[layout.position_at(copy)] = position;
+      if (layout.has_weights)
+        payload[layout.weight_at(copy)] = is_nan ? nan_bits : bits_as<u64>(weights[index]);
     }
   }
 };
@@ -78,6 +83,11 @@ struct FindIdRange {
 
 void check_one_column(const SourceFormat& format, const char* name) {
   if (format.columns > 1) throw InputError(message(name, " must be one column, not ", format.columns));
+}
+
+void check_one_for_each_edge(const EdgeList& list, const Source& values, const char* name) {
+  if (values.rows() != list.sources.rows())
+    throw InputError(message("there are ", list.sources.rows(), " edges but ", values.rows(), " ", name));
 }
 
 // This shard's part of a range of ids. A vertex costs its label and its offset, so absurd ranges end here.
@@ -157,15 +167,19 @@ EdgeReader::EdgeReader(Communicator& team, const EdgeList& list, const GraphOpti
       sources_(team, list.sources, share_of(team, list.sources), checked_id_type(team, list), 1),
       targets_(team, list.targets, share_of(team, list.sources), sources_.dtype(), 1),
       vertices_(team, list.vertices, share_of(team, list.vertices), Dtype::int64, 1),
-      id_range_(share_of_ids(team, list.vertex_range.first, list.vertex_range.second)) {
+      id_range_(share_of_ids(team, list.vertex_range.first, list.vertex_range.second)),
+      allows_nan_(list.allows_nan) {
+  if (agree_on_format(team, list.positions).dtypes != 0) {
+    id_type(team, list.positions, "positions");
+    check_one_for_each_edge(list, list.positions, "positions");
+    positions_.emplace(team, list.positions, share_of(team, list.sources), Dtype::int64, 1);
+  }
   const SourceFormat weight_format = agree_on_format(team, list.weights);
   check_one_column(weight_format, "weights");
   layout_ = {options.positions, weight_format.dtypes != 0};
   weight_type_ = weight_format.is_narrow_float() ? Dtype::float32 : Dtype::float64;
   if (!layout_.has_weights) return;
-  if (list.weights.rows() != list.sources.rows())
-    throw InputError(
-        message("there are ", list.sources.rows(), " edges but ", list.weights.rows(), " weights"));
+  check_one_for_each_edge(list, list.weights, "weights");
   weights_.emplace(team, list.weights, share_of(team, list.sources), Dtype::float64, 1);
 }
 
@@ -188,12 +202,13 @@ Edges EdgeReader::finish(Range rows, Buffer<u64> words) {
   const bool copies_all = weights_ && rows.size() == this->rows();
   for (const Range batch : copies_all ? weights_->batches() : std::vector{rows}) {
     const auto* values = weights_ ? static_cast<const double*>(weights_->read(batch)) : nullptr;
-    for_each(
-        device, batch.size(),
-        WritePayload{layout_, starts.data(), batch.begin - rows.begin,
-                     sources_.first_global_row() + rows.begin, values, payload.data(), inverted_bad.data()});
+    const auto* positions = positions_ ? static_cast<const i64*>(positions_->read(batch)) : nullptr;
+    for_each(device, batch.size(),
+             WritePayload{layout_, starts.data(), batch.begin - rows.begin,
+                          sources_.first_global_row() + rows.begin, positions, values, payload.data(),
+                          inverted_bad.data()});
   }
-  if (const u64 bad = inverted_bad.read(0); bad != 0 && weights_)
+  if (const u64 bad = inverted_bad.read(0); bad != 0 && weights_ && !allows_nan_)
     throw InputError(weights_->describe(rows.begin + static_cast<i64>(~bad), "edge") + " has the weight NaN");
   return {std::move(words), layout_, std::move(payload)};
 }

@@ -67,6 +67,8 @@ class EdgeReader {
   ShardInput vertices_;
   Range id_range_;
   std::optional<ShardInput> weights_;
+  std::optional<ShardInput> positions_;
+  bool allows_nan_;
   Payload layout_;
   Dtype weight_type_;
 };

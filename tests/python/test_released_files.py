@@ -11,7 +11,8 @@ from support import ROOT, figures
 
 @pytest.fixture
 def stored(tmp_path):
-    shutil.unpack_archive(ROOT / "tests" / "released" / "version-1.tar.xz", tmp_path, filter="data")
+    for archive in (ROOT / "tests" / "released").glob("*.tar.xz"):
+        shutil.unpack_archive(archive, tmp_path, filter="data")
     return tmp_path
 
 
@@ -28,6 +29,15 @@ def test_a_graph(stored):
     graph = sw.load_graph(stored / "graph.npz")
     assert (graph.labels.tolist(), graph.offsets.tolist()) == (["a", "b", "c"], [0, 2, 3, 3])
     assert_array_equal([graph.neighbors, graph.weights, graph.positions], [[1, 2, 0], [3, 2, 1.5], [2, 1, 0]])
+
+
+def test_graphs_with_odd_labels_and_weights(stored):
+    labels = sw.load_graph(stored / "latin-1.npz").labels
+    names = [label.encode(errors="surrogateescape").decode("latin-1") for label in labels]
+    assert names == ["Bonn", "Köln", "München"]
+    summed = sw.load_graph(stored / "nan.npz")
+    assert_array_equal([summed.weights, summed.positions], [[np.nan, 5], [0, 2]])
+    assert sw.load_graph(stored / "long-label.npz").labels[-2:].tolist() == ["v9", "x" * 2000]
 
 
 def test_neighbours(stored):

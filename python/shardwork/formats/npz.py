@@ -28,6 +28,7 @@ from .shares import first_line, reading
 
 _IN_ZIP64 = 0xFFFFFFFF
 _ZIP64_VERSION = 45
+_NAME_IS_UTF8 = 0x800
 _FIRST_OF_1980 = 0x21  # a fixed date, so that equal results are equal files
 
 
@@ -47,7 +48,7 @@ def _entry(name: bytes, checksum: int, extra: bytes) -> bytes:
     return struct.pack(
         "<5H3L2H",
         _ZIP64_VERSION,
-        0,
+        0 if name.isascii() else _NAME_IS_UTF8,
         0,
         0,
         _FIRST_OF_1980,

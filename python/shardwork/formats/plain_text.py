@@ -6,7 +6,7 @@ from typing import Any
 
 # Arrow reads these two as well. Apostrophes that are there already count, so distinct texts stay distinct.
 _FORMULA = r"^'*[-=+@\t\r]"
-_SIGNED_NUMBER = r"^[-+]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
+_SIGNED_NUMBER = r"^[-+]([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 _NEEDS_QUOTES = re.compile(r'[,;"\t\r\n]|^ | $')
 # Control codes, line and direction marks, and the surrogates that stand for bytes which are not UTF-8.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -26,12 +26,14 @@ def csv_line(cells: Iterable[str]) -> str:
 
 
 def without_formulas(column: Any) -> Any:
-    """The apostrophes of `csv_cell` for an Arrow column of strings, which Arrow's CSV writer then quotes."""
+    """The apostrophes of `csv_cell` for an Arrow column. Arrow's CSV writer does the quoting."""
     import pyarrow.compute as pc
 
+    if str(column.type) not in ("string", "binary"):
+        return column
     is_number = pc.match_substring_regex(column, _SIGNED_NUMBER)
     is_formula = pc.and_not(pc.match_substring_regex(column, _FORMULA), is_number)
-    return pc.if_else(is_formula, pc.utf8_replace_slice(column, 0, 0, "'"), column)
+    return pc.if_else(is_formula, pc.binary_replace_slice(column, 0, 0, "'"), column)
 
 
 def _escaped(letter: re.Match[str]) -> str:
