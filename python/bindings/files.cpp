@@ -1,5 +1,8 @@
-// The text reader, and atomic writing for the formats that Python lays out.
+// The readers of text and of packed rows, and atomic writing for the formats that Python lays out.
 #include "bindings.hpp"
+#include "io/lzf.hpp"
+#include "io/number_lines.hpp"
+#include "io/word2vec.hpp"
 #include "shardwork/text.hpp"
 #include "team/shared_file.hpp"
 #include "team/team.hpp"
@@ -8,6 +11,7 @@ namespace shardwork::python {
 namespace {
 
 using Bytes = nb::ndarray<const u8, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using WritableBytes = nb::ndarray<u8, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 // A file is a series of sections, and in each a rank's bytes follow those of the rank before.
 void write_file(const std::filesystem::path& path, const std::vector<Bytes>& sections,
@@ -41,9 +45,32 @@ std::vector<std::vector<nb::bytes>> header_bytes(const TextLayout& layout) {
   return headers;
 }
 
+void bind_fixed_formats(nb::module_& module) {
+  nb::class_<LineGrammar>(module, "LineGrammar")
+      .def(nb::init<i64, std::string, std::string, bool, bool>(), nb::arg("begin") = 0,
+           nb::arg("comment") = "", nb::arg("tag") = "", nb::arg("starts_with_word") = false,
+           nb::arg("blank_is_row") = false)
+      .def_ro("begin", &LineGrammar::begin);
+  nb::class_<NumberLines>(module, "NumberLines")
+      .def_ro("numbers", &NumberLines::numbers)
+      .def_ro("lengths", &NumberLines::lengths);
+  nb::class_<Word2vecHeader>(module, "Word2vecHeader").def(nb::init<i64, i64, i64>());
+  module.def("read_number_lines", read_number_lines, WithoutGil());
+  module.def("count_number_lines", count_number_lines, WithoutGil());
+  module.def("line_of_number_row", line_of_number_row, WithoutGil());
+  module.def("read_word2vec_rows", read_word2vec_rows, WithoutGil());
+  module.def(
+      "unpack_lzf",
+      [](const Bytes& packed, const WritableBytes& plain) {
+        return unpack_lzf({packed.data(), packed.size()}, {plain.data(), plain.size()});
+      },
+      WithoutGil());
+}
+
 }  // namespace
 
 void bind_files(nb::module_& module) {
+  bind_fixed_formats(module);
   nb::class_<TextLayout>(module, "TextLayout")
       .def(nb::init<>())
       .def_rw("begin", &TextLayout::begin)

@@ -103,6 +103,16 @@ inline bool was_quoted(std::string_view line, std::string_view field) {
 
 inline bool is_list(std::string_view cell) { return cell.starts_with('[') && cell.ends_with(']'); }
 
+/// Such as 1.5D+02, whose letter stands at `at`.
+[[gnu::noinline]] inline std::optional<double> parse_fortran_number(std::string_view field, std::size_t at) {
+  if ((field[at] != 'D' && field[at] != 'd') || field.find('.') > at) return std::nullopt;
+  std::string copy(field);
+  copy[at] = 'e';
+  double value = 0;
+  const auto [end, error] = std::from_chars(copy.data(), copy.data() + copy.size(), value);
+  return error == std::errc() && end == copy.data() + copy.size() ? std::optional(value) : std::nullopt;
+}
+
 /// The whole field as a correctly rounded double.
 inline std::optional<double> parse_number(std::string_view field, bool decimal_comma) {
   std::array<char, 128> copy;
@@ -115,8 +125,8 @@ inline std::optional<double> parse_number(std::string_view field, bool decimal_c
   double value = 0;
   const char* last = field.data() + field.size();
   const auto [end, error] = std::from_chars(field.data(), last, value);
-  if (error != std::errc() || end != last) return std::nullopt;
-  return value;
+  if (error != std::errc()) return std::nullopt;
+  return end == last ? value : parse_fortran_number(field, end - field.data());
 }
 
 /// Such as 1,234 or 1.234.

@@ -123,7 +123,7 @@ std::vector<bool> find_numeric_columns(const std::vector<Cells>& rows) {
   return numeric;
 }
 
-// True of 1.5m, 1.5D+00 and -1.#IND too, and with a typographic minus.
+// True of 1.5m and -1.#IND too, and with a typographic minus.
 bool starts_like_a_number(std::string_view cell) {
   for (const std::string_view sign : {"-", "+", "\xE2\x88\x92"}) {
     if (cell.starts_with(sign)) cell.remove_prefix(sign.size());

@@ -1,13 +1,18 @@
 """Runs the command line, and makes inputs that are the same on every machine."""
 
+import contextlib
+import io
 import json
 import re
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from shardwork.cli import app
+from shardwork.formats.shares import Share
 
 ROOT = Path(__file__).parents[2]
 
@@ -31,6 +36,18 @@ def refusal(*arguments, ranks=None):
     lines = done.stderr.splitlines()
     (line,) = lines if ranks is None else [line for line in lines if line.startswith("shardwork:")]
     return line
+
+
+def summary(*arguments):
+    """As `figures`, in this process, which is much quicker. A user's mistake raises."""
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        app([*map(str, arguments), "--json"], standalone_mode=False)
+    return json.loads(printed.getvalue())
+
+
+def shares(count):
+    """What each of so many ranks would read of one file."""
+    return [Share(Fraction(rank, count), Fraction(rank + 1, count)) for rank in range(count)]
 
 
 class Block(NamedTuple):

@@ -9,10 +9,12 @@ import os
 import random
 import re
 import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
 import shardwork as sw
+from known_formats import EDGE_FILES, POINT_FILES, VECTOR_FILES
 from shardwork.cli.common import print_figures
 from shardwork.flow.case_file import load_case
 from shardwork.flow.frames import FrameFile, describe_frames
@@ -110,6 +112,43 @@ def read_as_member(path):
     print_figures(describe_result(path.with_suffix(".npz")), False, None)
 
 
+def read_colours(path):
+    sw.read_points(path, optional_attributes=["red"])
+
+
+def write_laz(point_format, path):
+    laspy = pytest.importorskip("laspy")
+    scan = laspy.create(point_format=point_format)
+    scan.x, scan.y, scan.z = TABLE.T
+    keys = np.uint16([1, 1, 0, 2, 3072, 0, 1, 26910, 4096, 0, 1, 5703])
+    scan.vlrs.append(laspy.VLR("LASF_Projection", 34735, record_data=keys.tobytes()))
+    scan.write(path)
+
+
+def write_h5ad(path):
+    with pytest.importorskip("h5py").File(path, "w", libver="latest") as file:
+        file["obs/_index"], file["obsm/X_pca"] = range(4), TABLE
+
+
+def write_parquet(path):
+    pytest.importorskip("pandas").DataFrame(np.int64(TABLE), columns=["src", "dst", "cost"]).to_parquet(path)
+
+
+def load_with_member(path):
+    """A saved graph in which this file replaces a member, with a right checksum."""
+    if not path.with_name("whole.npz").exists():
+        sw.build_graph(["a\0", "b"], ["b", "c"], positions=True, device="cpu").save(
+            path.with_name("whole.npz")
+        )
+    with (
+        zipfile.ZipFile(path.with_name("whole.npz")) as whole,
+        zipfile.ZipFile(path.with_name("a.npz"), "w") as forged,
+    ):
+        for name in whole.namelist():
+            forged.writestr(name, path.read_bytes() if name == path.name else whole.read(name))
+    sw.load_graph(path.with_name("a.npz"), device="cpu")
+
+
 def frame_file(path):
     return FrameFile(path, sw.Simulation("dam-break", cells=(2, 2), device="cpu"), None)
 
@@ -146,6 +185,17 @@ FORMATS = {
     "vectors.bvecs": (sw.read_vectors, b"\4\0\0\0abcd" * 2),
     "vectors.fbin": (sw.read_vectors, b"\4\0\0\0\3\0\0\0" + TABLE.tobytes()),
     "vectors.u8bin": (sw.read_vectors, b"\2\0\0\0\2\0\0\0abcd"),
+    **{name: (read_colours, content) for name, (_, content, _) in POINT_FILES.items()},
+    **{name: (sw.read_edges, content) for name, (_, content, _) in EDGE_FILES.items()},
+    **{name: (sw.read_vectors, content) for name, (_, content, _) in VECTOR_FILES.items()},
+    "plain.las": (read_colours, partial(write_laz, 3)),
+    "chunks.laz": (read_colours, partial(write_laz, 3)),
+    "layers.laz": (read_colours, partial(write_laz, 7)),
+    "cells.h5ad": (sw.read_vectors, write_h5ad),
+    "edges.parquet": (sw.read_edges, write_parquet),
+    "vectors.parquet": (sw.read_vectors, write_parquet),
+    "labels.offsets.npy": (load_with_member, npy(np.int64([0, 2, 3, 4]))),
+    "neighbors.npy": (load_with_member, npy(np.int32([1, 2]))),
     "series.csv": (read_series, b"time,rain\nmin,mm/h\n0,1.5\n30,4\n"),
     "series.txt": (read_series, b"elapsed time (h) rain [mm/h]\n0 1.5\n30 4\n"),
     "site.asc": (
@@ -170,7 +220,7 @@ FORMATS = {
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_damage_gives_a_result_or_one_line(tmp_path, name):
+def test_damage_gives_a_result_or_one_line(tmp_path, capfd, name):
     (read, original), path = FORMATS[name], tmp_path / name
     if callable(original):
         original(path)
@@ -190,4 +240,5 @@ def test_damage_gives_a_result_or_one_line(tmp_path, name):
         except Exception as error:
             faults[seed] = error
     assert not faults
+    assert capfd.readouterr().err == ""
     assert refusals > MUTATIONS // 10

@@ -8,6 +8,7 @@ import pytest
 import shardwork as sw
 from numpy.testing import assert_array_equal
 from shardwork.formats.las import LasFile
+from shardwork.formats.point_file import PointChoices
 from shardwork.formats.shares import Share
 from voxel_oracle import Voxels, indices, terrain
 
@@ -116,7 +117,7 @@ def test_las_with_no_legacy_count_and_longer_records(tmp_path):
 def test_las_in_parts_and_truncated(tmp_path, name):
     points = write_las(tmp_path / name, 120_000)
     parts = [
-        LasFile(tmp_path / name).read(Share(Fraction(part, 7), Fraction(part + 1, 7)), [])[0]
+        LasFile(tmp_path / name, PointChoices()).read(Share(Fraction(part, 7), Fraction(part + 1, 7)), [])[0]
         for part in range(7)
     ]
     assert_array_equal(np.vstack(parts), points)

@@ -18,6 +18,7 @@ from .._files import check_suffix
 from .._ranks import is_first
 from .._results import RUN_FIGURES, Result
 from ..formats.plain_text import terminal_text
+from ..formats.recognition import FormatTable
 
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda, or a list such as cuda:0,1.")]
 Shards = Annotated[
@@ -33,6 +34,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object in pla
 
 Formats: TypeAlias = Mapping[str, Callable[[Any], str]]
 """How the summary shows those figures whose type does not tell."""
+
+
+def format_option(table: FormatTable[Any]) -> Any:
+    return typer.Option("--format", metavar="NAME", help=f"Where the files do not show it: {table.names()}.")
 
 
 def execution_options(

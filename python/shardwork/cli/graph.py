@@ -9,8 +9,9 @@ import typer
 
 from .._core import InputError, Ranks
 from .._ranks import gather, together
-from ..formats.edges import read_edges
+from ..formats.edges import EDGE_FORMATS, read_edges
 from ..formats.graph_files import GRAPH_SUFFIXES, read_graph
+from ..formats.provenance import Provenance, provenance_figures
 from ..graph import UNREACHABLE, Graph, Label, build_graph, rmat_edges
 from ..plots import PICTURE_SUFFIXES, plot_graph
 from .common import (
@@ -22,6 +23,7 @@ from .common import (
     Shards,
     check_outputs,
     execution_options,
+    format_option,
     print_figures,
     progress_bar,
     run_figures,
@@ -55,7 +57,7 @@ def graph(
     context: typer.Context,
     files: Annotated[
         list[Path] | None,
-        typer.Argument(help="Text (gzipped too), Matrix Market, Parquet, .npy, or a saved graph (.npz)."),
+        typer.Argument(help=f"{EDGE_FORMATS.titles()}; .gz too. Or one saved graph (.npz)."),
     ] = None,
     order: Annotated[
         Order, typer.Option(help="Number vertices by id, by descending out-degree, or keep the ids.")
@@ -79,6 +81,14 @@ def graph(
     ] = None,
     vertices: Annotated[
         list[Path] | None, typer.Option(help="A file of further vertices, one id a row.")
+    ] = None,
+    file_format: Annotated[str | None, format_option(EDGE_FORMATS)] = None,
+    bipartite: Annotated[
+        bool | None,
+        typer.Option(
+            "--bipartite/--no-bipartite",
+            help="A matrix's rows and columns are different vertices; by default, unless it is square.",
+        ),
     ] = None,
     columns: Annotated[
         str | None, typer.Option(help="source,target or source,target,weight: names, or numbers from 1.")
@@ -138,23 +148,26 @@ def graph(
         edges: tuple[Any, ...]
         if rmat is not None:
             edges = rmat_edges(rmat, seed=seed, **execution)
-        elif [path.suffix.lower() for path in inputs] == [".npz"]:
+            provenance = provenance_figures([Provenance(["source", "target"], format="generated")])
+        elif [path.suffix.lower() for path in inputs] == [".npz"] and file_format is None:
             if columns is not None:
                 raise InputError(f"{inputs[0]}: a saved graph has no columns to choose")
-            table = read_graph(inputs[0], ranks).edges
-            edges = (replace(table, weights=[]) if no_weights else table,)
+            table = replace(read_graph(inputs[0], ranks).edges, positions=[])
+            edges, provenance = (replace(table, weights=[]) if no_weights else table,), table.provenance
         else:
             table = read_edges(
                 files or [],
+                format=file_format,
                 vertices=vertices or None,
                 columns=split_list(columns),
                 weights=not no_weights,
                 header=header,
                 separator="\t" if separator == "\\t" else separator,
                 decimal_comma=decimal_comma,
+                bipartite=bipartite,
                 comm=ranks,
             )
-            edges = (table,)
+            edges, provenance = (table,), table.provenance
         options: dict[str, Any] = dict(
             execution, order=order.value, duplicates=duplicates and duplicates.value, progress=progress
         )
@@ -166,7 +179,7 @@ def graph(
             positions=positions,
             **options,
         )
-        figures = result.figures() | run_figures(result)
+        figures = provenance | result.figures() | run_figures(result)
 
         values = {}
         if components:
@@ -183,6 +196,7 @@ def graph(
             values["pagerank"] = result.pagerank(
                 0.85 if damping is None else damping, personalization=restarts, iterations=iterations
             )
+            figures["pagerank"] = "unweighted"
             figures["top_ranked"] = _highest(result, values["pagerank"], ranks)
         for output in outputs or []:
             result.save(output, **values)

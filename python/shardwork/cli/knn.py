@@ -11,7 +11,7 @@ from .._ranks import gather, own_rank, together
 from ..formats.npy import map_npy
 from ..formats.npz import read_member
 from ..formats.shares import reading
-from ..formats.vectors import read_vectors
+from ..formats.vectors import VECTOR_FORMATS, read_vectors
 from ..knn import knn_graph, metric_named
 from ..plots import PICTURE_SUFFIXES, plot_knn
 from .common import (
@@ -24,6 +24,7 @@ from .common import (
     Shards,
     check_outputs,
     execution_options,
+    format_option,
     print_figures,
     progress_bar,
     run_figures,
@@ -49,7 +50,7 @@ def knn(
     context: typer.Context,
     files: Annotated[
         list[Path],
-        typer.Argument(help=".npy, .fvecs, .bvecs, .fbin, .u8bin, HDF5, Parquet or delimited text."),
+        typer.Argument(help=f"{VECTOR_FORMATS.titles()}; .gz too."),
     ],
     k: Annotated[int, typer.Option("-k", "--neighbors", help="Neighbours of each row.")] = 15,
     metric: Annotated[
@@ -77,10 +78,12 @@ def knn(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE.npz", help="Write the graph.")
     ] = None,
+    file_format: Annotated[str | None, format_option(VECTOR_FORMATS)] = None,
     columns: Annotated[
         str | None, typer.Option(help="In a table: names, numbers or ranges from 1, such as 2-129.")
     ] = None,
-    dataset: Annotated[str, typer.Option(help="In an HDF5 file. Queries come from 'test'.")] = "train",
+    dataset: Annotated[str, typer.Option(help="In an HDF5 or safetensors file.")] = "train",
+    query_dataset: Annotated[str, typer.Option(help="The same, for --queries.")] = "test",
     decimal_comma: DecimalComma = False,
     device: Device = "auto",
     shards: Shards = None,
@@ -99,6 +102,7 @@ def knn(
 
     with progress_bar(ranks) as progress:
         choices: dict[str, Any] = {
+            "format": file_format,
             "columns": split_list(columns),
             "decimal_comma": decimal_comma,
             "comm": ranks,
@@ -115,11 +119,12 @@ def knn(
             start=start
             if start is None or start == "random"
             else _own_rows_of_start(Path(start), len(vectors), ranks),
-            queries=read_vectors(queries, dataset="test", **choices) if queries else None,
+            queries=read_vectors(queries, dataset=query_dataset, **choices) if queries else None,
             progress=progress,
             **execution,
         )
-        figures = graph.figures() | {"ignored_columns": vectors.ignored_columns or None} | run_figures(graph)
+        figures = vectors.provenance | {"ignored_columns": vectors.ignored_columns or None}
+        figures |= graph.figures() | run_figures(graph)
         if output:
             graph.save(output)
         if plot:

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from .._core import InputError
+from .._core import InputError, Reduction
 from .._ranks import together
+from ..downsampling import choose_rules, downsample, split_rule
 from ..formats.downsampled import write_downsampled
-from ..formats.point_file import AXES, Column
-from ..formats.points import PointCloud, read_points
+from ..formats.points import POINT_FORMATS, PointCloud, read_points
 from ..plots import PICTURE_SUFFIXES, plot_grid
-from ..voxels import VoxelGrid, choose_voxel_size, voxelize
+from ..voxels import choose_voxel_size, voxelize
 from .common import (
     DecimalComma,
     Device,
@@ -24,8 +24,10 @@ from .common import (
     Shards,
     check_outputs,
     execution_options,
+    format_option,
     print_figures,
     progress_bar,
+    remark,
     run_figures,
     shown_bytes,
     split_list,
@@ -53,22 +55,14 @@ def _parse_sizes(text: str) -> list[float]:
     return sizes
 
 
-def _downsample(grid: VoxelGrid, cloud: PointCloud) -> dict[str, Column]:
-    centroids = grid.centroids(cloud)
-    if cloud.chunks[0].array.dtype.kind == "i":
-        centroids = centroids * grid.voxel_size + grid.origin
-    columns = dict(zip(AXES, centroids.T, strict=True))
-    columns["count"] = grid.counts(cloud).astype(np.float64)
-    if cloud.attributes:
-        means = grid.means(cloud, np.column_stack(list(cloud.attributes.values())))
-        names = [f"mean_{name}" if name in columns else name for name in cloud.attributes]
-        columns.update(zip(names, means.T, strict=True))
-    return columns
+def _has_mixed_units(cloud: PointCloud) -> bool:
+    """The two kinds of foot differ by two parts in a million."""
+    return len({unit.split()[0].removesuffix("US") for unit in cloud.units if unit}) > 1
 
 
 def voxels(
     context: typer.Context,
-    files: Annotated[list[Path], typer.Argument(help="PLY, LAS, LAZ, .npy, or XYZ or CSV text.")],
+    files: Annotated[list[Path], typer.Argument(help=f"{POINT_FORMATS.titles()}; LAZ and .gz too.")],
     voxel_size: Annotated[
         str | None, typer.Option(metavar="S", help="One size, or three as 1,1,0.5.")
     ] = None,
@@ -91,14 +85,24 @@ def voxels(
     ] = None,
     attributes: Annotated[
         str | None,
-        typer.Option(help="Values to average into .ply or .npy; colours, normals and intensity by default."),
+        typer.Option(
+            help="Values to carry into .ply or .npy; colours, normals and intensity by default. "
+            "NAME:mode takes the commonest value, as for classes, and NAME:mean the mean."
+        ),
     ] = None,
+    file_format: Annotated[str | None, format_option(POINT_FORMATS)] = None,
     columns: Annotated[
         str | None, typer.Option(help="x,y,z in text files, by name or by number from 1.")
     ] = None,
     decimal_comma: DecimalComma = False,
     skip_invalid: Annotated[
         bool, typer.Option("--skip-invalid", help="Skip and count points with NaN or infinity.")
+    ] = False,
+    nodata: Annotated[
+        float | None, typer.Option(help="The value that marks a missing one, such as -9999.")
+    ] = None,
+    keep_withheld: Annotated[
+        bool, typer.Option("--keep-withheld", help="Use the points that a LAS file marks as deleted.")
     ] = False,
     device: Device = "auto",
     shards: Shards = None,
@@ -120,31 +124,44 @@ def voxels(
         if attributes and not tables:
             raise InputError("--attributes needs an output that can hold them: -o FILE.ply or -o FILE.npy")
 
+    asked = dict(map(split_rule, split_list(attributes) or ()))
     with progress_bar(ranks) as progress:
         cloud = read_points(
             files,
-            attributes=split_list(attributes) or (),
+            format=file_format,
+            attributes=list(asked),
             optional_attributes=_USUAL_ATTRIBUTES if tables and attributes is None else (),
             columns=split_list(columns),
             decimal_comma=decimal_comma,
             skip_invalid=skip_invalid,
+            nodata=nodata,
+            keep_withheld=keep_withheld,
             comm=ranks,
         )
         options: dict[str, Any] = dict(execution, origin=origin, skip_invalid=skip_invalid, progress=progress)
         if points_per_voxel is not None:
             sizes = [choose_voxel_size(cloud, points_per_voxel, **options)]
         result = voxelize(cloud, sizes, grid=grid.value, **options)
-        figures = result.figures() | {"skipped": result.skipped_count} | run_figures(result)
+        figures = (
+            cloud.provenance | result.figures() | {"skipped": result.skipped_count} | run_figures(result)
+        )
 
-        downsampled = _downsample(result, cloud) if tables else {}
+        rules = choose_rules(cloud.attributes, asked)
+        downsampled = downsample(result, cloud, rules) if tables else {}
         if tables:
             figures["columns"] = list(downsampled)
+            figures["commonest_of"] = [name for name in rules if rules[name] == Reduction.mode] or None
         for output in outputs:
             if output in tables:
-                write_downsampled(output, downsampled, ranks)
+                write_downsampled(output, downsampled, cloud.full_colour, ranks)
             else:
                 result.save(output)
         if plot:
             progress("drawing", 0)
             plot_grid(result, plot, ranks)
+    if len(sizes) == 1 and _has_mixed_units(cloud):
+        remark(
+            f"x, y and z differ in their units ({cloud.provenance['units']}): for cubes, give three sizes",
+            ranks,
+        )
     print_figures(figures, as_json, ranks, GRID_FORMATS)

@@ -1,44 +1,24 @@
-"""What every edge format provides, and which columns of a table are an edge's ends and weight."""
+"""Which columns of a table are an edge's ends and weight."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from .._arrays import Array
 from .._core import InputError
+from .edge_part import EdgeChoices
+from .units import without_unit
 
 _SOURCES = {"source", "src", "from", "origin"}
 _TARGETS = {"target", "dst", "dest", "destination", "sink", "to"}
 _WEIGHTS = ("weight", "weights", "value", "cost", "count", "distance", "length")
+_TIMES = {"time", "timestamp", "date", "datetime", "year", "day", "t", "ts"}
+_MOST_UNNAMED_COLUMNS = 8
 _NEVER_A_WEIGHT = re.compile(r"(id|index|key|label|type|time|timestamp|date|year)$|^ts?$")
-
-
-@dataclass(frozen=True)
-class EdgePart:
-    """A rank's rows of one file."""
-
-    sources: Array
-    targets: Array
-    weights: Array | None = None
-    vertex_count: int = 0
-    """The ids from 1 to this are vertices."""
-    entries: tuple[int, int] = (0, 0)
-    """Where a file states its number of rows: those read here, and those it promises in all."""
-
-
-@dataclass(frozen=True)
-class EdgeChoices:
-    columns: Sequence[str | int] | None = None
-    weights: bool = True
-    header: bool | None = None
-    decimal_comma: bool = False
-    separator: str | None = None
 
 
 def _stem(name: str) -> str:
     """So that FromNodeId and source_id read as from and source."""
-    return re.sub(r"(?<=.)(node|vertex)?(id)?$", "", re.sub(r"[\W_]", "", name.lower()))
+    return re.sub(r"(?<=.)(node|vertex)?(id)?$", "", re.sub(r"[\W_]", "", without_unit(name)))
 
 
 def named_ends(names: Sequence[str], choices: EdgeChoices) -> list[int] | None:
@@ -67,7 +47,14 @@ def choose_columns(
 
     named = [column for column, name in enumerate(names) if name]
     stems = [_stem(name) for name in names]
+    if not names and len(numeric) > _MOST_UNNAMED_COLUMNS:
+        raise InputError(
+            f"{path}: {len(numeric)} columns are a matrix, unless --columns says which are the ends"
+        )
+    if ends is None and {"node1", "node2"} <= set(stems):
+        ends = [stems.index("node1"), stems.index("node2")]
     if ends is None and named:
+        named = named[1:] if len(named) > 2 and stems[named[0]] in _TIMES else named
         first, second, *rest = [stems[column] for column in named] + ["", ""]
         is_odd = {first, second} & set(_WEIGHTS) or second in _SOURCES or first in _TARGETS
         if len(named) > 3 or is_odd or (first == "id" and rest[0]):

@@ -11,7 +11,8 @@ import numpy as np
 from .. import _core
 from .._arrays import Array
 from .._core import InputError
-from .edge_columns import EdgeChoices, EdgePart, choose_columns, named_ends
+from .edge_columns import choose_columns, named_ends
+from .edge_part import EdgeChoices, EdgePart, edge_provenance
 from .shares import Share
 from .text_header import is_float
 
@@ -80,6 +81,10 @@ def _rows_above_data(
     first = next((number for number, row in enumerate(rows) if not is_title(row)), len(rows))
     if first < len(rows) and (header or (header is None and _has_unusual_header(path, lines[first:], width))):
         return first + 1, rows[first]
+    # Rows may leave their last fields empty.
+    is_wider = 0 < first < len(rows) and separator != " " and len(rows[first - 1]) > width
+    if is_wider and header is None and not any(map(_is_number, rows[first - 1])):
+        return first, rows[first - 1]
     ends = {field for row in rows[first:] for field in row[:2]}
 
     def is_damaged_edge(row: list[str]) -> bool:
@@ -132,20 +137,15 @@ def _named_header(
     return None
 
 
-def _refuse_lookalikes(path: Path, lines: Sequence[Line], layout: _core.TextLayout, names: list[str]) -> None:
-    """Files that would read as edges, but the wrong ones. The reader sees to the comments among the rows."""
+def _refuse_edges_in_comments(
+    path: Path, lines: Sequence[Line], layout: _core.TextLayout, names: list[str]
+) -> None:
+    """Those above the first row. The reader sees to the comments among the rows."""
     ids = {field for line, fields in lines if line.offset >= layout.begin for field in fields[:2]}
     for line, fields in lines:
-        text = "".join(fields)
-        if not line.is_comment:
-            if text.endswith("}") and "{" in text and fields[2:] != ["{}"] and not text.startswith("{"):
-                raise _refusal(path, line, "edge data in braces cannot be read: use write_weighted_edgelist")
-        elif fields[0] == "bip":
-            raise _refusal(
-                path, line, "the sides of a KONECT bipartite graph share ids: renumber one, drop '% bip'"
-            )
-        elif (
-            line.offset < layout.begin
+        if (
+            line.is_comment
+            and line.offset < layout.begin
             and not layout.numeric[0]
             and len(fields) == len(layout.numeric)
             and fields != names
@@ -230,9 +230,10 @@ def read_text_edges(path: Path, share: Share, choices: EdgeChoices) -> EdgePart:
         _start_below(layout, lines, rows[above - 1])
     layout.most_fields = max(width, len(names))
     layout.numeric = _numeric_columns([row for _, row in body], width)
-    _refuse_lookalikes(path, lines, layout, names)
+    _refuse_edges_in_comments(path, lines, layout, names)
     columns = choose_columns(path, names, layout.numeric, choices)
-    return EdgePart(*_read_ids(path, layout, body, columns[:2], columns[2:], share))
+    sources, targets, *weights = _read_ids(path, layout, body, columns[:2], columns[2:], share)
+    return EdgePart(sources, targets, weights[0] if weights else None, edge_provenance(names, columns))
 
 
 def read_text_vertices(path: Path, share: Share) -> Array:

@@ -1,45 +1,58 @@
 """Reads edge files of any format, each rank its own part."""
 
-import gzip
-import shutil
-import tempfile
-import zlib
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 
 from .._arrays import Array, Chunk
 from .._core import InputError, Ranks
-from .._ids import id_column
 from .._ranks import Comm, gather, ranks_of, together
-from .edge_columns import EdgeChoices, EdgePart, choose_columns
+from .dimacs import read_dimacs
+from .edge_arrays import read_npy_edges, read_npy_vertices, read_parquet_edges
+from .edge_part import EdgeChoices, EdgePart
 from .edge_text import read_text_edges, read_text_vertices
 from .matrix_market import read_matrix_market
-from .npy import map_npy
-from .parquet import index_names, read_share
-from .shares import Paths, Share, first_rows, listed, reading, shares_of
+from .metis import opens_as_metis, read_metis
+from .provenance import check_row_counts, merged_provenance
+from .recognition import TEXT, Format, FormatTable, is_gzipped
+from .shares import Paths, Share, first_rows, listed, shares_of
+from .signatures import starts_with
 
-T = TypeVar("T")
 _NO_IDS = np.empty(0, np.int64)
-_OTHER_FORMATS = (
-    ".npz",
-    ".nvdb",
-    ".graphml",
-    ".gml",
-    ".gexf",
-    ".json",
-    ".zip",
-    ".bz2",
-    ".xz",
-    ".xlsx",
-    ".gr",
-    ".dimacs",
-    ".col",
-    ".net",
-    ".sif",
+_OTHER_SUFFIXES = [
+    *(".npz", ".nvdb", ".zip", ".bz2", ".xz", ".xlsx", ".json"),
+    *(".graphml", ".gml", ".gexf", ".net", ".sif", ".tgf", ".lgl", ".adjlist", ".hgr"),
+]
+EDGE_FORMATS = FormatTable[Callable[[Path, Share, EdgeChoices], EdgePart]](
+    "edges",
+    [
+        # Columns that are chosen for other files in the same call do not concern it.
+        Format("mtx", "Matrix Market", read_matrix_market, ["*.mtx", "*.mm"], has_columns=True),
+        Format("metis", "METIS", read_metis, ["*.graph", "*.metis"], opens_as_metis),
+        Format("dimacs", "DIMACS", read_dimacs, ["*.gr", "*.dimacs", "*.col", "*.clq"]),
+        Format("parquet", "Parquet", read_parquet_edges, ["*.parquet"], has_columns=True),
+        Format("npy", ".npy", read_npy_edges, ["*.npy"], has_columns=True),
+        Format(TEXT, "delimited text", read_text_edges, has_columns=True),
+    ],
+    _OTHER_SUFFIXES,
+    {
+        "a bipartite KONECT file, whose sides share ids: renumber one, and say --format text": starts_with(
+            rb"\s*([%#].*\n\s*)*?[%#]+ *bip\s"
+        ),
+        "NetworkX's edge data in braces: use write_weighted_edgelist": re.compile(
+            rb"(?m)^[^{#\n]+[ \t,;]\{['\"].*\}\s*$"
+        ).search,
+    },
+)
+_VERTEX_FORMATS = FormatTable[Callable[[Path, Share], Array]](
+    "vertices",
+    [Format("npy", ".npy", read_npy_vertices, ["*.npy"]), Format(TEXT, "delimited text", read_text_vertices)],
+    [".parquet", *_OTHER_SUFFIXES],
 )
 
 
@@ -52,135 +65,80 @@ class EdgeTable:
     weights: list[Chunk]
     vertices: list[Chunk] = field(default_factory=list)
     vertex_range: tuple[int, int] = (0, 0)
+    provenance: dict[str, Any] = field(default_factory=dict)
+    """The formats, columns and units that were read, as in the summary."""
+    positions: list[Chunk] = field(default_factory=list)
+    """Those of a saved graph, which tell of an input that is gone."""
+    is_saved_graph: bool = False
+    """Its weights may be NaN, where opposite infinities were summed."""
 
 
-def _part_of(path: Path, columns: Sequence[Array], first_row: int = 0) -> EdgePart:
-    sources, targets = (
-        id_column(ids, f"{path}: {name}", first_row)
-        for name, ids in zip(("sources", "targets"), columns, strict=False)
-    )
-    return EdgePart(sources, targets, np.asarray(columns[2]) if len(columns) > 2 else None)
+def _is_worth_opening(path: Path, share: Share) -> bool:
+    return share.begin < share.end or not is_gzipped(path)
 
 
-def _read_parquet(path: Path, share: Share, choices: EdgeChoices) -> EdgePart:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    try:
-        file = pq.ParquetFile(path)
-        schema = file.schema_arrow
-        index = index_names(schema)
-        ignored = index if len(schema.names) - len(index) >= 2 and not choices.columns else []
-        names = ["" if name in ignored else name for name in schema.names]
-        numeric = [pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in schema.types]
-        chosen = [schema.names[column] for column in choose_columns(path, names, numeric, choices)]
-        table = read_share(file, chosen, share)
-    except (pa.ArrowException, IndexError) as error:
-        raise InputError(f"{path}: not a Parquet table of edges: {error}") from None
-    return _part_of(path, [table[name] for name in chosen], share.of(file.metadata.num_rows)[0])
-
-
-def _read_npy(path: Path, share: Share, choices: EdgeChoices) -> EdgePart:
-    array = map_npy(path)
-    if array.dtype.names and array.ndim == 1:
-        names, columns = array.dtype.names, [array[name] for name in array.dtype.names]
-    elif array.ndim == 2 and array.shape[1] > 1 and (array.shape[1] <= 8 or array.shape[0] == 2):
-        is_edge_index = array.shape[0] == 2 and array.shape[1] > 3
-        names, columns = (), list(array if is_edge_index else array.T)
-    else:
-        raise InputError(f"{path}: edges must have the shape (n, 2), (n, 3) or (2, n), not {array.shape}")
-    chosen = choose_columns(path, names, [column.dtype.kind in "iuf" for column in columns], choices)
-    mine = [columns[column][slice(*share.of(len(columns[0])))] for column in chosen]
-    for end, ids in enumerate(mine[:2]):
-        if ids.dtype.kind == "f":
-            if not np.all((np.abs(ids) < 2.0 ** (np.finfo(ids.dtype).nmant + 1)) & (ids == np.floor(ids))):
-                raise InputError(
-                    f"{path}: ids in a table of {ids.dtype} must be whole numbers that it holds exactly"
-                )
-            mine[end] = ids.astype(np.int64)
-    return _part_of(path, mine)
-
-
-def _read_edges(path: Path, share: Share, choices: EdgeChoices) -> EdgePart:
-    suffix = path.suffix.lower()
-    if suffix in _OTHER_FORMATS:
-        raise InputError(
-            f"{path}: edges are read from text, Matrix Market, Parquet and .npy, not from {suffix}"
-        )
-    readers = {
-        ".mtx": read_matrix_market,
-        ".mm": read_matrix_market,
-        ".parquet": _read_parquet,
-        ".npy": _read_npy,
-    }
-    return readers.get(suffix, read_text_edges)(path, share, choices)
+def _read_edges(path: Path, share: Share, format_name: str | None, choices: EdgeChoices) -> EdgePart:
+    if not _is_worth_opening(path, share):
+        return EdgePart(_NO_IDS, _NO_IDS)
+    with ExitStack() as scratch:
+        file = EDGE_FORMATS.open(path, format_name, choices.columns is not None, scratch)
+        if choices.bipartite and file.format.read is not read_matrix_market:
+            raise InputError(f"{path}: only a Matrix Market file can be read as bipartite")
+        with file.reading():
+            part = file.format.read(file.plain, share, choices)
+    return replace(part, provenance=part.provenance and replace(part.provenance, format=file.format.name))
 
 
 def _read_vertices(path: Path, share: Share) -> Array:
-    if path.suffix.lower() in (".parquet", *_OTHER_FORMATS):
-        raise InputError(f"{path}: vertices are read from text and .npy, not from {path.suffix}")
-    if path.suffix.lower() != ".npy":
-        return read_text_vertices(path, share)
-    ids = np.atleast_1d(map_npy(path))
-    return id_column(ids[slice(*share.of(len(ids)))], str(path))
-
-
-def _read_share(path: Path, share: Share, read: Callable[[Path, Share], T]) -> T | None:
-    """A gzipped file cannot be cut, so each rank that has a share of it streams it into a temporary file."""
-    with reading(path):
-        if path.suffix.lower() != ".gz":
-            return read(path, share)
-        if share.begin == share.end:
-            return None
-        with tempfile.TemporaryDirectory() as folder:
-            unpacked = Path(folder, path.stem)
-            try:
-                with gzip.open(path) as packed, unpacked.open("wb") as file:
-                    shutil.copyfileobj(packed, file, 1 << 20)
-                return read(unpacked, share)
-            except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-                raise InputError(f"{path}: not a whole gzip file: {error}") from None
-            except InputError as error:
-                raise InputError(str(error).replace(str(unpacked), str(path))) from None
+    if not _is_worth_opening(path, share):
+        return _NO_IDS
+    with ExitStack() as scratch:
+        file = _VERTEX_FORMATS.open(path, None, False, scratch)
+        with file.reading():
+            return file.format.read(file.plain, share)
 
 
 def _check_files(files: Sequence[Path], parts: Sequence[EdgePart], ranks: Ranks | None) -> bool:
     """Collective. Returns whether the edges have weights."""
-    summaries = gather(ranks, [(len(part.sources), part.weights is not None, part.entries) for part in parts])
-    weighted = {}
-    for path, by_rank in zip(files, zip(*summaries, strict=True), strict=True):
-        found, promised = (
-            sum(entries[0] for *_, entries in by_rank),
-            max(entries[1] for *_, entries in by_rank),
-        )
-        if found != promised:
-            raise InputError(f"{path}: the size line promises {promised} entries, but there are {found}")
-        if any(rows for rows, *_ in by_rank):
-            weighted[any(has_weights for _, has_weights, _ in by_rank)] = path
+    check_row_counts(files, [part.row_count for part in parts], ranks)
+    mine = [(len(part.sources), part.weights is not None, part.target_shift) for part in parts]
+    weighted, shifted = {}, {}
+    for path, *by_rank in zip(files, *gather(ranks, mine), strict=True):
+        rows, has_weights, shift = map(max, zip(*by_rank, strict=True))
+        if rows:
+            weighted[has_weights], shifted[shift] = path, path
     if len(weighted) > 1:
         raise InputError(f"{weighted[True]} has weights and {weighted[False]} has none: say --no-weights")
+    if len(shifted) > 1:
+        raise InputError(
+            f"{shifted[max(shifted)]} is bipartite, and {shifted[min(shifted)]} numbers its targets "
+            "otherwise: say --no-bipartite if row 1 and column 1 are one vertex"
+        )
     return True in weighted
 
 
 def read_edges(
     paths: Paths,
     *,
+    format: str | None = None,
     vertices: Paths | None = None,
     columns: Sequence[str | int] | None = None,
     weights: bool = True,
     header: bool | None = None,
     separator: str | None = None,
     decimal_comma: bool = False,
+    bipartite: bool | None = None,
     comm: Comm = None,
 ) -> EdgeTable:
-    """Read text (gzipped too), Matrix Market, Parquet and .npy files; with `comm`, each rank its own part.
+    """Read edge files end to end; with `comm`, each rank its own part. `format` overrules what they seem.
 
     `columns` picks the source, the target and optionally the weight, by name or by number from 1. `vertices`
     are files with an id in each row. `header` settles whether text has one, where that cannot be told.
+    A matrix's rows and columns are different vertices if it is not square, or as `bipartite` says.
     """
     ranks = ranks_of(comm)
     columns = columns.split(",") if isinstance(columns, str) else columns
-    choices = EdgeChoices(columns, weights, header, decimal_comma, separator)
+    choices = EdgeChoices(columns, weights, header, decimal_comma, separator, bipartite)
     with together(ranks):
         if columns is not None and len(columns) not in (2, 3):
             raise InputError(f"columns must be source, target and optionally weight, not {len(columns)}")
@@ -188,13 +146,11 @@ def read_edges(
             raise InputError(f"the separator must be one ASCII character, not {separator!r}")
         files, lists = listed(paths), [] if vertices is None else listed(vertices)
         parts = [
-            _read_share(path, share, lambda file, part: _read_edges(file, part, choices))
-            or EdgePart(_NO_IDS, _NO_IDS)
+            _read_edges(path, share, format, choices)
             for path, share in zip(files, shares_of(files, ranks), strict=True)
         ]
         ids = [
-            _read_share(path, share, _read_vertices)
-            for path, share in zip(lists, shares_of(lists, ranks), strict=True)
+            _read_vertices(path, share) for path, share in zip(lists, shares_of(lists, ranks), strict=True)
         ]
     weighted = _check_files(files, parts, ranks)
     firsts = first_rows([len(part.sources) for part in parts], ranks)
@@ -207,6 +163,7 @@ def read_edges(
             for path, part, first in zip(files, parts, firsts, strict=True)
             if weighted and part.weights is not None
         ],
-        [Chunk(column) for column in ids if column is not None],
+        [Chunk(column) for column in ids],
         (1, vertex_count + 1) if vertex_count else (0, 0),
+        merged_provenance(files, [part.provenance for part in parts], ranks),
     )

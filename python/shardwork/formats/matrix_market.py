@@ -1,18 +1,21 @@
-"""Reads Matrix Market coordinate files. Labels are the file's numbers, from 1, unused ones included."""
+"""Reads Matrix Market coordinate files. Labels are the file's numbers, from 1, unused ones included.
+
+The rows and the columns of a bipartite matrix are different vertices: the columns count on from the last row.
+"""
 
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from .. import _core
 from .._core import InputError
-from .edge_columns import EdgeChoices, EdgePart
+from .edge_part import EdgeChoices, EdgePart, mirrored
+from .number_lines import are_counts, header_lines
+from .provenance import Provenance, RowCount
 from .shares import Share
 
 _MIRROR_SIGNS = {"general": 0, "symmetric": 1, "hermitian": 1, "skew-symmetric": -1}
-_LONGEST_LINE = 1 << 20
+_FIELDS = ("real", "double", "integer", "unsigned-integer", "pattern")
 
 
 @dataclass(frozen=True)
@@ -26,26 +29,20 @@ class _Header:
 
 def _read_header(path: Path) -> _Header:
     with path.open("rb") as file:
-        lines = (
-            line.decode("utf-8-sig", "replace").lower().split()
-            for line in iter(lambda: file.readline(_LONGEST_LINE), b"")
-        )
-        numbered = ((number, words) for number, words in enumerate(lines, 1) if words)
-        match next(numbered, (1, [])):
-            case _, [
-                "%%matrixmarket",
-                "matrix",
-                "coordinate",
-                "real" | "double" | "integer" | "pattern" as field,
-                symmetry,
-            ] if symmetry in _MIRROR_SIGNS:
+        numbered = header_lines(file)
+        number, banner = next(numbered, (1, []))
+        match " ".join(banner).lstrip("%").split():
+            case ["matrixmarket", "matrix", "coordinate", field, symmetry] if (
+                field in _FIELDS and symmetry in _MIRROR_SIGNS
+            ):
                 pass
-            case number, _:
+            case _:
                 raise InputError(
-                    f"{path}: line {number}: expected a banner: %%MatrixMarket matrix coordinate, not complex"
+                    f"{path}: line {number}: expected a banner: %%MatrixMarket matrix coordinate, one of "
+                    f"{', '.join(_FIELDS)}, and one of {', '.join(_MIRROR_SIGNS)}"
                 )
         number, sizes = next(((number, words) for number, words in numbered if words[0][0] != "%"), (0, []))
-        if len(sizes) != 3 or not all(size.isdecimal() and len(size) < 19 for size in sizes):
+        if len(sizes) != 3 or not are_counts(sizes):
             raise InputError(
                 f"{path}: {f'line {number}' if number else 'at its end'}: expected rows, columns and entries"
             )
@@ -76,16 +73,14 @@ def _refuse_index(path: Path, header: _Header, stretch: tuple[int, int]) -> Inpu
     return InputError(f"{path}: an index is out of range")
 
 
-def _mirrored(part: EdgePart, sign: int) -> EdgePart:
-    """Each entry off the diagonal is followed by its mirror."""
-    stored = np.column_stack([np.ones(len(part.sources), bool), part.sources != part.targets])
+def _with_columns_apart(part: EdgePart, names: list[str], rows: int, columns: int) -> EdgePart:
+    sides = f"the rows are the vertices 1 to {rows}, and the columns {rows + 1} to {rows + columns}"
     return replace(
         part,
-        sources=np.column_stack([part.sources, part.targets])[stored],
-        targets=np.column_stack([part.targets, part.sources])[stored],
-        weights=None
-        if part.weights is None
-        else np.column_stack([part.weights, sign * part.weights])[stored],
+        targets=part.targets + rows,
+        provenance=Provenance(names, notes={"bipartite": sides}),
+        vertex_count=rows + columns,
+        target_shift=rows,
     )
 
 
@@ -101,5 +96,11 @@ def read_matrix_market(path: Path, share: Share, choices: EdgeChoices) -> EdgePa
     ):
         raise _refuse_index(path, header, stretch)
     weights = read.numbers.numpy(True) if weighted else None
-    part = EdgePart(ends[0], ends[1], weights, max(header.shape), (len(ends[0]), header.entries))
-    return _mirrored(part, header.mirror_sign) if header.mirror_sign else part
+    count = RowCount(len(ends[0]), header.entries * share.has_start(), "the size line promises {} entries")
+    names = ["row", "column", "value"][: 2 + weighted]
+    part = EdgePart(ends[0], ends[1], weights, Provenance(names), max(header.shape), count)
+    if header.mirror_sign:
+        part = mirrored(part, header.mirror_sign)
+    rows, columns = header.shape
+    is_bipartite = rows != columns if choices.bipartite is None else choices.bipartite
+    return _with_columns_apart(part, names, rows, columns) if is_bipartite else part

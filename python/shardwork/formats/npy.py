@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._core import InputError
-from .point_file import Column, PointFile, Records
+from .point_file import Column, PointChoices, PointFile, PointPart, Records
+from .provenance import Provenance, column_titles
 from .shares import Share, first_line
 
 NPY_ERRORS = (
@@ -40,13 +41,16 @@ class _Table:
     def __init__(self, table: Column) -> None:
         self._table = table
         self.attributes = [str(column + 1) for column in range(3, table.shape[1])]
+        self.provenance = Provenance(
+            column_titles([], range(3)), ["voxel" if table.dtype.kind == "i" else ""] * 3
+        )
 
-    def read(self, share: Share, attributes: Sequence[str]) -> tuple[Column, list[Column]]:
+    def read(self, share: Share, attributes: Sequence[str]) -> PointPart:
         rows = self._table[slice(*share.of(len(self._table)))]
-        return rows[:, :3], [rows[:, int(name) - 1] for name in attributes]
+        return PointPart(rows[:, :3], [rows[:, int(name) - 1] for name in attributes])
 
 
-def open_npy(path: Path) -> PointFile:
+def open_npy(path: Path, _: PointChoices) -> PointFile:
     array = map_npy(path)
     if array.dtype.names and array.ndim == 1:
         return Records(path, array)

@@ -1,11 +1,26 @@
 """A rank's rows of a Parquet file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .shares import Share
+from .._core import InputError
+from .shares import Share, first_line
+
+
+@contextmanager
+def parquet_errors(path: Path, subject: str) -> Iterator[None]:
+    import pyarrow as pa
+
+    try:
+        yield
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{path}: not a Parquet table of {subject}: {first_line(error)}") from None
 
 
 def read_share(file: Any, names: Sequence[str], share: Share) -> Any:

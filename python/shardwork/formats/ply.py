@@ -9,8 +9,7 @@ import numpy as np
 
 from .. import _core
 from .._core import InputError
-from .point_file import AXES, PointFile, Records, require_axes
-from .text import TextRows
+from .point_file import AXES, PointChoices, PointFile, Records, TextRows, map_records, require_axes
 
 _CLASSIC_TYPES = {
     "char": "i1",
@@ -116,7 +115,7 @@ def _open_ascii(
     return TextRows(path, layout, [names.index(axis) for axis in AXES], names)
 
 
-def open_ply(path: Path) -> PointFile:
+def open_ply(path: Path, _: PointChoices) -> PointFile:
     size = path.stat().st_size
     with path.open("rb") as file:
         encoding, elements = _read_header(path, file)
@@ -136,17 +135,13 @@ def open_ply(path: Path) -> PointFile:
     present = (size - start) // record.itemsize
     if present < vertices.count or (is_last and present > vertices.count):
         raise InputError(f"{path}: the header promises {vertices.count} vertices, but there are {present}")
-    return Records(
-        path, np.memmap(path, record, "r", start, vertices.count) if vertices.count else np.empty(0, record)
-    )
+    return Records(path, map_records(path, record, start, vertices.count))
 
 
 def ply_header(record: np.dtype[Any], count: int) -> bytes:
     """For little-endian vertices."""
     type_names = {code: name for name, code in _CLASSIC_TYPES.items()}
-    properties = [
-        f"property {type_names[record[name].str[1:]]} {'_'.join(name.split())}" for name in record.names or ()
-    ]
+    properties = [f"property {type_names[record[name].str[1:]]} {name}" for name in record.names or ()]
     lines = [
         "ply",
         "format binary_little_endian 1.0",

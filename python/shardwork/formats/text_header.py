@@ -26,6 +26,12 @@ def is_float(field: str) -> bool:
     return _FLOAT.search(field) is not None
 
 
+def starts_with_row_numbers(rows: Sequence[list[str]]) -> bool:
+    """Whole numbers that all differ, beside fractions, are more likely ids than measurements."""
+    distinct = {row[0] for row in rows if row[0].isdecimal()}
+    return len(distinct) == len(rows) > 1 and any(is_float("".join(row[1:2])) for row in rows)
+
+
 def has_counted_header(path: Path, layout: _core.TextLayout, rows: Sequence[list[str]]) -> bool:
     """pandas heads unnamed columns with 0, 1, 2, which read as a row of numbers."""
     if len(rows) < 2 or len(rows[0]) != len(layout.numeric):

@@ -1,25 +1,56 @@
 """Reads vector files of any format, each rank its own part. Binary files are mapped, not loaded."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._arrays import Chunk
 from .._core import InputError
 from .._ranks import Comm, gather, ranks_of, together
-from .claims import refuse_beyond_memory
-from .npy import map_npy
+from .hdf5 import read_hdf5
+from .packed_vectors import read_bin, read_npy_vectors, read_vecs
 from .point_file import Column
-from .shares import Paths, Share, first_rows, listed, reading, shares_of
-from .vector_tables import Table, read_parquet_vectors, read_text_vectors
+from .provenance import RowCount, check_row_counts, merged_provenance
+from .recognition import TEXT, Format, FormatTable
+from .safetensors import read_safetensors
+from .shares import Paths, Share, first_rows, listed, shares_of
+from .vector_parquet import read_parquet_vectors
+from .vector_part import VectorChoices, VectorPart
+from .vector_tables import read_text_vectors
+from .word_vectors import has_word2vec_counts, opens_as_glove, read_glove, read_word2vec
 
-_LENGTH_IN_EACH_ROW = {".fvecs": "<f4", ".bvecs": "u1", ".ivecs": "<i4"}
-_SHAPE_IN_HEADER = {".fbin": "<f4", ".u8bin": "u1", ".i8bin": "i1", ".f16bin": "<f2"}
-_HDF5 = (".hdf5", ".h5")
-_OTHER_FORMATS = (".npz", ".gz", ".zip", ".xlsx", ".json", ".jsonl", ".pt", ".pkl", ".h5ad", ".bin", ".mtx")
+_Reader: TypeAlias = Callable[[Path, Share, VectorChoices], VectorPart]
+
+
+def _packed(name: str, read: Callable[..., VectorPart], value_type: str) -> Format[_Reader]:
+    return Format(name, f".{name}", partial(read, np.dtype(value_type)), [f"*.{name}"])
+
+
+VECTOR_FORMATS = FormatTable[_Reader](
+    "vectors",
+    [
+        Format("npy", ".npy", read_npy_vectors, ["*.npy"]),
+        _packed("fvecs", read_vecs, "<f4"),
+        _packed("bvecs", read_vecs, "u1"),
+        _packed("ivecs", read_vecs, "<i4"),
+        _packed("fbin", read_bin, "<f4"),
+        _packed("u8bin", read_bin, "u1"),
+        _packed("i8bin", read_bin, "i1"),
+        _packed("f16bin", read_bin, "<f2"),
+        Format("hdf5", "HDF5", read_hdf5, ["*.hdf5", "*.h5", "*.h5ad"]),
+        Format("parquet", "Parquet", read_parquet_vectors, ["*.parquet"], has_columns=True),
+        Format("safetensors", "safetensors", read_safetensors, ["*.safetensors"]),
+        Format("word2vec", "word2vec", read_word2vec, signature=has_word2vec_counts, has_columns=True),
+        Format("glove", "GloVe", read_glove, ["*.vec", "*.emb", "glove*"], opens_as_glove, has_columns=True),
+        Format(TEXT, "delimited text", read_text_vectors, has_columns=True),
+    ],
+    [".npz", ".zip", ".xlsx", ".json", ".jsonl", ".pt", ".pkl", ".mtx"],
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +63,8 @@ class VectorSet:
     metric: str | None = None
     """The one that an ann-benchmarks file names."""
     columns: Sequence[str] = ()
+    provenance: dict[str, Any] = field(default_factory=dict)
+    """The formats, columns and units that were read, as in the summary."""
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Column:
         return np.asarray(self.vectors, dtype)
@@ -54,113 +87,41 @@ def check_same_order(first: Any, second: Any, name: object) -> None:
         )
 
 
-def _header(path: Path, words: int) -> list[int]:
-    numbers: list[int] = np.fromfile(path, "<u4", words).tolist()
-    if len(numbers) < words or numbers[-1] == 0:
-        raise InputError(f"{path}: the file is empty, or its header gives the vectors no length")
-    return numbers
+def _read(path: Path, share: Share, format_name: str | None, choices: VectorChoices) -> VectorPart:
+    with ExitStack() as scratch:
+        file = VECTOR_FORMATS.open(path, format_name, bool(choices.columns), scratch)
+        with file.reading():
+            part = file.format.read(file.plain, share, choices)
+    return part._replace(provenance=replace(part.provenance, format=file.format.name))
 
 
-def _read_vecs(path: Path, share: Share, dtype: np.dtype[np.generic]) -> Column:
-    (length,), size = _header(path, 1), path.stat().st_size
-    row_bytes = 4 + length * dtype.itemsize
-    if size % row_bytes:
-        raise InputError(
-            f"{path}: {size} bytes are no whole number of rows of {length} {dtype.name}: is it cut short?"
-        )
-    begin, end = share.of(size // row_bytes)
-    rows = np.memmap(path, np.uint8, "r").reshape(-1, row_bytes)[begin:end]
-    lengths = rows[:, :4].view("<u4")[:, 0]
-    if len(odd := np.flatnonzero(lengths != length)):
-        raise InputError(f"{path}: row {begin + odd[0]} claims {lengths[odd[0]]} values, and row 0 {length}")
-    return rows[:, 4:].view(dtype)
-
-
-def _read_bin(path: Path, share: Share, dtype: np.dtype[np.generic]) -> Column:
-    (rows, length), size = _header(path, 2), path.stat().st_size
-    if size != 8 + rows * length * dtype.itemsize:
-        raise InputError(
-            f"{path}: the header claims {rows} x {length} {dtype.name}, but {size - 8} bytes follow it"
-        )
-    return np.memmap(path, np.uint8, "r")[8:].view(dtype).reshape(rows, length)[slice(*share.of(rows))]
-
-
-def _share_of_table(path: Path, table: Column, share: Share) -> Column:
-    if table.ndim != 2 or table.dtype.kind not in "biuf" or table.shape[1] == 0:
-        raise InputError(
-            f"{path}: vectors must be numbers of the shape (rows, length), not {table.dtype} {table.shape}"
-        )
-    return table[slice(*share.of(len(table)))]
-
-
-def _read_hdf5(path: Path, share: Share, dataset: str) -> tuple[Column, str | None]:
-    import h5py
-
-    path.open("rb").close()  # for the system's plain reason
-    with h5py.File(path) as file:
-        tables = [name for name, item in file.items() if getattr(item, "ndim", 0) == 2]
-        name = tables[0] if len(tables) == 1 and dataset in ("train", "test") else dataset
-        if not isinstance(file.get(name), h5py.Dataset):
-            raise InputError(
-                f"{path}: no dataset '{dataset}'; choose with --dataset among: {', '.join(tables) or 'none'}"
-            )
-        if file[name].ndim == 2:
-            rows, length = file[name].shape
-            begin, end = share.of(rows)
-            refuse_beyond_memory(
-                path, f"{rows} x {length} values", (end - begin) * length * file[name].dtype.itemsize
-            )
-        metric = file.attrs.get("distance")
-        return _share_of_table(path, file[name], share), metric.decode() if isinstance(
-            metric, bytes
-        ) else metric
-
-
-def _read(
-    path: Path, share: Share, columns: Sequence[str | int] | None, dataset: str, decimal_comma: bool
-) -> Table:
-    suffix = path.suffix.lower()
-    if suffix in _OTHER_FORMATS:
-        formats = ", ".join([".npy", *_LENGTH_IN_EACH_ROW, *_SHAPE_IN_HEADER])
-        raise InputError(
-            f"{path}: vectors are read from {formats}, HDF5, Parquet and text, not from {suffix}"
-        )
-    if suffix == ".parquet":
-        return read_parquet_vectors(path, share, columns)
-    if suffix not in (".npy", *_LENGTH_IN_EACH_ROW, *_SHAPE_IN_HEADER, *_HDF5):
-        return read_text_vectors(path, share, columns, decimal_comma)
-    if columns:
-        raise InputError(f"{path}: columns can be chosen in text and Parquet files only")
-    if suffix in _HDF5:
-        rows, metric = _read_hdf5(path, share, dataset)
-        return Table(rows, metric=metric)
-    if suffix == ".npy":
-        return Table(_share_of_table(path, map_npy(path), share))
-    if suffix in _SHAPE_IN_HEADER:
-        return Table(_read_bin(path, share, np.dtype(_SHAPE_IN_HEADER[suffix])))
-    return Table(_read_vecs(path, share, np.dtype(_LENGTH_IN_EACH_ROW[suffix])))
+def _row_count(part: VectorPart, share: Share) -> RowCount:
+    if part.promised_rows is None:
+        return RowCount()
+    return RowCount(len(part.rows), part.promised_rows * share.has_start(), "the header promises {} vectors")
 
 
 def read_vectors(
     paths: Paths,
     *,
+    format: str | None = None,
     columns: Sequence[str | int] | None = None,
     dataset: str = "train",
     decimal_comma: bool = False,
     comm: Comm = None,
 ) -> VectorSet:
-    """Read .npy, .fvecs, .bvecs, .fbin, .u8bin, HDF5, Parquet and text files, end to end.
+    """Read vector files end to end; with `comm`, each rank its own part. `format` overrules what they seem.
 
-    In a table `columns` picks by name, or by number or range ("2-129") from 1; `dataset` picks in HDF5.
-    With `comm`, each rank reads its own part.
+    In a table `columns` picks by name, or by number or range ("2-129") from 1; `dataset` picks in HDF5 and
+    safetensors.
     """
     ranks = ranks_of(comm)
+    choices = VectorChoices(columns, dataset, decimal_comma)
     with together(ranks):
         files = listed(paths)
-        parts = []
-        for path, share in zip(files, shares_of(files, ranks), strict=True):
-            with reading(path):
-                parts.append(_read(path, share, columns, dataset, decimal_comma))
+        shares = shares_of(files, ranks)
+        parts = [_read(path, share, format, choices) for path, share in zip(files, shares, strict=True)]
+    check_row_counts(files, list(map(_row_count, parts, shares)), ranks)
     lengths = np.max(gather(ranks, [part.rows.shape[1] for part in parts]), axis=0)
     for path, length, part in zip(files, lengths, parts, strict=True):
         check_same_order(parts[0].names, part.names, path)
@@ -178,4 +139,5 @@ def read_vectors(
         list(dict.fromkeys(name for part in parts for name in part.ignored)),
         parts[0].metric,
         parts[0].names,
+        merged_provenance(files, [part.provenance for part in parts], ranks),
     )
