@@ -89,7 +89,7 @@ struct ScaleToLengthOne {
     bool has_gap = false;
     for (i64 column = 0; column < columns; ++column) {
       largest = greater(largest, fabs(row[column]));
-      has_gap = has_gap || row[column] != row[column];
+      has_gap = has_gap || exponent_field(row[column]) == not_finite;
     }
     if (largest == 0 && !has_gap) return;
     double squares = 0;

@@ -19,7 +19,7 @@ SW_HD u64 sort_key_of(double value) {
 
 SW_HD double value_of_sort_key(u64 key) { return bits_as<double>(key >= sign_bit ? key - sign_bit : ~key); }
 
-struct Tally {
+struct PairCounts {
   Buffer<WordPair> pairs;
   Buffer<u64> counts;
 };
@@ -61,7 +61,7 @@ struct CountRun {
 };
 
 // `pairs` holds the new ones, and room for the old after them.
-Tally merged_tally(Device& device, const Tally& old, const Buffer<WordPair>& pairs) {
+PairCounts merged_counts(Device& device, const PairCounts& old, const Buffer<WordPair>& pairs) {
   const i64 old_size = old.pairs.size();
   if (old_size > 0)
     device.copy_in(pairs.data() + pairs.size() - old_size, old.pairs.data(), device.location(),
@@ -69,7 +69,7 @@ Tally merged_tally(Device& device, const Tally& old, const Buffer<WordPair>& pai
   sort_wide_keys(device, pairs.data(), pairs.size());
   const Buffer<i64> starts = select_indices(device, pairs.size(), StartsRun<WordPair>{pairs.data()});
   const i64 runs = starts.size() - 1;
-  Tally tally{gather_rows(device, pairs.data(), starts.data(), runs), Buffer<u64>(device, runs)};
+  PairCounts tally{gather_rows(device, pairs.data(), starts.data(), runs), Buffer<u64>(device, runs)};
   for_each(device, runs,
            CountRun{starts.data(), tally.pairs.data(), old.pairs.data(), old.counts.data(), old_size,
                     tally.counts.data()});
@@ -115,7 +115,7 @@ struct WriteMode {
 Slice find_modes(Communicator& team, const GridPart& part, PointInput& points, ShardInput& values,
                  i64 columns) {
   Device& device = team.device();
-  Tally tally{{device, 0}, {device, 0}};
+  PairCounts tally{{device, 0}, {device, 0}};
   Lookup lookup(team, part, points, columns * tally_bytes_per_value);
   for (i64 round = 0; round < lookup.rounds(); ++round) {
     const ValueDelivery delivery = lookup.deliver(round, values, columns);
@@ -123,7 +123,7 @@ Slice find_modes(Communicator& team, const GridPart& part, PointInput& points, S
     const Buffer<WordPair> pairs(device, count + tally.pairs.size());
     for_each(device, count,
              WriteCellAndValue{part.voxels, columns, delivery.voxels.data(), delivery.values, pairs.data()});
-    tally = merged_tally(device, tally, pairs);
+    tally = merged_counts(device, tally, pairs);
   }
 
   const i64 cells = part.voxels.size() * columns;

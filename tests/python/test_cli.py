@@ -20,6 +20,7 @@ def scan(tmp_path):
 @pytest.mark.usefixtures("mpi")
 def test_a_real_scan_gives_one_file_on_every_split(data, device, tmp_path):
     pytest.importorskip("laspy")
+    pytest.importorskip("rasterio")
     job = "voxels", data / "points" / "autzen_trim.laz", "--voxel-size", 2
     first = figures(*job, "--device", device, "-o", tmp_path / "a.nvdb", "--plot", tmp_path / "scan.png")
     figures(*job, "--device", "cpu", "--shards", 7, "-o", tmp_path / "b.nvdb")

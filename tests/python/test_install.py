@@ -104,7 +104,7 @@ def assert_described(scope, stub):
             assert_described(getattr(scope, name), node)
         elif isinstance(node, ast.FunctionDef):
             signature = re.sub(r"ndarray\[.*?\]", "ndarray", getattr(scope, name).__nb_signature__[0][0])
-            bound = ast.parse(f"{signature}: ...").body[0].args
+            bound = ast.parse(re.sub(r"\\\d+", "...", f"{signature}: ...")).body[0].args
             assert len(node.args.posonlyargs + node.args.args) == len(bound.posonlyargs + bound.args), (
                 signature
             )

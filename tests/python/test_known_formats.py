@@ -224,7 +224,8 @@ def test_lzf_from_another_compressor(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         stored = file.create_dataset("a", data=plain, chunks=plain.shape, compression="lzf")
         packed = np.frombuffer(stored.id.read_direct_chunk((0,))[1], np.uint8)
-    assert len(packed) < len(plain) / 9 and _core.unpack_lzf(packed, unpacked := np.empty_like(plain))
+    unpacked = np.empty_like(plain)
+    assert len(packed) < len(plain) / 9 and _core.unpack_lzf(packed, unpacked)
     assert_array_equal(unpacked, plain)
     assert not _core.unpack_lzf(packed, unpacked[1:]) and not _core.unpack_lzf(packed[:-1], unpacked)
 

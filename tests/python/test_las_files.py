@@ -89,6 +89,7 @@ def test_older_points_cannot_be_found_without_their_table(tmp_path):
 @pytest.mark.slow
 @pytest.mark.usefixtures("mpi")
 def test_a_real_copc_file_on_ranks(data):
+    pytest.importorskip("rasterio")
     path = data / "points" / "simple.copc.laz"
     result = figures("voxels", path, "--voxel-size", 1, ranks=4)
     assert (result["voxels"], result["units"]) == (1065, "m, m, ftUS")
@@ -167,6 +168,16 @@ def test_files_are_merged_only_in_one_system(tmp_path, second, cause):
     else:
         with pytest.raises(sw.InputError, match=cause):
             sw.read_points(files)
+
+
+@pytest.mark.parametrize("name", ["autzen_trim.laz", "file_with_both_wkt_and_geotiff_vlrs.las"])
+def test_the_keys_and_the_wkt_of_a_real_file_are_one_system(data, tmp_path, name):
+    pytest.importorskip("rasterio")
+    original = data / "points" / name
+    flipped = bytearray(original.read_bytes())
+    flipped[6] ^= 16  # the flag that says which counts
+    (tmp_path / name).write_bytes(flipped)
+    assert sw.read_points([original, tmp_path / name]).units[0] in ("ft", "ftUS")
 
 
 def test_degrees_need_a_size_for_each_axis(tmp_path):

@@ -118,6 +118,7 @@ def read_colours(path):
 
 def write_laz(point_format, path):
     laspy = pytest.importorskip("laspy")
+    pytest.importorskip("rasterio")
     scan = laspy.create(point_format=point_format)
     scan.x, scan.y, scan.z = TABLE.T
     keys = np.uint16([1, 1, 0, 2, 3072, 0, 1, 26910, 4096, 0, 1, 5703])

@@ -27,6 +27,7 @@ XYZ = "property float x\nproperty float y\nproperty float z\n"
 def test_real_scans(data, device, name, size, counts):
     if ".la" in name:
         pytest.importorskip("laspy")
+        pytest.importorskip("rasterio")
     cloud = sw.read_points(data / "points" / name)
     grid = sw.voxelize(cloud, size, device=device)
     assert (grid.point_count, grid.voxel_count, grid.leaf_count, grid.lower_count, grid.upper_count) == counts

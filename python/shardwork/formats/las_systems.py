@@ -1,6 +1,7 @@
 """The coordinate system of a LAS file, as WKT or as GeoTIFF's keys. GDAL interprets both."""
 
 import json
+import os
 import re
 import struct
 import warnings
@@ -15,6 +16,7 @@ from .geo_keys import DIRECTORY, DOUBLES, STRINGS, GeoKeys
 from .units import known_unit
 
 _WKT = 2112
+_DOWNWARD = " downward"
 _RECORD_HEADER = struct.Struct("<2x16sHH32x")
 _EXTENDED_RECORD_HEADER = struct.Struct("<2x16sHQ32x")
 _HEADER_SIZE_AT = 94
@@ -33,7 +35,7 @@ class CoordinateSystem:
 
 
 def _records(file: BinaryIO, start: int, count: int, header: struct.Struct) -> Iterator[tuple[int, bytes]]:
-    size = file.seek(0, 2)
+    size = file.seek(0, os.SEEK_END)
     for _ in range(count):
         if start + header.size > size:
             return
@@ -56,16 +58,15 @@ def _projection_records(path: Path, header: Any) -> dict[int, bytes]:
 
 def _axis_unit(axis: dict[str, Any]) -> str:
     name: str = axis["unit"] if isinstance(axis["unit"], str) else axis["unit"]["name"]
-    return (known_unit(name) or name) + (" downward" if axis["direction"] == "down" else "")
+    return (known_unit(name) or name) + (_DOWNWARD if axis["direction"] == "down" else "")
 
 
 def _described(crs: Any, has_vertical: bool = True) -> CoordinateSystem:
     whole = crs.to_dict(projjson=True)
     whole = whole.get("source_crs", whole)
     parts = [part.get("source_crs", part) for part in whole.get("components", [whole])][: 1 + has_vertical]
-    x, y, z, *_ = [_axis_unit(axis) for part in parts for axis in part["coordinate_system"]["axis"]] + [
-        ""
-    ] * 3
+    units = [_axis_unit(axis) for part in parts for axis in part["coordinate_system"]["axis"]]
+    x, y, z, *_ = *units, "", "", ""
     datum = "".join(part.get("datum", {}).get("name", "") for part in parts[1:])
     return CoordinateSystem(
         " + ".join(part["name"] for part in parts),
@@ -91,6 +92,14 @@ def _interpreted(record: str | GeoKeys) -> CoordinateSystem | None:
         return None
 
 
+def _with_units(system: CoordinateSystem, stated: Sequence[str]) -> CoordinateSystem:
+    units = [
+        (unit + _DOWNWARD * own.endswith(_DOWNWARD)) if unit else own
+        for unit, own in zip(stated, system.units, strict=True)
+    ]
+    return replace(system, units=units)
+
+
 def coordinate_system(path: Path, header: Any) -> CoordinateSystem:
     """A flag in the header says which of the two forms counts; the other serves if that one does not."""
     records = _projection_records(path, header)
@@ -100,13 +109,8 @@ def coordinate_system(path: Path, header: Any) -> CoordinateSystem:
     if "[" in text:
         stated.insert(0 if header.global_encoding.wkt else 1, text)
     for record in stated:
-        if (system := _interpreted(record)) and record is not keys:
-            return system
-        if system:
-            pairs = zip(keys.stated_units(), system.units, strict=True)
-            return replace(
-                system, units=[own if own.split()[:1] == [unit] else unit or own for unit, own in pairs]
-            )
+        if system := _interpreted(record):
+            return _with_units(system, keys.stated_units()) if record is keys else system
     if stated:
         return CoordinateSystem("a system that GDAL does not know", keys.stated_units(), repr(stated[0]))
     return CoordinateSystem(units=keys.stated_units())

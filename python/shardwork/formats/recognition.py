@@ -147,12 +147,8 @@ class FormatTable(Generic[Reader]):
         for title, is_signed in {**SIGNATURES, **self.other_signatures}.items():
             if is_signed(start):
                 raise self._refusal(path, title)
-        # The text reader names UTF-16.
-        if (
-            not named
-            and is_binary(start)
-            and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        ):
+        is_utf16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # the text reader says so
+        if not named and not is_utf16 and is_binary(start):
             raise self._refusal(
                 path, f"this binary file. If it is one of them, give --format: {self.names()}"
             )
