@@ -23,7 +23,8 @@ enum class Dtype : std::uint8_t {
   uint64,
   float32,
   float64,
-  float16
+  float16,
+  bfloat16
 };
 
 std::int64_t size_of(Dtype dtype);

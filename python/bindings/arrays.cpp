@@ -9,6 +9,8 @@ nb::dlpack::dtype dlpack_type(Dtype dtype) {
   return with_type(dtype, []<class T>(T /*value*/) {
     if constexpr (std::is_same_v<T, Half>) {
       return nb::dlpack::dtype{static_cast<u8>(nb::dlpack::dtype_code::Float), 16, 1};
+    } else if constexpr (std::is_same_v<T, BrainFloat>) {
+      return nb::dlpack::dtype{static_cast<u8>(nb::dlpack::dtype_code::Bfloat), 16, 1};
     } else {
       return nb::dtype<T>();
     }
@@ -16,10 +18,10 @@ nb::dlpack::dtype dlpack_type(Dtype dtype) {
 }
 
 Dtype element_type(const nb::ndarray<nb::ro>& array) {
-  for (int code = 0; code <= static_cast<int>(Dtype::float16); ++code) {
+  for (int code = 0; code <= static_cast<int>(Dtype::bfloat16); ++code) {
     if (dlpack_type(static_cast<Dtype>(code)) == array.dtype()) return static_cast<Dtype>(code);
   }
-  throw InputError("an array must hold integers, float16, float32 or float64");
+  throw InputError("an array must hold integers, bfloat16, float16, float32 or float64");
 }
 
 Location location_of(const nb::ndarray<nb::ro>& array) {

@@ -48,7 +48,8 @@ void bind_knn(nb::module_& module) {
       .def_ro("recall", &KnnInfo::recall)
       .def_ro("sampled_rows", &KnnInfo::sampled_rows)
       .def_ro("probes", &KnnInfo::probes)
-      .def_ro("rounds", &KnnInfo::rounds);
+      .def_ro("rounds", &KnnInfo::rounds)
+      .def_ro("underflowed_rows", &KnnInfo::underflowed_rows);
   bind_result<KnnGraph>(module, "KnnGraph")
       .def_prop_ro("info", &KnnGraph::info)
       .def("indices", &KnnGraph::indices)

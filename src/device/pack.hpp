@@ -17,6 +17,13 @@ struct Half {
   }
 };
 
+/// A bfloat16, which is the upper half of a float32. It is only ever read.
+struct BrainFloat {
+  u16 bits;
+
+  SW_HD operator float() const { return bits_as<float>(u32{bits} << 16); }
+};
+
 /// Calls visit(T{}) with the C++ type of a dtype.
 template <class Visit>
 decltype(auto) with_type(Dtype dtype, const Visit& visit) {
@@ -43,6 +50,8 @@ decltype(auto) with_type(Dtype dtype, const Visit& visit) {
       return visit(double{});
     case Dtype::float16:
       return visit(Half{});
+    case Dtype::bfloat16:
+      return visit(BrainFloat{});
   }
   throw InputError("an array has an unknown element type");
 }

@@ -1,10 +1,10 @@
 #include "knn/cells.hpp"
 
-#include "device/atomics.hpp"
 #include "device/select.hpp"
+#include "knn/means.hpp"
 #include "knn/search.hpp"
 #include "knn/shortlist.hpp"
-#include "team/all_reduce.hpp"
+#include "team/collectives.hpp"
 
 namespace shardwork::knn {
 namespace {
@@ -41,69 +41,21 @@ Buffer<Key> nearest_centres(const Job& job, const CodedRows& queries, const Code
   return lists;
 }
 
-// Sums are integers, so that their order does not matter. A cell's last sum counts its rows.
-struct AddToCell {
-  Shape shape;
-  const float* rows;
-  const Key* nearest;
-  i64* sums;
-
-  SW_HD void operator()(i64 index) const {
-    const int width = shape.length + 1;
-    const i64 row = index / width;
-    const float* values = rows + (row * shape.stride());
-    if (shape.is_zero_vector(values)) return;
-    const auto column = static_cast<int>(index - (row * width));
-    atomic_add(sums + (i64{row_of(nearest[row])} * width) + column,
-               column == shape.length ? 1 : static_cast<i64>(values[column]));
-  }
-};
-
-// An empty cell keeps its centre. Angles and dot products are compared with centres of one length.
-struct MoveCentre {
-  Shape shape;
-  const i64* sums;
-  float* centres;
-
-  SW_HD void operator()(i64 cell) const {
-    const i64* sum = sums + (cell * (shape.length + 1));
-    float* centre = centres + (cell * shape.stride());
-    if (shape.metric == Metric::cosine || shape.is_dot()) {
-      normalize(sum, shape.length, centre);
-    } else if (const auto rows = static_cast<double>(sum[shape.length]); rows > 0) {
-      for (int column = 0; column < shape.length; ++column)
-        centre[column] = static_cast<float>(static_cast<double>(sum[column]) / rows);
-    }
-  }
-};
-
-struct NormalizeCentre {
-  Shape shape;
-  float* centres;
-
-  SW_HD void operator()(i64 cell) const {
-    float* centre = centres + (cell * shape.stride());
-    normalize(centre, shape.length, centre);
-  }
-};
-
 CodedWindow train_centres(const Job& job, const Vectors& vectors) {
   const i64 cells = job.cells();
   Window<float> centres = draw_shared_rows(job, vectors.table(), Draw::first_centres, cells);
-  if (job.shape.is_dot()) for_each(job.device(), cells, NormalizeCentre{job.shape, centres.data});
+  if (job.shape.is_dot()) level_centres(job, centres);
   const Vectors training(job, draw_rows(job, vectors.table(), Draw::training_rows,
                                         lesser(job.rows, cells * training_rows_per_cell), job.plan.resident));
+  const Range own = training.table().own();
+  const Buffer<Key> nearest(job.device(), own.size());
   for (int round = 0; round < training_rounds; ++round) {
     const CodedWindow coded = encode(job, {centres.data, centres.rows, {}});
-    const auto sums = Buffer<i64>::zeroed(job.device(), cells * (job.shape.length + 1));
     for (const Range rows : training.table().batches(job.batch_rows(bytes_for_nearest(1)))) {
-      const CodedWindow batch = training.read(rows);
-      const Buffer<Key> nearest = nearest_centres(job, batch, coded, 1);
-      for_each(job.device(), rows.size() * (job.shape.length + 1),
-               AddToCell{job.shape, batch.values, nearest.data(), sums.data()});
+      const Buffer<Key> found = nearest_centres(job, training.read(rows), coded, 1);
+      job.device().copy_in(nearest.data() + (rows.begin - own.begin), found.data(), found.location(), found.bytes());
     }
-    all_reduce(job.team, sums.data(), sums.size(), Plus{});
-    for_each(job.device(), cells, MoveCentre{job.shape, sums.data(), centres.data});
+    move_centres(job, training.table(), nearest.data(), centres);
   }
   return encode(job, std::move(centres));
 }

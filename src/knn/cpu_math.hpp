@@ -1,5 +1,5 @@
 // The CPU's inner loops: with AVX-512 VNNI, with AVX2, and plain for any other processor. All give the
-// distances of rules.hpp.
+// sums of distance.hpp.
 #pragma once
 
 #include <algorithm>
@@ -51,7 +51,10 @@ struct alignas(64) Margins {
 struct PlainMath {
   static constexpr int offset = 128;
 
-  static float distance(Shape shape, const float* a, const float* b) { return distance_between(shape, a, b); }
+  template <bool IsDot>
+  static float sum(const float* a, const float* b, int stride) {
+    return sum_terms<IsDot>(a, b, stride);
+  }
 
   static i32 code_dot(const i8* a, const i8* b, int length) {
     i32 dot = 0;
@@ -125,11 +128,6 @@ struct Avx2Math {
     const __m128 eights = _mm_add_ps(_mm256_castps256_ps128(fours), _mm256_extractf128_ps(fours, 1));
     const __m128 sixteens = _mm_hadd_ps(eights, eights);
     return _mm_cvtss_f32(_mm_hadd_ps(sixteens, sixteens));
-  }
-
-  SW_AVX2 static float distance(Shape shape, const float* a, const float* b) {
-    return distance_from_sum(
-        shape.metric, shape.is_dot() ? sum<true>(a, b, shape.stride()) : sum<false>(a, b, shape.stride()));
   }
 
   SW_AVX2 static i32 code_dot(const i8* a, const i8* b, int length) {
@@ -263,13 +261,20 @@ inline bool insert(Key* list, int width, Key key) {
   return true;
 }
 
+/// checked_distance, kept out of the hot loops.
+float checked_distance_on_cpu(const Shape& shape, float sum, const float* a, const float* b);
+
 /// The key of a row of the block, counted from its first; no_key for the query itself.
 template <class Math>
 Key measure(const Pairing& pairing, i64 query, i64 row) {
-  const int stride = pairing.shape.stride();
+  const Shape& shape = pairing.shape;
   const auto number = static_cast<u32>(pairing.block.rows.begin + row);
-  const float distance = Math::distance(pairing.shape, pairing.queries.values + (query * stride),
-                                        pairing.block.values + (row * stride));
+  const float* own = pairing.queries.values + (query * shape.pitch());
+  const float* other = pairing.block.values + (row * shape.pitch());
+  const float sum = shape.is_dot() ? Math::template sum<true>(own, other, shape.stride())
+                                   : Math::template sum<false>(own, other, shape.stride());
+  const float distance =
+      shape.needs_checks() ? checked_distance_on_cpu(shape, sum, own, other) : distance_from_sum(shape.metric, sum);
   return number == pairing.self_of(query) ? no_key : key_of(distance, number);
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "knn/vectors.hpp"
+#include "team/shard_input.hpp"
 
 namespace shardwork::knn {
 

@@ -3,7 +3,11 @@
 // A centred row y is scale * code + r, with |r| <= error. By the triangle inequality two rows within R of
 // each other have codes within R + error_i + error_j, and two dot products differ by at most |y_i| error_j +
 // error_i |y_j|. Either condition is linear in the dot product of the codes. The slacks below exceed
-// float32's rounding of the distance (under 2^-14 for the longest rows) and of the test (under 2^-20).
+// float32's rounding of the distance (under 2^-14 for the longest rows), the residuals that it may ignore
+// (under 2^-18), and the rounding of the test (under 2^-20).
+//
+// Values far beyond those of most rows are clamped. That brings no two rows farther apart, so the test of
+// distances still holds. That of dot products does not, so there a clamped row passes every test.
 #pragma once
 
 #include "knn/rules.hpp"
@@ -17,8 +21,21 @@ struct alignas(16) Summary {
   float norm;   ///< squared, of scale * code
 };
 
-/// Keeps 1 / scale in range. Rows this far below the largest have the code 0, and pass every test.
+/// The code factor brings the centred values of most rows to about this.
+inline constexpr float usual_coded_value = 0x1p15F;
+/// These keep every figure of the test in range. Rows far below the least scale have the code 0.
+inline constexpr float largest_coded_value = 0x1p44F;
 inline constexpr float least_scale = 0x1p-20F;
+/// The error of a row whose dot products the codes do not bound.
+inline constexpr float unbounded_error = FLT_MAX;
+
+/// A stored value as it is coded. It is 0 only at the centre.
+SW_HD inline float centred_value(Shape shape, float value, double residual, double centre) {
+  const double offset = (value - centre) + residual;
+  const auto scaled = static_cast<float>(offset * shape.code_factor);
+  const float least = offset != 0 ? 0x1p-60F : 0;
+  return copysignf(lesser(greater(fabsf(scaled), least), largest_coded_value), scaled);
+}
 
 SW_HD inline float scale_for(float largest) { return greater(largest / 127, least_scale); }
 
@@ -50,7 +67,8 @@ SW_HD inline Summary summarize(Shape shape, float largest, i32 code_squares, flo
       largest == 0 ? 0 : (sqrtf(residue_squares) * (1 + 0x1p-9F)) + (sqrtf(norm) * 0x1p-21F) + 0x1p-30F;
   const float bias =
       shape.is_dot() ? (sqrtf(norm) + error) * (1 + 0x1p-18F) : (norm * (1 - 0x1p-18F)) - (error * error);
-  return {scale, bias, error, norm};
+  const bool is_unbounded = shape.is_dot() && largest >= largest_coded_value;
+  return {scale, bias, is_unbounded ? unbounded_error : error, norm};
 }
 
 struct Filter {
@@ -58,6 +76,7 @@ struct Filter {
   float per_error;
   float constant;
 
+  SW_HD static Filter open() { return {0, 0, INFINITY}; }
   SW_HD static Filter closed() { return {0, 0, -INFINITY}; }
   SW_HD bool is_closed() const { return constant == -INFINITY; }
 
@@ -77,19 +96,26 @@ SW_HD inline Filter ranking_for(Shape shape, const Summary& query) {
 
 /// For a query whose list ends in `worst`, and candidates numbered from `first_row` up.
 SW_HD inline Filter filter_for(Shape shape, const Summary& query, Key worst, i64 first_row) {
-  if (worst == no_key) return {0, 0, INFINITY};
+  if (worst == no_key) return Filter::open();
   const float limit = distance_of(worst);
   // Nothing is nearer than 0, so copies of a row need not all be compared with each other.
   if (limit == 0 && first_row > row_of(worst) && (!shape.is_dot() || query.error == 0))
     return Filter::closed();
   const float inverse = 1 / query.scale;
+  // Subnormal distances are rounded coarsely, and the infinite ones stand for any beyond float32.
+  const float finite_limit = greater(limit, -FLT_MAX) + (2 * FLT_TRUE_MIN);
   if (shape.is_dot()) {
+    if (query.error == unbounded_error) return Filter::open();
+    // So low a limit would outweigh an unbounded error. A higher one only lets more rows pass.
+    const float coded_limit = greater(finite_limit * shape.code_factor * shape.code_factor, -0x1p90F);
     return {(query.error + (query.bias * 0x1p-12F)) * inverse, query.bias * inverse,
-            (limit + 0x1p-60F) * inverse};
+            (coded_limit + 0x1p-60F) * inverse};
   }
-  const float radius = shape.metric == Metric::euclidean ? limit
-                       : shape.metric == Metric::cosine  ? sqrtf(2 * limit) * unit
-                                                         : sqrtf(limit);
+  const float stored_radius = shape.metric == Metric::euclidean ? finite_limit
+                              : shape.metric == Metric::cosine  ? sqrtf(2 * finite_limit) * unit
+                                                                : sqrtf(finite_limit);
+  // No clamped rows lie farther apart than this.
+  const float radius = lesser(stored_radius * shape.code_factor, 512 * largest_coded_value);
   const float reach = (radius * (1 + 0x1p-12F)) + query.error + 0x1p-30F;
   return {-0.5F * inverse, reach * inverse,
           ((reach * reach) - (query.norm * (1 - 0x1p-18F))) * (0.5F * inverse)};

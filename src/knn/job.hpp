@@ -31,7 +31,7 @@ struct Sizes {
     return may_approximate ? static_cast<int>(lesser<i64>(greater(k, 16), rows - 1)) : k;
   }
   i64 cells() const { return greater<i64>(1, lesser(rows / 256, static_cast<i64>(8 * std::sqrt(rows)))); }
-  i64 value_bytes() const { return 4 * i64{shape.stride()}; }
+  i64 value_bytes() const { return 4 * i64{shape.pitch()}; }
   i64 coded_bytes() const { return value_bytes() + shape.code_stride() + 16; }
 };
 
@@ -49,7 +49,8 @@ struct Job : Sizes {
   Communicator& team;
   u64 seed;
   Plan plan;
-  Buffer<float> centre;  ///< of the codes
+  Buffer<double> centre;  ///< of the codes
+  double largest = 0;  ///< of the stored values
 
   Device& device() const { return team.device(); }
   /// For work that needs this much for each row, besides a row's values and code.

@@ -2,7 +2,9 @@
 
 #include <optional>
 
+#include "knn/bulk.hpp"
 #include "knn/descent.hpp"
+#include "knn/load.hpp"
 #include "knn/request.hpp"
 #include "knn/sample.hpp"
 #include "knn/search.hpp"
@@ -11,13 +13,6 @@ namespace shardwork::knn {
 namespace {
 
 constexpr int most_rounds = 200;
-
-/// The power of two that brings `largest` just below `unit`.
-double factor_for(float largest) {
-  int exponent = 0;
-  std::frexp(largest, &exponent);
-  return std::ldexp(double{unit}, -exponent);
-}
 
 // Beyond a third of all rows, exact search costs no more.
 i64 most_useful_probes(const Job& job, const Cells& cells) {
@@ -105,13 +100,6 @@ class Approximation {
   KnnInfo& info_;
 };
 
-RowTable<float> load(const Job& job, const Source& source, const SourceFormat& format, const char* noun,
-                     float& largest) {
-  ShardInput input(job.team, source, share_of(job.team, source), format.common_or(Dtype::float32),
-                   format.columns);
-  return load_rows(job, input, noun, largest);
-}
-
 RowTable<Key> starting_lists(const Job& job, const Vectors& vectors, const Source& start, Range share,
                              i64 columns) {
   RowTable<Key> lists = empty_lists(job, vectors);
@@ -121,6 +109,15 @@ RowTable<Key> starting_lists(const Job& job, const Vectors& vectors, const Sourc
   return lists;
 }
 
+KnnPart finish(KnnInfo info, Output output) {
+  info.underflowed_rows = output.underflowed_rows;
+  if (output.unresolved_rows > 0) {
+    const double unresolved = static_cast<double>(output.unresolved_rows) / static_cast<double>(info.rows);
+    info.recall = greater(0.0, info.recall - unresolved);
+  }
+  return {info, std::move(output)};
+}
+
 }  // namespace
 
 KnnPart find_neighbors(Communicator& team, const Source& source, const KnnOptions& options) {
@@ -128,21 +125,21 @@ KnnPart find_neighbors(Communicator& team, const Source& source, const KnnOption
   Job job{request.sizes, team, options.seed, make_plan(team, request.sizes), {}};
   KnnInfo info{job.rows, job.rows, job.shape.length, options.k};
 
-  float largest = 0;
-  RowTable<float> rows = load(job, source, request.vectors, "row", largest);
+  Magnitudes seen;
+  RowTable<float> rows = load_rows(job, source, request.vectors, "row", seen);
+  std::vector<RowTable<float>*> tables{&rows};
   std::optional<RowTable<float>> query_rows;
-  if (request.queries.columns > 0) query_rows = load(job, options.queries, request.queries, "query", largest);
-  const OutputForm form{options.include_self, factor_for(largest)};
-  rescale(job, rows, form.factor);
+  if (request.queries.columns > 0)
+    tables.push_back(&query_rows.emplace(load_rows(job, options.queries, request.queries, "query", seen)));
+  const OutputForm form{options.include_self, scale_rows(job, tables, seen), query_rows ? "query" : "row"};
   Window<float> sampled = draw_shared_rows(job, rows, Draw::recall_sample, lesser(sample_rows, job.rows));
-  job.centre = centre_for(job, sampled);
+  fit_codes_to_bulk(job, sampled);
   const Vectors vectors(job, std::move(rows));
 
   if (query_rows) {
-    rescale(job, *query_rows, form.factor);
     const Vectors queries(job, std::move(*query_rows));
     info.rows = queries.table().total_rows();
-    return {info, write_output(job, queries.table(), search_exactly(job, vectors, queries), nullptr, form)};
+    return finish(info, write_output(job, queries.table(), search_exactly(job, vectors, queries), nullptr, form));
   }
   if (job.may_approximate) {
     Approximation approximation(job, vectors, std::move(sampled), options.recall, form, info);
@@ -152,9 +149,9 @@ KnnPart find_neighbors(Communicator& team, const Source& source, const KnnOption
           starting_lists(job, vectors, options.start, share_of(team, source), request.start.columns));
     }
     if (!output && job.rows > most_rows_searched_exactly) output = approximation.by_cells();
-    if (output) return {info, std::move(*output)};
+    if (output) return finish(info, std::move(*output));
   }
-  return {info, write_output(job, vectors.table(), search_exactly(job, vectors, vectors), nullptr, form)};
+  return finish(info, write_output(job, vectors.table(), search_exactly(job, vectors, vectors), nullptr, form));
 }
 
 }  // namespace shardwork::knn

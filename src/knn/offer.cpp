@@ -48,11 +48,12 @@ class Taker {
   /// Measures some rows before it inserts any, so that their loads overlap.
   void take(const u32* rows, int count) const {
     const int stride = pairing_.shape.stride();
+    const int pitch = pairing_.shape.pitch();
     for (int first = 0; first < count; first += 64) {
       std::array<Key, 64> keys;  // NOLINT(cppcoreguidelines-pro-type-member-init): written before it is read
       int entering = 0;
       for (int index = first; index < lesser(count, first + 64); ++index) {
-        const float* coming = pairing_.block.values + (i64{rows[lesser(index + 4, count - 1)]} * stride);
+        const float* coming = pairing_.block.values + (i64{rows[lesser(index + 4, count - 1)]} * pitch);
         for (int column = 0; column < lesser(stride, 128); column += 16) prefetch(coming + column);
         keys[entering] = measure<Math>(pairing_, query_, rows[index]);
         entering += keys[entering] < list_[pairing_.width - 1] ? 1 : 0;
@@ -161,11 +162,14 @@ float longest_half(const Values& value_at, int stride) {
   return std::sqrt(longest);
 }
 
-void encode_row(const Encoding& encoding, i64 row) {
+/// `centred_values` is scratch for a row.
+void encode_row(const Encoding& encoding, i64 row, float* centred_values) {
   const Shape shape = encoding.shape;
-  const float* values = encoding.rows.values + (row * shape.stride());
+  const float* values = encoding.rows.values + (row * shape.pitch());
   const float weight = shape.is_zero_vector(values) ? 0 : 1;
-  const auto centred = [&](int column) { return (weight * values[column]) - encoding.centre[column]; };
+  for (int column = 0; column < shape.stride(); ++column)
+    centred_values[column] = encoding.centred(values, column, weight * values[column]);
+  const auto centred = [&](int column) { return centred_values[column]; };
   u32 largest_bits = 0;
   for (int column = 0; column < shape.stride(); ++column)
     largest_bits = greater(largest_bits, bits_as<u32>(std::abs(centred(column))));
@@ -182,10 +186,15 @@ void encode_row(const Encoding& encoding, i64 row) {
 
 }  // namespace
 
+__attribute__((noinline)) float checked_distance_on_cpu(const Shape& shape, float sum, const float* a, const float* b) {
+  return checked_distance(shape, sum, a, b);
+}
+
 void run_on_cpu(Device& device, const Encoding& encoding) {
   parallel_ranges(device.threads(), encoding.rows.rows.size(), 512, [&](Range rows) {
     const Encoding local = encoding;
-    for (i64 row = rows.begin; row < rows.end; ++row) encode_row(local, row);
+    std::array<float, max_vector_length> scratch;
+    for (i64 row = rows.begin; row < rows.end; ++row) encode_row(local, row, scratch.data());
   });
 }
 

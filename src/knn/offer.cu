@@ -16,13 +16,14 @@ __global__ void __launch_bounds__(encode_warps* warp_size) encode_kernel(const E
   const i64 row = warp_in_grid();
   if (row >= encoding.rows.rows.size()) return;
   const Shape shape = encoding.shape;
-  const float* values = encoding.rows.values + (row * shape.stride());
+  const float* values = encoding.rows.values + (row * shape.pitch());
   const bool is_zero = shape.is_zero_vector(values);
   const auto centred = [&](int quad) {
     if (4 * quad >= shape.stride()) return float4{0, 0, 0, 0};
     const float4 value = is_zero ? float4{0, 0, 0, 0} : reinterpret_cast<const float4*>(values)[quad];
-    const float4 centre = reinterpret_cast<const float4*>(encoding.centre)[quad];
-    return float4{value.x - centre.x, value.y - centre.y, value.z - centre.z, value.w - centre.w};
+    const int first = 4 * quad;
+    return float4{encoding.centred(values, first, value.x), encoding.centred(values, first + 1, value.y),
+                  encoding.centred(values, first + 2, value.z), encoding.centred(values, first + 3, value.w)};
   };
   const int quads = shape.code_stride() / 4;
   float largest = 0;
@@ -123,6 +124,7 @@ struct Queue {
   }
 };
 
+template <bool Checks>
 __global__ void __launch_bounds__(offer_warps* warp_size, 12) offer_kernel(const Offer offer) {
   const Pairing& pairing = offer.pairing;
   const i64 query = warp_in_grid();
@@ -158,19 +160,20 @@ __global__ void __launch_bounds__(offer_warps* warp_size, 12) offer_kernel(const
     }
     if (passed.size >= (is_last && distinct.size == 0 ? 1 : warp_size)) {
       const int count = passed.pop();
-      filter = filter_at(measure_and_merge(pairing, query, list, passed.rows + passed.size, count));
+      filter = filter_at(measure_and_merge<Checks>(pairing, query, list, passed.rows + passed.size, count));
       __syncwarp();
     }
   }
 }
 
 // For a query whose shortlist overflowed.
+template <bool Checks>
 __device__ __noinline__ void offer_ranges(const Settle& settle, i64 query, Key* list, Queue passed) {
   const Pairing& pairing = settle.entries.pairing;
   Key worst = list[pairing.width - 1];
   const auto measure = [&] {
     const int count = passed.pop();
-    worst = measure_and_merge(pairing, query, list, passed.rows + passed.size, count);
+    worst = measure_and_merge<Checks>(pairing, query, list, passed.rows + passed.size, count);
     __syncwarp();
   };
   for (i64 rank = settle.probes.ranks.begin; rank < settle.probes.ranks.end; ++rank) {
@@ -188,6 +191,7 @@ __device__ __noinline__ void offer_ranges(const Settle& settle, i64 query, Key* 
   if (passed.size > 0) measure();
 }
 
+template <bool Checks>
 __global__ void __launch_bounds__(offer_warps* warp_size, 16)
     settle_kernel(const __grid_constant__ Settle settle) {
   const Pairing& pairing = settle.entries.pairing;
@@ -199,7 +203,7 @@ __global__ void __launch_bounds__(offer_warps* warp_size, 16)
   u32* set = warp_memory + (warp_in_block() * ((1 << bits) + queue_size));
   Queue fresh{set + (1 << bits)};
   Key* list = pairing.lists + (query * pairing.width);
-  if (count > static_cast<u32>(settle.shortlists.capacity)) return offer_ranges(settle, query, list, fresh);
+  if (count > static_cast<u32>(settle.shortlists.capacity)) return offer_ranges<Checks>(settle, query, list, fresh);
 
   if (settle.repeats_lists) start_set(set, bits, pairing, list);
   const u32* rows = settle.shortlists.rows + (query * settle.shortlists.capacity);
@@ -211,7 +215,7 @@ __global__ void __launch_bounds__(offer_warps* warp_size, 16)
                row);
     if (fresh.size >= (first + warp_size >= count ? 1 : warp_size)) {
       const int taken = fresh.pop();
-      measure_and_merge(pairing, query, list, fresh.rows + fresh.size, taken);
+      measure_and_merge<Checks>(pairing, query, list, fresh.rows + fresh.size, taken);
       __syncwarp();
     }
   }
@@ -223,7 +227,8 @@ void run_on_gpu(Device& device, const Settle& settle) {
   const Pairing& pairing = settle.entries.pairing;
   const auto blocks = static_cast<unsigned>(divide_up(pairing.queries.rows.size(), offer_warps));
   const std::size_t bytes = offer_warps * sizeof(u32) * ((1 << set_bits(2 * pairing.width)) + queue_size);
-  settle_kernel<<<blocks, offer_warps * warp_size, bytes, stream_of(device)>>>(settle);
+  const auto kernel = pairing.shape.needs_checks() ? settle_kernel<true> : settle_kernel<false>;
+  kernel<<<blocks, offer_warps * warp_size, bytes, stream_of(device)>>>(settle);
   check_launch();
 }
 
@@ -239,7 +244,8 @@ void run_on_gpu(Device& device, const Offer& offer) {
   const auto blocks = static_cast<unsigned>(divide_up(offer.pairing.queries.rows.size(), offer_warps));
   const std::size_t bytes =
       offer_warps * sizeof(u32) * ((1 << set_bits(offer.count + offer.pairing.width)) + (2 * queue_size));
-  offer_kernel<<<blocks, offer_warps * warp_size, bytes, stream_of(device)>>>(offer);
+  const auto kernel = offer.pairing.shape.needs_checks() ? offer_kernel<true> : offer_kernel<false>;
+  kernel<<<blocks, offer_warps * warp_size, bytes, stream_of(device)>>>(offer);
   check_launch();
 }
 

@@ -9,11 +9,14 @@ namespace shardwork::knn {
 struct Output {
   Slice indices;
   Slice distances;
+  i64 underflowed_rows = 0;  ///< of all shards: as in KnnInfo
+  i64 unresolved_rows = 0;   ///< those of them whose lists were chosen among ties that underflow made
 };
 
 struct OutputForm {
   bool include_self;
   double factor;  ///< that the values were multiplied by
+  const char* noun;  ///< for a row of the result
 };
 
 /// Collective. With `cells`, the lists are numbered by place.

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "device/message.hpp"
+#include "knn/load.hpp"
 
 namespace shardwork::knn {
 namespace {
@@ -29,7 +30,7 @@ void check_k(i64 k, i64 available, const std::string& of_what) {
 }
 
 void check_ids(const SourceFormat& format, const std::string& name) {
-  for (const Dtype dtype : {Dtype::float16, Dtype::float32, Dtype::float64}) {
+  for (const Dtype dtype : {Dtype::float16, Dtype::bfloat16, Dtype::float32, Dtype::float64}) {
     if (format.holds(dtype)) throw InputError(name + " must be integers, not " + name_of(dtype));
   }
 }
@@ -72,7 +73,8 @@ Request check_request(Communicator& team, const Source& vectors, const KnnOption
   const int k = static_cast<int>(options.k) - (options.include_self ? 1 : 0);
   const bool is_exact = options.exact || has_queries || k == 0 || options.recall == 1 ||
                         (rows <= most_rows_searched_exactly && !has_start);
-  request.sizes = {{options.metric, static_cast<int>(length)},
+  const bool has_residuals = exceeds_float32(request.vectors) || exceeds_float32(request.queries);
+  request.sizes = {{options.metric, static_cast<int>(length), has_residuals},
                    rows,
                    team.max(own_rows),
                    has_queries ? greater<i64>(1, team.max(own_queries)) : 0,

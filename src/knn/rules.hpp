@@ -1,67 +1,10 @@
-// What a distance and a list entry are, on every device. Results depend on this file; they do not depend on
-// filter.hpp, which only spares work.
+// What a list entry is, and how rows are drawn, on every device. Results depend on this file and on
+// distance.hpp; they do not depend on filter.hpp, which only spares work.
 #pragma once
 
-#include <cmath>
-
-#include "device/portable.hpp"
-#include "shardwork/knn.hpp"
+#include "knn/distance.hpp"
 
 namespace shardwork::knn {
-
-/// Rows are stored times a power of two that puts the largest value just below this, so that no square
-/// overflows or vanishes. Under cosine they are stored with this length.
-inline constexpr float unit = 0x1p30F;
-/// Under cosine a zero vector is stored with this first value, far off the sphere.
-inline constexpr float zero_vector_mark = 4 * unit;
-
-struct Shape {
-  Metric metric = Metric::euclidean;
-  int length = 0;
-
-  /// Rows of values and of codes are padded with zeros to these lengths.
-  SW_HD int stride() const { return (length + 7) & ~7; }
-  SW_HD int code_stride() const { return (length + 63) & ~63; }
-  SW_HD bool is_dot() const { return metric == Metric::inner_product; }
-  SW_HD bool is_zero_vector(const float* row) const { return metric == Metric::cosine && row[0] > 2 * unit; }
-};
-
-inline constexpr int sum_lanes = 32;
-
-template <bool IsDot>
-SW_HD float add_term(float sum, float a, float b) {
-  const float difference = a - b;
-  return IsDot ? fmaf(a, b, sum) : fmaf(difference, difference, sum);
-}
-
-/// The order of summation: column c goes to sum c % 32, and the 32 sums are added in adjacent pairs.
-template <bool IsDot>
-SW_HD float sum_terms(const float* a, const float* b, int stride) {
-  float sums[sum_lanes] = {};
-  for (int first = 0; first < stride; first += sum_lanes) {
-    for (int lane = 0; lane < sum_lanes; ++lane) {
-      if (first + lane < stride) sums[lane] = add_term<IsDot>(sums[lane], a[first + lane], b[first + lane]);
-    }
-  }
-  for (int step = 1; step < sum_lanes; step *= 2) {
-    for (int lane = 0; lane < sum_lanes; lane += 2 * step) sums[lane] += sums[lane + step];
-  }
-  return sums[0];
-}
-
-SW_HD inline float distance_from_sum(Metric metric, float sum) {
-  if (metric == Metric::euclidean) return sqrtf(sum);
-  if (metric == Metric::sqeuclidean) return sum;
-  if (metric == Metric::inner_product) return 0.0F - sum;  // never -0
-  // Half the squared chord, which unlike 1 - dot stays accurate for nearly parallel rows.
-  const float half = sum * (0.5F / unit / unit);
-  return half > 3 ? 1.0F : lesser(half, 2.0F);
-}
-
-SW_HD inline float distance_between(Shape shape, const float* a, const float* b) {
-  return distance_from_sum(shape.metric, shape.is_dot() ? sum_terms<true>(a, b, shape.stride())
-                                                        : sum_terms<false>(a, b, shape.stride()));
-}
 
 /// A list entry. Keys order as (distance, row); the lowest bit says that NN-descent has yet to follow it.
 using Key = u64;

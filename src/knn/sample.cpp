@@ -51,7 +51,7 @@ struct MeasureCentre {
   SW_HD void operator()(i64 index) const {
     const i64 cell = index % cells;
     keys[index] = key_of(
-        distance_between(shape, rows + (index / cells * shape.stride()), centres + (cell * shape.stride())),
+        distance_between(shape, rows + (index / cells * shape.pitch()), centres + (cell * shape.pitch())),
         static_cast<u32>(cell));
   }
 };
@@ -121,7 +121,7 @@ std::vector<double> Sample::coverage_of(const Cells& cells) const {
     const i64 rows = lesser(step, mine.end - first);
     const Buffer<Key> keys(device, rows * job_.cells());
     for_each(device, keys.size(),
-             MeasureCentre{job_.shape, rows_.values + (first * job_.shape.stride()), cells.centres.values,
+             MeasureCentre{job_.shape, rows_.values + (first * job_.shape.pitch()), cells.centres.values,
                            job_.cells(), keys.data()});
     for_each(device, rows * job_.k,
              RankCell{nearest_.data() + (first * job_.k), job_.k, cells.places.data(), cells.starts.data(),

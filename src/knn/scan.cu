@@ -15,7 +15,7 @@ constexpr int sift_warps = 8;
 constexpr int measure_from = 16;
 
 // Rows that pass a list's filter wait in its queue until there are enough to measure together.
-template <int Eighths, int Held, int LeastBlocks>
+template <int Eighths, int Held, int LeastBlocks, bool Checks>
 __global__ void __launch_bounds__(scan_warps* warp_size, LeastBlocks)
     scan_kernel(const __grid_constant__ Entries entries) {
   __shared__ u32 all_queues[scan_warps][warp_size][warp_size + 1];
@@ -53,7 +53,7 @@ __global__ void __launch_bounds__(scan_warps* warp_size, LeastBlocks)
         for (unsigned due = lanes_where(queued >= (is_last ? 1 : measure_from)); due != 0; due &= due - 1) {
           const int owner = first_lane(due);
           const Key last =
-              measure_and_merge(pairing, from_lane(query, owner), list_at(from_lane(entry.list, owner)),
+              measure_and_merge<Checks>(pairing, from_lane(query, owner), list_at(from_lane(entry.list, owner)),
                                 queues[owner], from_lane(queued, owner));
           if (lane == owner) {
             worst = last;
@@ -146,13 +146,22 @@ int spans_held(const Entries& entries) {
   return spans <= 2 ? spans : 0;
 }
 
+template <bool Checks>
+void launch_scan(Device& device, const Scan& scan) {
+  // Long ranges are bound by the tiles, and short ones by waiting for the rows that they measure.
+  const std::array for_long{scan_kernel<8, 0, 3, Checks>, scan_kernel<8, 1, 3, Checks>, scan_kernel<8, 2, 3, Checks>};
+  launch(device, scan.has_long_ranges ? for_long[spans_held(scan.entries)] : scan_kernel<4, 0, 5, Checks>,
+         scan.entries, scan.entries.count, scan_warps);
+}
+
 }  // namespace
 
 void run_on_gpu(Device& device, const Scan& scan) {
-  // Long ranges are bound by the tiles, and short ones by waiting for the rows that they measure.
-  const std::array for_long{scan_kernel<8, 0, 3>, scan_kernel<8, 1, 3>, scan_kernel<8, 2, 3>};
-  launch(device, scan.has_long_ranges ? for_long[spans_held(scan.entries)] : scan_kernel<4, 0, 5>,
-         scan.entries, scan.entries.count, scan_warps);
+  if (scan.entries.pairing.shape.needs_checks()) {
+    launch_scan<true>(device, scan);
+  } else {
+    launch_scan<false>(device, scan);
+  }
 }
 
 void run_on_gpu(Device& device, const Pick& pick) {

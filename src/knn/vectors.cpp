@@ -1,94 +1,18 @@
 #include "knn/vectors.hpp"
 
-#include "device/atomics.hpp"
 #include "device/launch.hpp"
-#include "device/message.hpp"
-#include "device/pack.hpp"
 #include "team/collectives.hpp"
 
 namespace shardwork::knn {
 namespace {
 
-// The unit in which rows are copied.
-struct alignas(16) Octet {
-  float values[8];
-};
-
-constexpr u32 infinity_bits = 0x7f800000;
-constexpr i64 octets_per_segment = 2048;
-
-struct Extremes {
-  u64 largest_bits;
-  u64 first_invalid;
-
-  SW_HD static Extremes identity() { return {0, ~u64{0}}; }
-  SW_HD void merge(const Extremes& other) {
-    largest_bits = greater(largest_bits, other.largest_bits);
-    first_invalid = lesser(first_invalid, other.first_invalid);
-  }
-};
-
-template <class T>
-struct ConvertRows {
-  using Value = Extremes;
-  const T* from;
-  Shape shape;
-  i64 octets;
-  Octet* to;
-  Extremes* extremes;
-
-  SW_HD Range items(i64 segment) const {
-    return {segment * octets_per_segment, lesser(octets, (segment + 1) * octets_per_segment)};
-  }
-  SW_HD Extremes load(i64 index) const {
-    const i64 row = index / (shape.stride() / 8);
-    const auto first = static_cast<int>((8 * index) - (row * shape.stride()));
-    Octet octet{};
-    Extremes seen = Extremes::identity();
-    for (int column = 7; column >= 0; --column) {
-      if (first + column >= shape.length) continue;
-      octet.values[column] = static_cast<float>(from[(row * shape.length) + first + column]);
-      const u32 bits = bits_as<u32>(octet.values[column]) & 0x7fffffffU;
-      seen.largest_bits = greater<u64>(seen.largest_bits, bits);
-      if (bits >= infinity_bits) seen.first_invalid = (8 * index) + column;
-    }
-    to[index] = octet;
-    return seen;
-  }
-  SW_HD void store(i64 /*segment*/, Extremes seen) const {
-    atomic_max(&extremes->largest_bits, seen.largest_bits);
-    atomic_min(&extremes->first_invalid, seen.first_invalid);
-  }
-};
-
-struct Scale {
-  double factor;
-  Octet* octets;
-
-  SW_HD void operator()(i64 index) const {
-    Octet octet = octets[index];
-    for (float& value : octet.values) value = static_cast<float>(value * factor);
-    octets[index] = octet;
-  }
-};
-
-struct NormalizeRow {
-  Shape shape;
-  float* rows;
-
-  SW_HD void operator()(i64 index) const {
-    float* row = rows + (index * shape.stride());
-    if (!normalize(row, shape.length, row)) row[0] = zero_vector_mark;
-  }
-};
-
 // Copies the rows of a window that are wanted: row r of `to` is row wanted(r).
 template <class Wanted>
 struct TakeRows {
   Wanted wanted;
-  const Octet* from;
+  const Octet<float>* from;
   Range from_rows;
-  Octet* to;
+  Octet<float>* to;
   i64 first;
   int octets;
 
@@ -100,10 +24,10 @@ struct TakeRows {
 
 template <class Wanted>
 void take_rows(const Job& job, const Wanted& wanted, const Window<float>& from, const Window<float>& to) {
-  const int octets = job.shape.stride() / 8;
+  const int octets = job.shape.pitch() / 8;
   for_each(job.device(), to.rows.size() * octets,
-           TakeRows<Wanted>{wanted, reinterpret_cast<const Octet*>(from.data), from.rows,
-                            reinterpret_cast<Octet*>(to.data), to.rows.begin, octets});
+           TakeRows<Wanted>{wanted, reinterpret_cast<const Octet<float>*>(from.data), from.rows,
+                            reinterpret_cast<Octet<float>*>(to.data), to.rows.begin, octets});
 }
 
 struct Listed {
@@ -121,22 +45,6 @@ i64 first_draw_from(const DrawnRows& drawn, i64 row) {
   }
   return draws.begin;
 }
-
-struct ColumnMean {
-  Shape shape;
-  const float* rows;
-  i64 count;
-  float* means;
-
-  SW_HD void operator()(i64 column) const {
-    double sum = 0;
-    for (i64 row = 0; row < count; ++row) {
-      const float* values = rows + (row * shape.stride());
-      sum += shape.is_zero_vector(values) ? 0 : values[column];
-    }
-    means[column] = static_cast<float>(sum / static_cast<double>(count));
-  }
-};
 
 }  // namespace
 
@@ -172,52 +80,6 @@ void Vectors::visit(i64 first, const std::function<void(const CodedRows&)>& see)
   table_.visit(job_.plan.block_rows, first, [&](Window<float> block) { see(with_codes(std::move(block))); });
 }
 
-RowTable<float> load_rows(const Job& job, ShardInput& input, const std::string& noun, float& largest) {
-  RowTable<float> table(job.team, job.team.offsets(input.rows()), job.shape.stride(), job.plan.resident);
-  const i64 most_rows =
-      lesser(job.batch_rows(3 * job.value_bytes()), divide_up(256 << 20, job.value_bytes()));
-  const i64 first = table.own().begin;
-  for (const Range rows : table.batches(most_rows)) {
-    job.team.report("reading",
-                    static_cast<double>(rows.begin - first) / static_cast<double>(input.rows() + 1));
-    const Window<float> window = table.blank(rows);
-    const auto extremes = Buffer<Extremes>::copy_of(job.device(), {Extremes::identity()});
-    const void* data = input.read({rows.begin - first, rows.end - first});
-    const i64 octets = rows.size() * job.shape.stride() / 8;
-    with_type(input.dtype(), [&]<class T>(T /*type*/) {
-      reduce_segments(job.device(), divide_up(octets, octets_per_segment),
-                      ConvertRows<T>{static_cast<const T*>(data), job.shape, octets,
-                                     reinterpret_cast<Octet*>(window.data), extremes.data()});
-    });
-    const Extremes seen = extremes.read(0);
-    if (seen.largest_bits >= infinity_bits) {
-      const auto at = static_cast<i64>(seen.first_invalid);
-      throw InputError(message(input.describe(rows.begin - first + (at / job.shape.stride()), noun),
-                               ", column ", at % job.shape.stride(), " is ",
-                               std::isnan(download_one(job.device(), window.data + at))
-                                   ? "NaN"
-                                   : "infinite, or too large for float32"));
-    }
-    largest = greater(largest, bits_as<float>(static_cast<u32>(seen.largest_bits)));
-    table.write(window);
-  }
-  largest = job.team.max(largest);
-  return table;
-}
-
-void rescale(const Job& job, RowTable<float>& table, double factor) {
-  for (const Range rows : table.batches(job.batch_rows(0))) {
-    const Window<float> window = table.read(rows);
-    if (job.shape.metric == Metric::cosine) {
-      for_each(job.device(), rows.size(), NormalizeRow{job.shape, window.data});
-    } else {
-      for_each(job.device(), rows.size() * job.shape.stride() / 8,
-               Scale{factor, reinterpret_cast<Octet*>(window.data)});
-    }
-    table.write(window);
-  }
-}
-
 RowTable<float> draw_rows(const Job& job, const RowTable<float>& table, Draw purpose, i64 count,
                           bool resident) {
   const DrawnRows drawn{job.seed, purpose, table.total_rows(), count};
@@ -251,15 +113,6 @@ RowTable<float> reorder(const Job& job, const RowTable<float>& table, const u32*
     ordered.write(to);
   }
   return ordered;
-}
-
-Buffer<float> centre_for(const Job& job, const Window<float>& sample) {
-  auto centre = Buffer<float>::zeroed(job.device(), job.shape.stride());
-  if (!job.shape.is_dot()) {
-    for_each(job.device(), job.shape.length,
-             ColumnMean{job.shape, sample.data, sample.rows.size(), centre.data()});
-  }
-  return centre;
 }
 
 }  // namespace shardwork::knn

@@ -8,7 +8,7 @@ namespace shardwork::knn {
 
 /// Lane c gets the sum for rows[c]. Eight lanes share a pair, each with four of the 32 sums.
 template <bool IsDot>
-__device__ float sums_of_warp(const float* query, const float* block, int stride, const u32* rows,
+__device__ float sums_of_warp(const float* query, const float* block, int stride, int pitch, const u32* rows,
                               int count) {
   constexpr int in_flight = 2;
   const int lane = lane_number();
@@ -21,7 +21,7 @@ __device__ float sums_of_warp(const float* query, const float* block, int stride
 #pragma unroll
     for (int pair = 0; pair < in_flight; ++pair) {
       const u32 row = rows[lesser(first + (4 * pair) + (lane / 8), count - 1)];
-      others[pair] = reinterpret_cast<const float4*>(block) + (i64{row} * quads);
+      others[pair] = reinterpret_cast<const float4*>(block) + (i64{row} * (pitch / 4));
       sums[pair] = {0, 0, 0, 0};
     }
 #pragma unroll 4
@@ -69,19 +69,31 @@ __device__ inline void merge_keys(Key* list, int width, Key key) {
   __syncwarp();
 }
 
-/// `rows` are distinct, and count from the block's first. Returns the list's last key.
-__device__ inline Key measure_and_merge(const Pairing& pairing, i64 query, Key* list, const u32* rows,
+/// Out of line, so that the kernels keep their registers.
+__device__ __noinline__ inline float checked_distance_on_gpu(Shape shape, float sum, const float* a, const float* b) {
+  return checked_distance(shape, sum, a, b);
+}
+
+/// `rows` are distinct, and count from the block's first. Returns the list's last key. `Checks` is the shape's
+/// needs_checks, so that the kernels of other jobs do not pay for them.
+template <bool Checks>
+__device__ Key measure_and_merge(const Pairing& pairing, i64 query, Key* list, const u32* rows,
                                         int count) {
   const int lane = lane_number();
   const int stride = pairing.shape.stride();
-  const float* own = pairing.queries.values + (query * stride);
+  const int pitch = Checks ? pairing.shape.pitch() : stride;
+  const float* own = pairing.queries.values + (query * pitch);
   // This also brings the list near, while the vectors are on their way.
   const Key worst = from_lane(list[greater(pairing.width - 1 - (4 * lane), 0)], 0);
   const float sum = pairing.shape.is_dot()
-                        ? sums_of_warp<true>(own, pairing.block.values, stride, rows, count)
-                        : sums_of_warp<false>(own, pairing.block.values, stride, rows, count);
-  const u32 row = static_cast<u32>(pairing.block.rows.begin) + rows[lesser(lane, count - 1)];
-  const Key key = key_of(distance_from_sum(pairing.shape.metric, sum), row);
+                        ? sums_of_warp<true>(own, pairing.block.values, stride, pitch, rows, count)
+                        : sums_of_warp<false>(own, pairing.block.values, stride, pitch, rows, count);
+  const u32 place = rows[lesser(lane, count - 1)];
+  const u32 row = static_cast<u32>(pairing.block.rows.begin) + place;
+  float distance = distance_from_sum(pairing.shape.metric, sum);
+  if (Checks && lane < count)
+    distance = checked_distance_on_gpu(pairing.shape, sum, own, pairing.block.values + (i64{place} * pitch));
+  const Key key = key_of(distance, row);
   const bool may_enter = lane < count && row != pairing.self_of(query) && key < worst;
   if (lanes_where(may_enter) == 0) return worst;
   merge_keys(list, pairing.width, may_enter ? key : no_key);

@@ -52,7 +52,7 @@ std::vector<Key> by_shortlists(Communicator& team, const std::vector<float>& val
                                int width) {
   Device& device = team.device();
   const auto rows = static_cast<u32>(values.size() / shape.stride());
-  const Job job{{shape, rows}, team, 0, {}, Buffer<float>::zeroed(device, shape.stride())};
+  const Job job{{shape, rows}, team, 0, {}, Buffer<double>::zeroed(device, shape.stride())};
   const auto stored = Buffer<float>::copy_of(device, values);
   const CodedWindow block = encode(job, {stored.data(), {0, rows}, {}});
   const auto lists = Buffer<Key>::copy_of(device, std::vector(queries * width, no_key));
