@@ -55,8 +55,8 @@ struct KnnInfo {
   std::int64_t sampled_rows = 0;
   int probes = 0;  ///< the cells that each row scanned
   int rounds = 0;  ///< of NN-descent
-  /// Rows whose last distance is not 0, but too small for float32. If that left the choice of their neighbours
-  /// open, `recall` counts them as wrong, in an exact result too.
+  /// Rows whose last distance is not 0, but too small for float32. If that left the choice of their
+  /// neighbours open, `recall` counts them as wrong, in an exact result too.
   std::int64_t underflowed_rows = 0;
 };
 
@@ -81,8 +81,8 @@ class KnnGraph {
   std::shared_ptr<State> state_;
 };
 
-/// Distances are float32. Those of float64 vectors, and of 32-bit and 64-bit integers, are computed in float64
-/// wherever rounding the vectors to float32 would show.
+/// Distances are float32. Those of float64 vectors, and of 32-bit and 64-bit integers, are computed in
+/// float64 wherever rounding the vectors to float32 would show.
 KnnGraph knn_graph(const Source& vectors, const KnnOptions& options = {});
 
 struct DedupOptions {

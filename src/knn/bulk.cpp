@@ -17,7 +17,8 @@ struct SampledValues {
 
   SW_HD double at(i64 row, i64 column) const {
     const float* values = rows + (row * shape.pitch());
-    return shape.is_zero_vector(values) ? 0 : values[column] + shape.residual(values, static_cast<int>(column));
+    return shape.is_zero_vector(values) ? 0
+                                        : values[column] + shape.residual(values, static_cast<int>(column));
   }
 };
 
@@ -52,7 +53,9 @@ struct MeasureReach {
   const double* centre;
   double* reaches;
 
-  SW_HD Range items(i64 row) const { return {row * max_vector_length, (row * max_vector_length) + sample.shape.length}; }
+  SW_HD Range items(i64 row) const {
+    return {row * max_vector_length, (row * max_vector_length) + sample.shape.length};
+  }
   SW_HD Farthest load(i64 item) const {
     const i64 column = item % max_vector_length;
     return {fabs(sample.at(item / max_vector_length, column) - centre[column])};
@@ -100,8 +103,10 @@ void fit_codes_to_bulk(Job& job, const Window<float>& sample) {
   const Buffer<double> reaches(device, values.count);
   reduce_segments(device, values.count, MeasureReach{values, job.centre.data(), reaches.data()});
   const double reach = median_of_positive(reaches.to_vector(), job.largest);
-  for_each(device, centred_columns, MoveToMean{values, reaches.data(), outlier_ratio * reach, job.centre.data()});
-  job.shape.code_factor = static_cast<float>(std::clamp(factor_below(usual_coded_value, reach), 0x1p-110, 0x1p120));
+  for_each(device, centred_columns,
+           MoveToMean{values, reaches.data(), outlier_ratio * reach, job.centre.data()});
+  job.shape.code_factor =
+      static_cast<float>(std::clamp(factor_below(usual_coded_value, reach), 0x1p-110, 0x1p120));
 }
 
 }  // namespace shardwork::knn

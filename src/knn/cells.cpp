@@ -53,7 +53,8 @@ CodedWindow train_centres(const Job& job, const Vectors& vectors) {
     const CodedWindow coded = encode(job, {centres.data, centres.rows, {}});
     for (const Range rows : training.table().batches(job.batch_rows(bytes_for_nearest(1)))) {
       const Buffer<Key> found = nearest_centres(job, training.read(rows), coded, 1);
-      job.device().copy_in(nearest.data() + (rows.begin - own.begin), found.data(), found.location(), found.bytes());
+      job.device().copy_in(nearest.data() + (rows.begin - own.begin), found.data(), found.location(),
+                           found.bytes());
     }
     move_centres(job, training.table(), nearest.data(), centres);
   }

@@ -273,8 +273,8 @@ Key measure(const Pairing& pairing, i64 query, i64 row) {
   const float* other = pairing.block.values + (row * shape.pitch());
   const float sum = shape.is_dot() ? Math::template sum<true>(own, other, shape.stride())
                                    : Math::template sum<false>(own, other, shape.stride());
-  const float distance =
-      shape.needs_checks() ? checked_distance_on_cpu(shape, sum, own, other) : distance_from_sum(shape.metric, sum);
+  const float distance = shape.needs_checks() ? checked_distance_on_cpu(shape, sum, own, other)
+                                              : distance_from_sum(shape.metric, sum);
   return number == pairing.self_of(query) ? no_key : key_of(distance, number);
 }
 

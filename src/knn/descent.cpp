@@ -144,13 +144,14 @@ struct DrawCandidates {
   i64 first_row;
   const Key* lists;
   int width;
+  Lists which;
   u32* candidates;
 
   SW_HD void operator()(i64 index) const {
     const i64 row = index / (width + 1);
-    const bool is_full = lists[(row * width) + width - 1] != no_key;
+    const bool draws = which == Lists::all || lists[(row * width) + width - 1] == no_key;
     const DrawnRows drawn{seed, Draw::random_rows, total_rows, width + 1, static_cast<u64>(first_row + row)};
-    candidates[index] = is_full ? no_row : static_cast<u32>(drawn(index % (width + 1)));
+    candidates[index] = draws ? static_cast<u32>(drawn(index % (width + 1))) : no_row;
   }
 };
 
@@ -177,8 +178,10 @@ struct TakeIds {
   }
 };
 
-void offer(const Job& job, const Vectors& vectors, const Window<Key>& lists, const Buffer<u32>& candidates,
-           i64 count) {
+}  // namespace
+
+void offer_candidates(const Job& job, const Vectors& vectors, const Window<Key>& lists,
+                      const Buffer<u32>& candidates, i64 count) {
   const CodedWindow queries = vectors.read(lists.rows);
   vectors.visit(lists.rows.begin, [&](const CodedRows& block) {
     run_kernel(job.device(), Offer{{job.shape, queries, block, lists.data, job.list_width(), true},
@@ -186,8 +189,6 @@ void offer(const Job& job, const Vectors& vectors, const Window<Key>& lists, con
                                    static_cast<int>(count)});
   });
 }
-
-}  // namespace
 
 RowTable<Key> empty_lists(const Job& job, const Vectors& vectors) {
   RowTable<Key> lists(job.team, vectors.table().starts(), job.list_width(), job.plan.resident);
@@ -199,17 +200,17 @@ RowTable<Key> empty_lists(const Job& job, const Vectors& vectors) {
   return lists;
 }
 
-void fill_lists(const Job& job, const Vectors& vectors, RowTable<Key>& lists) {
+void fill_lists(const Job& job, const Vectors& vectors, RowTable<Key>& lists, Lists which) {
   const int width = job.list_width();
   for (const Range rows : lists.batches(job.batch_rows((12 * width) + 4))) {
     const Window<Key> window = lists.read(rows);
     const auto has_short = Buffer<u32>::zeroed(job.device(), 1);
     for_each(job.device(), rows.size(), FlagShortList{window.data, width, has_short.data()});
-    if (job.team.max(has_short.read(0)) == 0) continue;
+    if (which == Lists::short_ones && job.team.max(has_short.read(0)) == 0) continue;
     const Buffer<u32> candidates(job.device(), rows.size() * (width + 1));
     for_each(job.device(), candidates.size(),
-             DrawCandidates{job.seed, job.rows, rows.begin, window.data, width, candidates.data()});
-    offer(job, vectors, window, candidates, width + 1);
+             DrawCandidates{job.seed, job.rows, rows.begin, window.data, width, which, candidates.data()});
+    offer_candidates(job, vectors, window, candidates, width + 1);
     lists.write(window);
   }
 }
@@ -223,7 +224,7 @@ void offer_ids(const Job& job, const Vectors& vectors, ShardInput& ids, i64 colu
       const Range taken = overlap({column, column + most_offered}, {0, columns});
       const Buffer<u32> candidates(job.device(), rows.size() * taken.size());
       for_each(job.device(), candidates.size(), TakeIds{data, columns, taken, job.rows, candidates.data()});
-      offer(job, vectors, window, candidates, taken.size());
+      offer_candidates(job, vectors, window, candidates, taken.size());
     }
     lists.write(window);
   }
@@ -250,7 +251,7 @@ i64 descend_once(const Job& job, const Vectors& vectors, int round, RowTable<Key
     const Window<Key> window = lists.read(rows);
     const Buffer<Key> before(device, rows.size() * lists.width());
     device.copy_in(before.data(), window.data, device.location(), before.bytes());
-    offer(job, vectors, window, candidates, candidates_per_row);
+    offer_candidates(job, vectors, window, candidates, candidates_per_row);
     replaced += add_up(device, before.size(), WasReplaced{before.data(), window.data, job.list_width()});
     lists.write(window);
   }

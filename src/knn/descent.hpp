@@ -11,8 +11,12 @@ namespace shardwork::knn {
 // All are collective.
 
 RowTable<Key> empty_lists(const Job& job, const Vectors& vectors);
-/// Offers random rows to the lists that are not full, which fills them.
-void fill_lists(const Job& job, const Vectors& vectors, RowTable<Key>& lists);
+/// Offers each of these lists its `count` candidates.
+void offer_candidates(const Job& job, const Vectors& vectors, const Window<Key>& lists,
+                      const Buffer<u32>& candidates, i64 count);
+enum class Lists : u8 { short_ones, all };
+/// Offers random rows to lists, which fills them.
+void fill_lists(const Job& job, const Vectors& vectors, RowTable<Key>& lists, Lists which);
 /// Offers each row the ids that the caller gives it.
 void offer_ids(const Job& job, const Vectors& vectors, ShardInput& ids, i64 columns, RowTable<Key>& lists);
 /// Returns how many entries were replaced, on all shards.

@@ -1,6 +1,6 @@
-// What a distance is, on every device. It is summed in float32. Where that leaves float32's range it is summed
-// again without the limits, and where the rows' residuals matter, in float64. Which of these holds depends on
-// the two rows alone, so no row changes the distance of two others.
+// What a distance is, on every device. It is summed in float32. Where that leaves float32's range it is
+// summed again without the limits, and where the rows' residuals matter, in float64. Which of these holds
+// depends on the two rows alone, so no row changes the distance of two others.
 #pragma once
 
 #include "knn/rows.hpp"
@@ -112,8 +112,8 @@ SW_HD inline float checked_distance(Shape shape, float sum, const float* a, cons
   double checked = sum;
   const bool is_in_range = fabsf(sum) >= shape.least_sum && fabsf(sum) <= FLT_MAX;
   if (!is_in_range) {
-    checked =
-        shape.is_dot() ? unbounded_sum<true>(a, b, shape.stride()) : unbounded_sum<false>(a, b, shape.stride());
+    checked = shape.is_dot() ? unbounded_sum<true>(a, b, shape.stride())
+                             : unbounded_sum<false>(a, b, shape.stride());
   }
   if (residuals_matter(shape, checked, a, b)) {
     checked = shape.is_dot() ? precise_sum<true>(shape, a, b) : precise_sum<false>(shape, a, b);
@@ -125,8 +125,8 @@ SW_HD inline float checked_distance(Shape shape, float sum, const float* a, cons
 
 SW_HD inline float distance_between(Shape shape, const float* a, const float* b) {
   const int stride = shape.stride();
-  return checked_distance(shape, shape.is_dot() ? sum_terms<true>(a, b, stride) : sum_terms<false>(a, b, stride),
-                          a, b);
+  return checked_distance(
+      shape, shape.is_dot() ? sum_terms<true>(a, b, stride) : sum_terms<false>(a, b, stride), a, b);
 }
 
 }  // namespace shardwork::knn

@@ -50,7 +50,7 @@ struct Job : Sizes {
   u64 seed;
   Plan plan;
   Buffer<double> centre;  ///< of the codes
-  double largest = 0;  ///< of the stored values
+  double largest = 0;     ///< of the stored values
 
   Device& device() const { return team.device(); }
   /// For work that needs this much for each row, besides a row's values and code.

@@ -215,9 +215,9 @@ Magnitudes convert_window(const Job& job, ShardInput& input, i64 first, const Wi
   const auto extremes = Buffer<Extremes>::copy_of(job.device(), {Extremes::identity()});
   const auto* values = static_cast<const T*>(input.read({first, first + window.rows.size()}));
   const i64 octets = window.rows.size() * job.shape.stride() / 8;
-  reduce_segments(
-      job.device(), divide_up(octets, octets_per_segment),
-      ConvertRows<T>{values, job.shape, octets, static_cast<Real>(largest_valid), window.data, extremes.data()});
+  reduce_segments(job.device(), divide_up(octets, octets_per_segment),
+                  ConvertRows<T>{values, job.shape, octets, static_cast<Real>(largest_valid), window.data,
+                                 extremes.data()});
   const Extremes seen = extremes.read(0);
   if (seen.first_invalid == Extremes::identity().first_invalid) return seen.magnitudes();
   const auto at = static_cast<i64>(seen.first_invalid);

@@ -27,8 +27,8 @@ bool exceeds_float32(const SourceFormat& format);
 RowTable<float> load_rows(const Job& job, const Source& source, const SourceFormat& format,
                           const std::string& noun, Magnitudes& seen);
 
-/// Collective. Scales the loaded tables, or under cosine normalises their rows, and notes in the job what their
-/// sums must be checked for. Returns the factor.
+/// Collective. Scales the loaded tables, or under cosine normalises their rows, and notes in the job what
+/// their sums must be checked for. Returns the factor.
 double scale_rows(Job& job, const std::vector<RowTable<float>*>& tables, Magnitudes seen);
 
 }  // namespace shardwork::knn

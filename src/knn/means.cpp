@@ -122,7 +122,8 @@ struct MoveCentre {
     if (shape.metric == Metric::cosine || shape.is_dot()) {
       normalize(sum, shape.length, centre_length(shape), centre);
     } else {
-      for (int column = 0; column < shape.length; ++column) centre[column] = SplitValue(mean(column), 0).rounded;
+      for (int column = 0; column < shape.length; ++column)
+        centre[column] = SplitValue(mean(column), 0).rounded;
     }
     drop_residuals(shape, centre);
   }
@@ -149,13 +150,15 @@ void level_centres(const Job& job, const Window<float>& centres) {
   for_each(job.device(), centres.rows.size(), LevelCentre{job.shape, centres.data});
 }
 
-void move_centres(const Job& job, const RowTable<float>& rows, const Key* nearest, const Window<float>& centres) {
+void move_centres(const Job& job, const RowTable<float>& rows, const Key* nearest,
+                  const Window<float>& centres) {
   Device& device = job.device();
   const Shape shape = job.shape;
   const auto for_batches = [&](const auto& take) {
     for (const Range batch : rows.batches(job.batch_rows(0))) {
       const Window<float> window = rows.read(batch);
-      take(Members{shape, window.data, nearest + (batch.begin - rows.own().begin), centres.data}, batch.size());
+      take(Members{shape, window.data, nearest + (batch.begin - rows.own().begin), centres.data},
+           batch.size());
     }
   };
   const auto reaches = Buffer<u64>::zeroed(device, centres.rows.size());

@@ -11,6 +11,7 @@ void level_centres(const Job& job, const Window<float>& centres);
 
 /// Collective. `nearest` holds the key of its centre for each of this shard's rows. An empty cell keeps its
 /// centre.
-void move_centres(const Job& job, const RowTable<float>& rows, const Key* nearest, const Window<float>& centres);
+void move_centres(const Job& job, const RowTable<float>& rows, const Key* nearest,
+                  const Window<float>& centres);
 
 }  // namespace shardwork::knn

@@ -3,11 +3,13 @@
 #include <optional>
 
 #include "knn/bulk.hpp"
+#include "knn/chosen_rows.hpp"
 #include "knn/descent.hpp"
 #include "knn/load.hpp"
 #include "knn/request.hpp"
 #include "knn/sample.hpp"
 #include "knn/search.hpp"
+#include "knn/stragglers.hpp"
 
 namespace shardwork::knn {
 namespace {
@@ -48,10 +50,22 @@ class Approximation {
         form_(form),
         info_(info) {}
 
-  std::optional<Output> by_descent(RowTable<Key> lists) {
-    if (!descend(vectors_, lists, nullptr, lesser(1 - wanted_, 0.01))) return std::nullopt;
-    info_.method = KnnMethod::descent;
-    return write_output(job_, vectors_.table(), lists, nullptr, form_);
+  std::optional<Output> from_random_lists() {
+    RowTable<Key> lists = empty_lists(job_, vectors_);
+    fill_lists(job_, vectors_, lists, Lists::short_ones);
+    return by_descent(lists, nullptr);
+  }
+
+  std::optional<Output> from_start(const Source& start, Range share, i64 columns) {
+    RowTable<Key> lists = empty_lists(job_, vectors_);
+    {
+      ShardInput ids(job_.team, start, share, Dtype::int64, columns);
+      offer_ids(job_, vectors_, ids, columns, lists);
+    }
+    Stragglers stragglers(job_, vectors_, lists);
+    // Random rows hardly ever beat a good list, but they lead rows out that list only each other.
+    fill_lists(job_, vectors_, lists, Lists::all);
+    return by_descent(lists, &stragglers);
   }
 
   std::optional<Output> by_cells() {
@@ -63,8 +77,11 @@ class Approximation {
     RowTable<Key> lists = empty_lists(job_, sorted);
     for (; ranks.size() > 0; ranks = {ranks.end, lesser(2 * ranks.end, most)}) {
       scan_cells(job_, cells, sorted, ranks, lists);
+      if (ranks.begin == 0 && sample_.has_hubs())
+        ChosenRows(job_, sorted, sample_.hubs_among(cells, lists.own())).offer_to_all(lists);
       info_.probes = static_cast<int>(ranks.end);
-      if (!descend(sorted, lists, &cells, 1 - wanted_)) continue;
+      fill_lists(job_, sorted, lists, Lists::short_ones);
+      if (!descend(sorted, lists, &cells, nullptr, 1 - wanted_)) continue;
       info_.method = KnnMethod::cells;
       return write_output(job_, vectors_.table(), lists, &cells, form_);
     }
@@ -72,14 +89,27 @@ class Approximation {
   }
 
  private:
+  std::optional<Output> by_descent(RowTable<Key>& lists, Stragglers* stragglers) {
+    if (!descend(vectors_, lists, nullptr, stragglers, lesser(1 - wanted_, 0.01))) return std::nullopt;
+    info_.method = KnnMethod::descent;
+    return write_output(job_, vectors_.table(), lists, nullptr, form_);
+  }
+
   /// Succeeds once a round replaces only the share `few` of the entries and the recall is there; gives up at
   /// a tenth.
-  bool descend(const Vectors& vectors, RowTable<Key>& lists, const Cells* cells, double few) {
-    fill_lists(job_, vectors, lists);
+  bool descend(const Vectors& vectors, RowTable<Key>& lists, const Cells* cells, Stragglers* stragglers,
+               double few) {
     const auto entries = static_cast<double>(job_.rows * lists.width());
     while (true) {
       const double replaced =
           static_cast<double>(descend_once(job_, vectors, info_.rounds++, lists)) / entries;
+      if (stragglers != nullptr) {
+        const Stragglers::Outcome outcome = stragglers->catch_up(lists);
+        if (outcome == Stragglers::Outcome::too_many && wanted_ > 0) return false;
+        // A row that was given half of its neighbours takes two rounds to find the rest.
+        const bool is_unsettled = outcome == Stragglers::Outcome::more_may_come || info_.rounds < 2;
+        if (is_unsettled && info_.rounds < most_rounds) continue;
+      }
       const bool has_stalled = replaced <= few / 10 || info_.rounds >= most_rounds;
       if (replaced > few && !has_stalled) continue;
       const Recall recall = sample_.recall_of(lists, cells);
@@ -99,15 +129,6 @@ class Approximation {
   OutputForm form_;
   KnnInfo& info_;
 };
-
-RowTable<Key> starting_lists(const Job& job, const Vectors& vectors, const Source& start, Range share,
-                             i64 columns) {
-  RowTable<Key> lists = empty_lists(job, vectors);
-  if (columns == 0) return lists;
-  ShardInput ids(job.team, start, share, Dtype::int64, columns);
-  offer_ids(job, vectors, ids, columns, lists);
-  return lists;
-}
 
 KnnPart finish(KnnInfo info, Output output) {
   info.underflowed_rows = output.underflowed_rows;
@@ -139,19 +160,20 @@ KnnPart find_neighbors(Communicator& team, const Source& source, const KnnOption
   if (query_rows) {
     const Vectors queries(job, std::move(*query_rows));
     info.rows = queries.table().total_rows();
-    return finish(info, write_output(job, queries.table(), search_exactly(job, vectors, queries), nullptr, form));
+    return finish(info, write_output(job, queries.table(), search_exactly(job, vectors, queries, job.k),
+                                     nullptr, form));
   }
   if (job.may_approximate) {
     Approximation approximation(job, vectors, std::move(sampled), options.recall, form, info);
     std::optional<Output> output;
-    if (options.random_start || request.start.columns > 0) {
-      output = approximation.by_descent(
-          starting_lists(job, vectors, options.start, share_of(team, source), request.start.columns));
-    }
+    if (options.random_start) output = approximation.from_random_lists();
+    if (request.start.columns > 0)
+      output = approximation.from_start(options.start, share_of(team, source), request.start.columns);
     if (!output && job.rows > most_rows_searched_exactly) output = approximation.by_cells();
     if (output) return finish(info, std::move(*output));
   }
-  return finish(info, write_output(job, vectors.table(), search_exactly(job, vectors, vectors), nullptr, form));
+  return finish(
+      info, write_output(job, vectors.table(), search_exactly(job, vectors, vectors, job.k), nullptr, form));
 }
 
 }  // namespace shardwork::knn

@@ -186,7 +186,8 @@ void encode_row(const Encoding& encoding, i64 row, float* centred_values) {
 
 }  // namespace
 
-__attribute__((noinline)) float checked_distance_on_cpu(const Shape& shape, float sum, const float* a, const float* b) {
+__attribute__((noinline)) float checked_distance_on_cpu(const Shape& shape, float sum, const float* a,
+                                                        const float* b) {
   return checked_distance(shape, sum, a, b);
 }
 

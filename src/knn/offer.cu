@@ -203,7 +203,8 @@ __global__ void __launch_bounds__(offer_warps* warp_size, 16)
   u32* set = warp_memory + (warp_in_block() * ((1 << bits) + queue_size));
   Queue fresh{set + (1 << bits)};
   Key* list = pairing.lists + (query * pairing.width);
-  if (count > static_cast<u32>(settle.shortlists.capacity)) return offer_ranges<Checks>(settle, query, list, fresh);
+  if (count > static_cast<u32>(settle.shortlists.capacity))
+    return offer_ranges<Checks>(settle, query, list, fresh);
 
   if (settle.repeats_lists) start_set(set, bits, pairing, list);
   const u32* rows = settle.shortlists.rows + (query * settle.shortlists.capacity);

@@ -30,7 +30,8 @@ struct Columns {
   SW_HD float in_callers_units(float distance) const { return static_cast<float>(distance * factor) + 0.0F; }
 
   SW_HD void write(i64 row, int column, u32 id, float distance) const {
-    if (fabsf(distance) == INFINITY) atomic_min(&faults->first_overflowed, static_cast<u32>(rows.begin + row));
+    if (fabsf(distance) == INFINITY)
+      atomic_min(&faults->first_overflowed, static_cast<u32>(rows.begin + row));
     indices[(row * count) + column] = static_cast<i32>(id);
     distances[(row * count) + column] = distance;
   }

@@ -15,7 +15,7 @@ struct Output {
 
 struct OutputForm {
   bool include_self;
-  double factor;  ///< that the values were multiplied by
+  double factor;     ///< that the values were multiplied by
   const char* noun;  ///< for a row of the result
 };
 

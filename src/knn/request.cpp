@@ -74,12 +74,8 @@ Request check_request(Communicator& team, const Source& vectors, const KnnOption
   const bool is_exact = options.exact || has_queries || k == 0 || options.recall == 1 ||
                         (rows <= most_rows_searched_exactly && !has_start);
   const bool has_residuals = exceeds_float32(request.vectors) || exceeds_float32(request.queries);
-  request.sizes = {{options.metric, static_cast<int>(length), has_residuals},
-                   rows,
-                   team.max(own_rows),
-                   has_queries ? greater<i64>(1, team.max(own_queries)) : 0,
-                   k,
-                   !is_exact};
+  request.sizes = {{options.metric, static_cast<int>(length), has_residuals}, rows, team.max(own_rows),
+                   has_queries ? greater<i64>(1, team.max(own_queries)) : 0,  k,    !is_exact};
   return request;
 }
 

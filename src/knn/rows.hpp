@@ -102,7 +102,8 @@ SW_HD inline double factor_below(double bound, double magnitude) {
 template <class T>
 SW_HD bool normalize(const T* from, int columns, double length, float* to) {
   double squares = 0;
-  for (int column = 0; column < columns; ++column) squares += static_cast<double>(from[column]) * from[column];
+  for (int column = 0; column < columns; ++column)
+    squares += static_cast<double>(from[column]) * from[column];
   if (squares == 0) return false;
   const double factor = length / sqrt(squares);
   for (int column = 0; column < columns; ++column) to[column] = static_cast<float>(from[column] * factor);

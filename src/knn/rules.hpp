@@ -37,6 +37,14 @@ SW_HD inline int place_in(const Key* list, int width, Key key) {
   return place;
 }
 
+/// Copies `width` keys of a list that has one more, and passes over that of `row`.
+SW_HD inline void copy_without(i64 row, const Key* list, int width, Key* to) {
+  for (int place = 0; place < width; ++place) {
+    if (row_of(*list) == row) ++list;
+    to[place] = *list++;
+  }
+}
+
 /// Keeps the uses of the seed apart.
 enum class Draw : u8 { recall_sample, first_centres, training_rows, random_rows, fill, links };
 

@@ -1,6 +1,9 @@
 #include "knn/sample.hpp"
 
+#include <unordered_map>
+
 #include "device/atomics.hpp"
+#include "device/select.hpp"
 #include "knn/search.hpp"
 #include "team/all_reduce.hpp"
 
@@ -14,12 +17,7 @@ struct DropSelf {
   Key* without;
 
   SW_HD void operator()(i64 row) const {
-    const i64 self = drawn(row);
-    const Key* next = with_self + (row * (k + 1));
-    for (int place = 0; place < k; ++place) {
-      if (row_of(*next) == self) ++next;
-      without[(row * k) + place] = *next++;
-    }
+    copy_without(drawn(row), with_self + (row * (k + 1)), k, without + (row * k));
   }
 };
 
@@ -56,6 +54,34 @@ struct MeasureCentre {
   }
 };
 
+struct HubSet {
+  const u32* rows;
+  i64 count;
+
+  SW_HD bool contains(u32 row) const {
+    const i64 place = first_not_below(rows, {0, count}, row);
+    return place < count && rows[place] == row;
+  }
+};
+
+struct HoldsHub {
+  HubSet hubs;
+  const u32* rows;
+
+  SW_HD bool operator()(i64 place) const { return hubs.contains(rows[place]); }
+};
+
+/// A hub is in a sixteenth of the sample's lists, or more.
+Buffer<u32> find_hubs(const Job& job, const Buffer<Key>& nearest) {
+  std::unordered_map<u32, i64> lists_of_row;
+  std::vector<u32> hubs;
+  for (const Key key : nearest.to_vector()) {
+    if (++lists_of_row[row_of(key)] == sample_rows / 16) hubs.push_back(row_of(key));
+  }
+  std::ranges::sort(hubs);
+  return hubs.empty() ? Buffer<u32>() : Buffer<u32>::copy_of(job.device(), hubs);
+}
+
 // Counts the neighbours by how many cells are nearer to their row than their own cell is.
 struct RankCell {
   const Key* nearest;
@@ -64,6 +90,7 @@ struct RankCell {
   const u32* starts;
   const Key* centre_keys;
   i64 cells;
+  HubSet hubs;
   i32* counts;
 
   SW_HD void operator()(i64 index) const {
@@ -72,6 +99,7 @@ struct RankCell {
     const Key own = keys[cell];
     i64 rank = 0;
     for (i64 other = 0; other < cells; ++other) rank += keys[other] < own ? 1 : 0;
+    if (hubs.contains(row_of(nearest[index]))) rank = 0;
     if (rank < most_probes) atomic_add(counts + rank, 1);
   }
 };
@@ -90,6 +118,12 @@ Sample::Sample(const Job& job, const Vectors& vectors, Window<float> rows)
   const Buffer<Key> all =
       merge_lists(job.device(), all_gather(job.team, mine.data(), mine.size()), job.team.size(), job.k + 1);
   for_each(job.device(), size(), DropSelf{drawn_, all.data(), job.k, nearest_.data()});
+  if (job.shape.is_dot()) hubs_ = find_hubs(job, nearest_);
+}
+
+Buffer<i64> Sample::hubs_among(const Cells& cells, Range places) const {
+  return select_indices(job_.device(), places.size(),
+                        HoldsHub{{hubs_.data(), hubs_.size()}, cells.order.data() + places.begin});
 }
 
 Recall Sample::recall_of(const RowTable<Key>& lists, const Cells* cells) const {
@@ -124,8 +158,14 @@ std::vector<double> Sample::coverage_of(const Cells& cells) const {
              MeasureCentre{job_.shape, rows_.values + (first * job_.shape.pitch()), cells.centres.values,
                            job_.cells(), keys.data()});
     for_each(device, rows * job_.k,
-             RankCell{nearest_.data() + (first * job_.k), job_.k, cells.places.data(), cells.starts.data(),
-                      keys.data(), job_.cells(), counts.data()});
+             RankCell{nearest_.data() + (first * job_.k),
+                      job_.k,
+                      cells.places.data(),
+                      cells.starts.data(),
+                      keys.data(),
+                      job_.cells(),
+                      {hubs_.data(), hubs_.size()},
+                      counts.data()});
   }
   all_reduce(job_.team, counts.data(), counts.size(), Plus{});
   std::vector<double> coverage{0};

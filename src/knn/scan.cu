@@ -52,9 +52,9 @@ __global__ void __launch_bounds__(scan_warps* warp_size, LeastBlocks)
         __syncwarp();
         for (unsigned due = lanes_where(queued >= (is_last ? 1 : measure_from)); due != 0; due &= due - 1) {
           const int owner = first_lane(due);
-          const Key last =
-              measure_and_merge<Checks>(pairing, from_lane(query, owner), list_at(from_lane(entry.list, owner)),
-                                queues[owner], from_lane(queued, owner));
+          const Key last = measure_and_merge<Checks>(pairing, from_lane(query, owner),
+                                                     list_at(from_lane(entry.list, owner)), queues[owner],
+                                                     from_lane(queued, owner));
           if (lane == owner) {
             worst = last;
             queued = 0;
@@ -149,7 +149,8 @@ int spans_held(const Entries& entries) {
 template <bool Checks>
 void launch_scan(Device& device, const Scan& scan) {
   // Long ranges are bound by the tiles, and short ones by waiting for the rows that they measure.
-  const std::array for_long{scan_kernel<8, 0, 3, Checks>, scan_kernel<8, 1, 3, Checks>, scan_kernel<8, 2, 3, Checks>};
+  const std::array for_long{scan_kernel<8, 0, 3, Checks>, scan_kernel<8, 1, 3, Checks>,
+                            scan_kernel<8, 2, 3, Checks>};
   launch(device, scan.has_long_ranges ? for_long[spans_held(scan.entries)] : scan_kernel<4, 0, 5, Checks>,
          scan.entries, scan.entries.count, scan_warps);
 }

@@ -100,14 +100,14 @@ Buffer<Key> merge_lists(Device& device, Buffer<Key> lists, i64 parts, int width)
   return merged;
 }
 
-RowTable<Key> search_exactly(const Job& job, const Vectors& vectors, const Vectors& queries) {
-  RowTable<Key> lists(job.team, queries.table().starts(), job.k, job.plan.resident);
+RowTable<Key> search_exactly(const Job& job, const Vectors& vectors, const Vectors& queries, int width) {
+  RowTable<Key> lists(job.team, queries.table().starts(), width, job.plan.resident);
   const double all_pairs = static_cast<double>(lists.own().size()) * static_cast<double>(job.rows);
   double pairs_done = 0;
-  const i64 most_rows = lesser<i64>(job.batch_rows(Search::bytes_per_query(job.k)), 1 << 22);
+  const i64 most_rows = lesser<i64>(job.batch_rows(Search::bytes_per_query(width)), 1 << 22);
   for (const Range rows : lists.batches(most_rows)) {
     const CodedWindow batch = queries.read(rows);
-    Search search(job, batch, job.k, &vectors == &queries, job.plan.block_rows);
+    Search search(job, batch, width, &vectors == &queries, job.plan.block_rows);
     search.on_progress = [&](i64 pairs) {
       job.device().synchronize();
       job.team.report("exact search", (pairs_done += static_cast<double>(pairs)) / all_pairs);

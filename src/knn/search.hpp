@@ -32,7 +32,7 @@ class Search {
 /// Merges `parts` sets of lists, which share no row, into one.
 Buffer<Key> merge_lists(Device& device, Buffer<Key> lists, i64 parts, int width);
 
-/// Collective. The k nearest vectors of each query; of each vector if they are the same object.
-RowTable<Key> search_exactly(const Job& job, const Vectors& vectors, const Vectors& queries);
+/// Collective. The `width` nearest vectors of each query; of each vector if they are the same object.
+RowTable<Key> search_exactly(const Job& job, const Vectors& vectors, const Vectors& queries, int width);
 
 }  // namespace shardwork::knn

@@ -101,6 +101,17 @@ Window<float> draw_shared_rows(const Job& job, const RowTable<float>& table, Dra
   return {all.data(), {0, count}, std::move(all)};
 }
 
+RowTable<float> take_own_rows(const Job& job, const RowTable<float>& table, const u32* listed, i64 count) {
+  RowTable<float> taken(job.team, job.team.offsets(count), table.width(), job.plan.resident);
+  for (const Range rows : taken.batches(job.plan.block_rows)) {
+    const Window<float> to = taken.blank(rows);
+    for (const Range block : table.batches(job.plan.block_rows))
+      take_rows(job, Listed{listed}, table.read(block), to);
+    taken.write(to);
+  }
+  return taken;
+}
+
 RowTable<float> reorder(const Job& job, const RowTable<float>& table, const u32* order) {
   RowTable<float> ordered(job.team, even_boundaries(job.rows, job.team.size()), table.width(),
                           job.plan.resident);

@@ -40,6 +40,8 @@ RowTable<float> draw_rows(const Job& job, const RowTable<float>& table, Draw pur
                           bool resident);
 /// As draw_rows, but every shard gets them all.
 Window<float> draw_shared_rows(const Job& job, const RowTable<float>& table, Draw purpose, i64 count);
+/// Collective. Row r of the result is row listed[r]. They ascend, and this shard holds `count` of them.
+RowTable<float> take_own_rows(const Job& job, const RowTable<float>& table, const u32* listed, i64 count);
 /// Collective. Row r of the result is row order[r] of `table`. The result is split evenly.
 RowTable<float> reorder(const Job& job, const RowTable<float>& table, const u32* order);
 

@@ -70,15 +70,15 @@ __device__ inline void merge_keys(Key* list, int width, Key key) {
 }
 
 /// Out of line, so that the kernels keep their registers.
-__device__ __noinline__ inline float checked_distance_on_gpu(Shape shape, float sum, const float* a, const float* b) {
+__device__ __noinline__ inline float checked_distance_on_gpu(Shape shape, float sum, const float* a,
+                                                             const float* b) {
   return checked_distance(shape, sum, a, b);
 }
 
-/// `rows` are distinct, and count from the block's first. Returns the list's last key. `Checks` is the shape's
-/// needs_checks, so that the kernels of other jobs do not pay for them.
+/// `rows` are distinct, and count from the block's first. Returns the list's last key. `Checks` is the
+/// shape's needs_checks, so that the kernels of other jobs do not pay for them.
 template <bool Checks>
-__device__ Key measure_and_merge(const Pairing& pairing, i64 query, Key* list, const u32* rows,
-                                        int count) {
+__device__ Key measure_and_merge(const Pairing& pairing, i64 query, Key* list, const u32* rows, int count) {
   const int lane = lane_number();
   const int stride = pairing.shape.stride();
   const int pitch = Checks ? pairing.shape.pitch() : stride;

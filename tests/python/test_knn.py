@@ -94,7 +94,7 @@ def test_a_start_graph_with_junk_is_refined(device):
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f8", ">f4", "i1", "u1", "i8", "?"])
-def test_any_type_and_layout_is_taken_as_float32(device, dtype):
+def test_ordinary_values_of_any_type_and_layout_give_the_graph_of_float32(device, dtype):
     vectors = (np.abs(SMALL) * [1e-6, *[5] * 12]).round(7).astype(dtype)
     expected = sw.knn_graph(vectors.astype(np.float32), 4, device="cpu").digest
     for given_as in vectors, np.asfortranarray(vectors), [vectors[:7].astype("f4"), vectors[7:]]:
@@ -125,7 +125,7 @@ def test_the_least_budget_that_a_refusal_names_is_enough(device, options, shards
         (SMALL, {"start": SMALL}, "must be integers"),
         (SMALL, {"start": np.zeros((5, 2), int)}, "5 rows, for 300 vectors"),
         (SMALL, {"start": "random", "exact": True}, "takes no start"),
-        (SMALL * np.float32(1e25), {"metric": "sqeuclidean"}, "too large for float32"),
+        (SMALL * np.float32(1e25), {"metric": "sqeuclidean"}, "row 0 are too large for float32"),
         (SMALL[0], {}, r"shape \(rows, columns\)"),
         (SMALL[:0], {}, "no vectors"),
         (scipy.sparse.eye_array(30), {}, "dense"),

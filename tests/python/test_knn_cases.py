@@ -52,7 +52,7 @@ def test_all_rows_equal(device, options):
 def test_two_moons_and_a_single_column(device, rows):
     for vectors in make_moons(rows, noise=0.05, random_state=0)[0], uniform((rows, 1)):
         graph = sw.knn_graph(vectors, 16, device=device)
-        assert checked_recall(graph, vectors.astype(np.float32)) >= 0.99
+        assert checked_recall(graph, vectors) >= 0.99
 
 
 @pytest.mark.parametrize(("shift", "factor"), [(100, 1), (0, 1e5), (0, 1e-5), (0, 1e30), (0, 1e-30)])
