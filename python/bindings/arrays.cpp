@@ -1,5 +1,8 @@
 // Arrays in and out, without copies, through DLPack.
 #include "bindings.hpp"
+#include "device/buffer.hpp"
+#include "device/digest.hpp"
+#include "device/gpus.hpp"
 #include "device/pack.hpp"
 
 namespace shardwork::python {
@@ -38,14 +41,58 @@ i64 stride_of(const nb::ndarray<nb::ro>& array, std::size_t axis) {
          static_cast<i64>(array.itemsize());
 }
 
-void add_array(HeldSource& held, const nb::ndarray<nb::ro>& array, const nb::bytes& name, i64 first_row) {
+ArrayView view_from(const nb::ndarray<nb::ro>& array) {
   if (array.ndim() != 1 && array.ndim() != 2) throw InputError("an array must have one or two dimensions");
   const bool is_table = array.ndim() == 2;
-  held.source.add({array.data(), element_type(array), static_cast<i64>(array.shape(0)),
-                   is_table ? static_cast<i64>(array.shape(1)) : 1, stride_of(array, 0),
-                   is_table ? stride_of(array, 1) : 1, location_of(array)},
-                  {name.c_str(), first_row});
+  return {array.data(),
+          element_type(array),
+          static_cast<i64>(array.shape(0)),
+          is_table ? static_cast<i64>(array.shape(1)) : 1,
+          stride_of(array, 0),
+          is_table ? stride_of(array, 1) : 1,
+          location_of(array)};
+}
+
+void add_array(HeldSource& held, const nb::ndarray<nb::ro>& array, const nb::bytes& name, i64 first_row) {
+  held.source.add(view_from(array), {name.c_str(), first_row});
   held.arrays.push_back(array);
+}
+
+std::vector<i64> shape_of(const nb::ndarray<nb::ro>& array) {
+  return {array.shape_ptr(), array.shape_ptr() + array.ndim()};
+}
+
+// NumPy has no bfloat16, so that becomes float32.
+Slice copy_to_host(const nb::ndarray<nb::ro>& array) {
+  const ArrayView view = view_from(array);
+  const nb::gil_scoped_release release;
+  const auto host = Device::open(Location::host());
+  const Dtype dtype = view.dtype == Dtype::bfloat16 ? Dtype::float32 : view.dtype;
+  const Slice bytes = to_slice(Buffer<u8>::result(*host, view.rows * view.columns * size_of(dtype)), 0);
+  if (view.location.is_cuda()) wait_for_producer(*host, view);
+  if (bytes.rows > 0) pack_rows(*host, view, dtype, bytes.data);
+  return {bytes.data, dtype, 0, view.rows, view.columns, Location::host(), bytes.owner};
+}
+
+// The memory that a __cuda_array_interface__ describes. `like` is any array of its type; strides count
+// elements.
+nb::ndarray<> export_gpu_memory(std::uintptr_t address, int gpu, const nb::ndarray<nb::ro>& like,
+                                const std::vector<std::size_t>& shape, const std::vector<i64>& strides,
+                                nb::handle owner) {
+  return {reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr): the protocol gives a number
+          shape.size(),
+          shape.data(),
+          owner,
+          strides.empty() ? nullptr : strides.data(),
+          like.dtype(),
+          nb::device::cuda::value,
+          gpu};
+}
+
+u64 digest_term_of(u64 number, const nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>& array,
+                   i64 first_byte) {
+  return digest_term(*Device::open(Location::host()), number, first_byte, array.data(),
+                     static_cast<i64>(array.nbytes()));
 }
 
 template <class... Framework>
@@ -69,6 +116,10 @@ void bind_arrays(nb::module_& module) {
   nb::class_<HeldSource>(module, "Source").def(nb::init<>()).def("add", add_array);
   nb::class_<Slice>(module, "Slice")
       .def_ro("offset", &Slice::offset)
+      .def_ro("rows", &Slice::rows)
+      .def_ro("columns", &Slice::columns)
+      .def_prop_ro("dtype", [](const Slice& slice) { return name_of(slice.dtype); })
+      .def_prop_ro("address", [](const Slice& slice) { return reinterpret_cast<std::uintptr_t>(slice.data); })
       .def_prop_ro("gpu", [](const Slice& slice) { return slice.location.gpu; })
       .def(
           "on_host", [](const Slice& slice) { return ShardedArray{{slice}}.joined(Location::host()); },
@@ -79,6 +130,15 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("is_on_host",
                    [](const ShardedArray& array) { return !array.slices.at(0).location.is_cuda(); })
       .def("joined", [](const ShardedArray& array, int gpu) { return array.joined({gpu}); }, WithoutGil());
+  module.def("shape_of", shape_of);
+  module.def("copy_to_host", copy_to_host);
+  module.def("export_gpu_memory", export_gpu_memory);
+  module.def("gpu_that_holds", [](std::uintptr_t address) {
+    return gpu_that_holds(reinterpret_cast<void*>(address)).gpu;  // NOLINT(performance-no-int-to-ptr)
+  });
+  module.def("wait_until_idle", [](int gpu) { wait_until_idle(Location::cuda(gpu)); }, WithoutGil());
+  module.def("digest_term", digest_term_of, WithoutGil());
+  module.def("digest_text", [](u64 sum) { return Digest{sum}.text(); });
 }
 
 }  // namespace shardwork::python

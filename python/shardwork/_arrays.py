@@ -1,22 +1,29 @@
-"""Takes arrays from NumPy, PyTorch, CuPy and JAX, and gives results back where the input was."""
+"""Takes arrays from NumPy, PyTorch, CuPy, JAX and others, and gives results back where the input was."""
 
 import importlib
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import _core
 from ._core import InputError
+from ._gpu_protocols import (
+    DLPACK_CUDA,
+    DLPACK_CUDA_MANAGED,
+    LEGACY_DEFAULT_STREAM,
+    DlpackArray,
+    GpuArray,
+    with_dlpack,
+)
+from ._host_arrays import float64_if_exact, numbers_of
 
 Array: TypeAlias = Any
 
-_DLPACK_CUDA = 2
-_DLPACK_CUDA_MANAGED = 13
-_LEGACY_DEFAULT_STREAM = 1
 _LIBRARIES = {"torch": "torch", "cupy": "cupy", "jax": "jax", "jaxlib": "jax"}
 
 
@@ -30,20 +37,6 @@ class Chunk:
 
 
 @dataclass(frozen=True)
-class GpuArray:
-    """A finished result on a GPU, for any library's `from_dlpack`."""
-
-    rows: _core.Slice
-    flat: bool
-
-    def __dlpack__(self, **_: object) -> object:
-        return self.rows.capsule(self.flat)
-
-    def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CUDA, self.rows.gpu
-
-
-@dataclass(frozen=True)
 class Home:
     """Where results go: to NumPy, or to the GPU and the library that the input came from."""
 
@@ -52,12 +45,13 @@ class Home:
 
     @classmethod
     def of(cls, array: Array) -> "Home":
+        array = with_dlpack(array)
         packages = [base.__module__.partition(".")[0] for base in type(array).__mro__]
         # Arrow's arrays have the method, but some raise from it.
         if not hasattr(array, "__dlpack_device__") or {"numpy", "pyarrow"} & set(packages):
             return cls()
         device_type, gpu = array.__dlpack_device__()
-        if device_type not in (_DLPACK_CUDA, _DLPACK_CUDA_MANAGED):
+        if device_type not in (DLPACK_CUDA, DLPACK_CUDA_MANAGED):
             return cls()
         return cls(gpu, next((_LIBRARIES[name] for name in packages if name in _LIBRARIES), None))
 
@@ -105,43 +99,71 @@ def chunks_of(data: Array, ndims: tuple[int, ...] = (2,)) -> list[Chunk]:
     if isinstance(data, str | os.PathLike):
         raise InputError(f"'{data}' is no array: read the file first, with read_points or read_vectors")
     if not isinstance(data, list | tuple):
-        return [Chunk(data)]
-    if data and all(getattr(part, "ndim", 0) in ndims for part in data):
-        return [Chunk(part) for part in data]
-    array = _numbers(data)
-    return [Chunk(array if array.dtype == np.int32 else array.astype(np.float64))]
+        return [Chunk(as_array(data))]
+    if data and all(_is_array(part, ndims) for part in data):
+        return [Chunk(as_array(part)) for part in data]
+    array = numbers_of(data)
+    return [Chunk(array if array.dtype == np.int32 else float64_if_exact(array))]
 
 
-def _numbers(data: Array) -> Array:
-    """Data frames with nullable columns arrive as objects."""
-    try:
-        array = np.asarray(data)
-        array = array.astype(np.float64) if array.dtype == object else array
-    except (TypeError, ValueError) as error:
-        raise InputError(f"the input is not a table of numbers: {error}") from None
-    if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
-        raise InputError(f"an array must hold numbers, not {array.dtype}")
-    return array
+def _is_array(part: Array, ndims: tuple[int, ...]) -> bool:
+    if isinstance(part, list | tuple | None) or np.isscalar(part):
+        return False
+    return getattr(part, "ndim", 0) in ndims or as_array(part).ndim in ndims
+
+
+def as_array(data: Array) -> Array:
+    """Anything that holds numbers, as an array with a shape. One on a GPU stays there."""
+    home = Home.of(data)
+    if home.gpu < 0:
+        return host_numbers(data)
+    return data if home.library else DlpackArray(_exporter_of(data))
+
+
+def _exporter_of(array: Array) -> Array:
+    return array.detach() if hasattr(array, "detach") else with_dlpack(array)
+
+
+def _exported_from_gpu(array: Array, home: Home) -> object:
+    with home.as_current_gpu():
+        # The producer makes this stream wait for its own, and the job waits for this one.
+        return _exporter_of(array).__dlpack__(stream=LEGACY_DEFAULT_STREAM)
+
+
+def _needs_dlpack(array: Array) -> bool:
+    """Whether NumPy cannot read this host array by itself."""
+    if not hasattr(array, "__dlpack__"):
+        return False
+    return not hasattr(array, "__array__") or str(getattr(array, "dtype", "")) == "torch.bfloat16"
+
+
+def _copied_to_host(export: Callable[[], object]) -> Array:
+    shape = _core.shape_of(export())
+    return _core.copy_to_host(export()).numpy(False).reshape(shape)
 
 
 def host_numbers(array: Array) -> Array:
     """Any array of numbers as NumPy's. One on a GPU is copied."""
-    library = Home.of(array).library
+    home = Home.of(array)
     if hasattr(array, "detach"):
         array = array.detach().cpu()
-    elif library == "cupy":
+    elif home.library == "cupy":
         array = array.get()
+    elif home.gpu >= 0 and home.library is None:
+        return _copied_to_host(partial(_exported_from_gpu, array, home))
+    if _needs_dlpack(array):
+        try:
+            return numbers_of(np.from_dlpack(array))
+        except (BufferError, RuntimeError):  # NumPy lacks its type
+            return _copied_to_host(array.__dlpack__)
     if np.ma.is_masked(array):
         raise InputError("the array has masked values: fill them with NaN, or drop their rows")
-    return _numbers(array)
+    return numbers_of(array)
 
 
 def _importable(array: Array) -> object:
     if (home := Home.of(array)).gpu >= 0:
-        with home.as_current_gpu():
-            array = array.detach() if hasattr(array, "detach") else array
-            # The producer makes this stream wait for its own, and the job waits for this one.
-            return array.__dlpack__(stream=_LEGACY_DEFAULT_STREAM)
+        return _exported_from_gpu(array, home)
     array = host_numbers(array)
     return np.require(array, np.uint8 if array.dtype == bool else array.dtype.newbyteorder("="), "A")
 

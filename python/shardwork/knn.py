@@ -1,5 +1,6 @@
 """Vectors to their k-nearest-neighbour graph."""
 
+import warnings
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -13,7 +14,8 @@ from ._arrays import Array, Chunk, Home, chunks_of, read_only, source_of
 from ._core import InputError
 from ._execution import Progress, choice, count_from, make_execution, number, seed_from
 from ._files import check_suffix, saved_figures
-from ._ranks import Comm, ranks_of, together
+from ._knn_checks import check_figures, check_values, digest_of
+from ._ranks import Comm, is_first, ranks_of, together
 from ._results import RUN_FIGURES, ImmutableResult
 from .formats.npz import read_member, write_result
 from .formats.vectors import VectorSet, check_same_order
@@ -47,9 +49,9 @@ def metric_named(name: str) -> _core.Metric:
 class KnnGraph(ImmutableResult[_core.KnnGraph]):
     """Each row's k nearest neighbours, ascending by (distance, id).
 
-    `recall` is measured on `sampled_rows` rows, and is 1 if `method` is "exact". Under MPI the counts
-    describe the whole graph, arrays hold this rank's rows, and `digest`, `to_graph` and `save` are
-    collective.
+    `recall` is measured on `sampled_rows` rows, and is 1 if `method` is "exact", unless distances were too
+    small for float32 to tell apart. Under MPI the counts describe the whole graph, arrays hold this rank's
+    rows, and `digest`, `to_graph` and `save` are collective.
     """
 
     _is_detached = False
@@ -73,7 +75,7 @@ class KnnGraph(ImmutableResult[_core.KnnGraph]):
         self.probes, self.rounds = info.probes, info.rounds
 
     def __repr__(self) -> str:
-        quality = "exact" if self.method == "exact" else f"recall {self.recall:.4f}"
+        quality = "exact" if self.method == "exact" and self.recall == 1 else f"recall {self.recall:.4f}"
         return f"<KnnGraph: {self.row_count:,} rows, k {self.k}, {quality}, on {self.device}>"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -127,6 +129,8 @@ class KnnGraph(ImmutableResult[_core.KnnGraph]):
         """The edges from each row to its neighbours, weighted by distance. Options are `build_graph`'s."""
         if self.answers_queries:
             raise InputError("queries are not vertices: only the vectors' own neighbours make a graph")
+        if self._home.gpu >= 0 and self._home.library is None:  # its arrays cannot be reshaped
+            return self.on_host().to_graph(**options)
         defaults: dict[str, Any] = {"order": "keep", "comm": self._ranks}
         if self._is_detached:
             sources = np.arange(self.row_count, dtype=np.int32).repeat(self.k)
@@ -143,6 +147,12 @@ class KnnGraph(ImmutableResult[_core.KnnGraph]):
         host = self.on_host()
         arrays = {"indices": host.indices, "distances": host.distances}
         figures = {"job": "knn", "version": _FILE_VERSION} | self.figures()
+        if digest_of(host.indices, host.distances, self._ranks) != self.digest:
+            raise InputError(
+                f"{path}: the graph's arrays were changed, so it would not load: use numpy.savez"
+            )
+        with together(self._ranks):
+            check_values(path, host.indices, host.distances, self.vector_count)
         write_result(Path(path), figures | {"answers_queries": self.answers_queries}, arrays, {}, self._ranks)
 
 
@@ -234,16 +244,27 @@ def knn_graph(
         begun = [] if start is None or isinstance(start, str) else _id_chunks(start, "start")
         sources = [source_of(chunks) for chunks in (rows, begun, asked)]
     graph = _core.knn_graph(sources[0], options, sources[1], sources[2])
+    if (underflowed := graph.info.underflowed_rows) and is_first(ranks):
+        warnings.warn(
+            f"the distances of {underflowed:,} rows are too small for float32, so their neighbours are in no"
+            f" true order; the recall, {graph.info.recall:.4g}, counts those that may be the wrong ones",
+            RuntimeWarning,
+            stacklevel=2,
+        )
     return KnnGraph(graph, Home.of((asked or rows)[0].array), ranks, options, queries is not None)
 
 
 def load_knn(path: str | PathLike[str]) -> KnnGraph:
     """Open a .npz file that `KnnGraph.save` wrote. The whole graph comes to the host."""
     figures = saved_figures(Path(path), "knn", _FILE_VERSION)
+    check_figures(path, figures)
     state = {attribute: figures[name] for name, attribute in _FIGURES.items()}
     state |= {name: read_member(Path(path), name) for name in ("indices", "distances")}
     if not state["indices"].shape == state["distances"].shape == (figures["rows"], figures["k"]):
         raise InputError(f"{path}: its indices and distances do not have the shape that it records")
+    check_values(path, state["indices"], state["distances"], figures["vectors"])
+    if digest_of(state["indices"], state["distances"], None) != figures["digest"]:
+        raise InputError(f"{path}: its arrays do not match its digest")
     # The earliest files do not say.
     state["answers_queries"] = figures.get("answers_queries", figures["rows"] != figures["vectors"])
     graph = KnnGraph.__new__(KnnGraph)

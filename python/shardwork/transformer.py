@@ -2,13 +2,25 @@
 
 from typing import Any, Literal, Self
 
+import numpy as np
 import scipy.sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._arrays import Array, Home
+from ._arrays import Array, Home, as_array
 from ._core import InputError
+from ._host_arrays import holds_vectors
 from .knn import knn_graph, metric_named
+
+
+def _is_foreign(vectors: Array) -> bool:
+    """Whether scikit-learn could not read them. Data frames are left to it, for their columns' names."""
+    if Home.of(vectors).gpu >= 0 or (hasattr(vectors, "__dlpack__") and not isinstance(vectors, np.ndarray)):
+        return True
+    if str(getattr(vectors, "dtype", "")) == "bfloat16":
+        return True
+    is_column = hasattr(vectors, "__array__") and getattr(vectors, "shape", ())[1:] in ((), (1,))
+    return is_column and holds_vectors(np.asarray(vectors))
 
 
 class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -36,6 +48,8 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         self.device, self.shards, self.memory = device, shards, memory
 
     def _checked(self, vectors: Array, reset: bool) -> Array:
+        if _is_foreign(vectors):
+            vectors = as_array(vectors)
         return validate_data(self, vectors, reset=reset, skip_check_array=Home.of(vectors).gpu >= 0)
 
     def _matrix(self, **options: Any) -> Any:

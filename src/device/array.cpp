@@ -12,7 +12,7 @@ i64 size_of(Dtype dtype) {
 }
 
 std::string name_of(Dtype dtype) {
-  constexpr std::array names = {"int8",  "uint8",  "int16",   "uint16",  "int32",  "uint32",
+  constexpr std::array names = {"int8",  "uint8",  "int16",   "uint16",  "int32",   "uint32",
                                 "int64", "uint64", "float32", "float64", "float16", "bfloat16"};
   return names.at(static_cast<std::size_t>(dtype));
 }

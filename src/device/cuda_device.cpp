@@ -199,6 +199,15 @@ void connect_gpus(Location reader, Location owner) {
   check_cuda(cudaMemPoolSetAccess(Gpu::at(owner).pool(), &access, 1), "connecting GPUs");
 }
 
+Location gpu_that_holds(const void* data) {
+  if (gpu_count() == 0) throw InputError("an array claims to lie on a GPU, and there is none");
+  cudaPointerAttributes attributes{};
+  check_cuda(cudaPointerGetAttributes(&attributes, data), "finding the GPU of an array");
+  if (attributes.type == cudaMemoryTypeUnregistered)
+    throw InputError("an array claims to lie on a GPU, and CUDA does not know its memory");
+  return Location::cuda(attributes.device);
+}
+
 void wait_for_producer(Device& device, const ArrayView& array) {
   const GpuScope scope(array.location);
   auto* producer = static_cast<cudaStream_t>(array.stream);

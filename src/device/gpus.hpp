@@ -30,6 +30,8 @@ int gpu_count();
 std::vector<GpuInfo> describe_gpus();
 std::shared_ptr<Device> open_gpu(Location location, DeviceShare share);
 
+/// Throws InputError unless the memory lies on a GPU.
+Location gpu_that_holds(const void* data);
 /// Lets copies between two GPUs take the direct link, where there is one.
 void connect_gpus(Location reader, Location owner);
 /// Makes `device` wait for the work that is queued on the stream of a caller's array.

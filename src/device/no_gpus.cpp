@@ -3,13 +3,15 @@
 
 namespace shardwork {
 
+constexpr const char* no_cuda =
+    "this build of Shardwork has no CUDA support: install it again with nvcc on the PATH";
+
 int gpu_count() { return 0; }
 std::vector<GpuInfo> describe_gpus() { return {}; }
 
-std::shared_ptr<Device> open_gpu(Location /*location*/, DeviceShare /*share*/) {
-  throw InputError("this build of Shardwork has no CUDA support: install it again with nvcc on the PATH");
-}
+std::shared_ptr<Device> open_gpu(Location /*location*/, DeviceShare /*share*/) { throw InputError(no_cuda); }
 
+Location gpu_that_holds(const void* /*data*/) { throw InputError(no_cuda); }
 void connect_gpus(Location /*reader*/, Location /*owner*/) {}
 void wait_for_producer(Device& /*device*/, const ArrayView& /*array*/) {}
 void wait_until_idle(Location /*location*/) noexcept {}
