@@ -81,7 +81,7 @@ class CudaInterface:
     def __dlpack__(self, **_: object) -> object:
         if self._interface.get("stream") is not None:
             _core.wait_until_idle(self._gpu)
-        like = np.empty(1, np.uint8 if self._dtype == bool else self._dtype)
+        like = np.empty(1, np.uint8 if self._dtype.kind == "b" else self._dtype)
         strides = [stride // like.itemsize for stride in self._strides]
         shape = list(self._interface["shape"])
         return _core.export_gpu_memory(self._address, self._gpu, like, shape, strides, self._owner)

@@ -23,7 +23,7 @@ def digest_of(indices: NDArray[Any], distances: NDArray[Any], ranks: _core.Ranks
 def check_values(
     path: str | PathLike[str], indices: NDArray[Any], distances: NDArray[Any], vector_count: int
 ) -> None:
-    if (indices.dtype, distances.dtype) != (np.int32, np.float32):
+    if indices.dtype != np.int32 or distances.dtype != np.float32:
         raise InputError(f"{path}: its indices and distances are not int32 and float32")
     for extreme in (indices.min(initial=0), indices.max(initial=0)):
         if not 0 <= extreme < vector_count:

@@ -23,11 +23,6 @@ struct Encoding {
   Shape shape;
   CodedRows rows;
   const double* centre;  ///< a value for each column of the stride
-
-  /// `value` is the row's at this column, or 0 for a zero vector.
-  SW_HD float centred(const float* row, int column, float value) const {
-    return centred_value(shape, value, shape.residual(row, column), centre[column]);
-  }
 };
 
 /// Rows of a block on offer to the lists of some queries. List l belongs to query l % queries.rows.size().

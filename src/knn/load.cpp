@@ -73,28 +73,41 @@ struct ConvertRows {
     const auto [row, first] = OctetPlace(shape, index);
     Octet<float> rounded{};
     Octet<double> residuals{};
-    Real least = INFINITY;
-    Real largest = 0;
-    u64 first_invalid = ~u64{0};
-    for (int column = 7; column >= 0; --column) {
-      if (first + column >= shape.length) continue;
-      const T value = from[(row * shape.length) + first + column];
+    Octet<Real> values{};
+    const int columns = lesser(8, shape.length - first);
+    const T* given = from + (row * shape.length) + first;
+    for (int column = 0; column < 8; ++column) {
+      if (column >= columns) break;
+      values.values[column] =
+          static_cast<Real>(given[column]);  // NOLINT(bugprone-signed-char-misuse): a number
       if constexpr (is_wide) {
-        const SplitValue parts = split(value);
+        const SplitValue parts = split(given[column]);
         rounded.values[column] = parts.rounded;
         residuals.values[column] = parts.residual;
-      } else {
-        rounded.values[column] = static_cast<float>(value);
       }
-      const Real magnitude = std::fabs(static_cast<Real>(value));
-      least = lesser(least, magnitude > 0 ? magnitude : least);
-      largest = greater(largest, magnitude);
-      if (!(magnitude <= largest_valid)) first_invalid = (row * shape.length) + first + column;
     }
+    if constexpr (!is_wide) rounded = values;
     float* stored = to + (row * shape.pitch());
     store_octet(stored + first, rounded);
     if (shape.has_residuals) store_octet(shape.residuals(stored) + first, residuals);
-    return {bits_as<u64>(double{least}), bits_as<u64>(double{largest}), first_invalid};
+    return extremes_of(values, (row * shape.length) + first);
+  }
+  SW_HD Extremes extremes_of(const Octet<Real>& octet, i64 first) const {
+    using Bits = std::conditional_t<is_wide, u64, u32>;
+    Bits below_least = bits_as<Bits>(Real{INFINITY}) - 1;  // 0 wraps around, and so is passed over
+    Bits largest = 0;
+    for (const Real value : octet.values) {
+      const auto magnitude = bits_as<Bits>(std::fabs(value));
+      below_least = lesser<Bits>(below_least, magnitude - 1);
+      largest = greater(largest, magnitude);
+    }
+    Extremes seen{bits_as<u64>(double{bits_as<Real>(below_least + 1)}),
+                  bits_as<u64>(double{bits_as<Real>(largest)}), ~u64{0}};
+    if (largest <= bits_as<Bits>(largest_valid)) return seen;
+    for (int column = 7; column >= 0; --column) {
+      if (!(std::fabs(octet.values[column]) <= largest_valid)) seen.first_invalid = first + column;
+    }
+    return seen;
   }
   SW_HD void store(i64 /*segment*/, Extremes seen) const {
     atomic_min(&extremes->least_bits, seen.least_bits);

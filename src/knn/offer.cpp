@@ -167,8 +167,18 @@ void encode_row(const Encoding& encoding, i64 row, float* centred_values) {
   const Shape shape = encoding.shape;
   const float* values = encoding.rows.values + (row * shape.pitch());
   const float weight = shape.is_zero_vector(values) ? 0 : 1;
-  for (int column = 0; column < shape.stride(); ++column)
-    centred_values[column] = encoding.centred(values, column, weight * values[column]);
+  const auto centre_all = [&](const auto& residual_at) {
+#pragma omp simd
+    for (int column = 0; column < shape.stride(); ++column)
+      centred_values[column] =
+          centred_value(shape, weight * values[column], residual_at(column), encoding.centre[column]);
+  };
+  // Apart, both loops vectorise.
+  if (shape.has_residuals) {
+    centre_all([&](int column) { return shape.residuals(values)[column]; });
+  } else {
+    centre_all([](int /*column*/) { return 0.0; });
+  }
   const auto centred = [&](int column) { return centred_values[column]; };
   u32 largest_bits = 0;
   for (int column = 0; column < shape.stride(); ++column)

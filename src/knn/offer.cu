@@ -21,9 +21,12 @@ __global__ void __launch_bounds__(encode_warps* warp_size) encode_kernel(const E
   const auto centred = [&](int quad) {
     if (4 * quad >= shape.stride()) return float4{0, 0, 0, 0};
     const float4 value = is_zero ? float4{0, 0, 0, 0} : reinterpret_cast<const float4*>(values)[quad];
+    const auto centred_at = [&](int column, float own) {
+      return centred_value(shape, own, shape.residual(values, column), __ldg(encoding.centre + column));
+    };
     const int first = 4 * quad;
-    return float4{encoding.centred(values, first, value.x), encoding.centred(values, first + 1, value.y),
-                  encoding.centred(values, first + 2, value.z), encoding.centred(values, first + 3, value.w)};
+    return float4{centred_at(first, value.x), centred_at(first + 1, value.y), centred_at(first + 2, value.z),
+                  centred_at(first + 3, value.w)};
   };
   const int quads = shape.code_stride() / 4;
   float largest = 0;

@@ -132,6 +132,32 @@ TEST_P(Knn, TheFilterDropsNoPairThatBelongs) {
   }
 }
 
+// Otherwise the rows that float32 cannot sum would have other bits than the rest, at some scales only.
+TEST(KnnDistance, TheUnboundedSumIsFloat32sOwn) {
+  for (const int length : {8, 40, 200}) {
+    const Rows rows = sheet(100, length);
+    for (i64 row = 1; row < rows.count; ++row) {
+      const float* first = rows.values.data();
+      const float* other = first + (row * length);
+      EXPECT_EQ(knn::unbounded_sum<false>(first, other, length), knn::sum_terms<false>(first, other, length));
+      EXPECT_EQ(knn::unbounded_sum<true>(first, other, length), knn::sum_terms<true>(first, other, length));
+    }
+  }
+}
+
+TEST_P(Knn, Bfloat16IsTheUpperHalfOfFloat32) {
+  Rows rows = sheet(200, 10);
+  std::vector<u16> halves;
+  for (float& value : rows.values) {
+    halves.push_back(bits_as<u32>(value) >> 16);
+    value = bits_as<float>(u32{halves.back()} << 16);
+  }
+  ArrayView view = view_of(halves.data(), rows.count, rows.length);
+  view.dtype = Dtype::bfloat16;
+  const KnnOptions options = options_for(5, Metric::euclidean, on_shards(2));
+  EXPECT_EQ(knn_graph(view, options).digest(), knn_graph(rows.source(), options).digest());
+}
+
 TEST_P(Knn, DescentAloneFindsTheNeighbours) {
   const Rows rows = sheet(400, 70);
   KnnOptions options = options_for(20, Metric::euclidean, on_shards(2));

@@ -162,6 +162,17 @@ def test_an_offset_and_the_order_of_the_rows_change_nothing(device, bits, dtype,
     assert_array_equal(graph.distances, np.sort(truth)[:, :4])
 
 
+@given(metric=st.sampled_from(METRICS), dtype=st.sampled_from(["f4", "f8"]), seed=st.integers(0, 999))
+def test_the_filter_drops_no_neighbour_among_rows_of_all_sizes(device, metric, dtype, seed):
+    """A list of all rows is never full, so nothing is filtered out of it."""
+    sizes = np.int64(110 * uniform(4, seed) - 55)[np.int64(4 * uniform((100, 1), seed + 1) ** 3)]
+    vectors = np.ldexp(SMALL[:100] + 10.0 ** (seed % 9) * (seed % 2), sizes - 30 * (seed % 2)).astype(dtype)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # some distances underflow
+        few, every = (sw.knn_graph(vectors, k, metric=metric, device=device) for k in (4, 99))
+    assert_array_equal(few.distances, every.distances[:, :4])
+
+
 def test_products_that_cancel_keep_their_precision(device):
     vectors, queries = scanned(500) + 5e6, np.array([[1.0, -1, 0], [2, -1, -1]])
     graph = sw.knn_graph(vectors, 5, metric="inner_product", queries=queries, device=device)
