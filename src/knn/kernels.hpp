@@ -22,7 +22,7 @@ struct CodedRows {
 struct Encoding {
   Shape shape;
   CodedRows rows;
-  const float* centre;  ///< a value for each column of the stride
+  const double* centre;  ///< a value for each column of the stride
 };
 
 /// Rows of a block on offer to the lists of some queries. List l belongs to query l % queries.rows.size().
