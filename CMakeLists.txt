@@ -40,12 +40,17 @@ set(portable_sources
     src/graph/rows.cpp
     src/graph/spilled_numbering.cpp
     src/graph/translate.cpp
+    src/knn/bulk.cpp
     src/knn/cells.cpp
+    src/knn/chosen_rows.cpp
     src/knn/descent.cpp
+    src/knn/load.cpp
+    src/knn/means.cpp
     src/knn/output.cpp
     src/knn/sample.cpp
     src/knn/search.cpp
     src/knn/shortlist.cpp
+    src/knn/stragglers.cpp
     src/knn/vectors.cpp
     src/team/splitters.cpp
     src/voxels/branches.cpp
@@ -53,6 +58,7 @@ set(portable_sources
     src/voxels/leaves.cpp
     src/voxels/lookup.cpp
     src/voxels/means.cpp
+    src/voxels/modes.cpp
     src/voxels/occupancy.cpp
     src/voxels/passes.cpp
     src/voxels/point_grid.cpp
@@ -83,8 +89,10 @@ set(host_sources
     src/graph/graph.cpp
     src/io/atomic_file.cpp
     src/io/mapped_file.cpp
+    src/io/number_lines.cpp
     src/io/text_layout.cpp
     src/io/text_reader.cpp
+    src/io/word2vec.cpp
     src/knn/dedup.cpp
     src/knn/knn.cpp
     src/knn/method.cpp

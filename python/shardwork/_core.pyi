@@ -17,6 +17,10 @@ class Source:
 
 class Slice:
     offset: int
+    rows: int
+    columns: int
+    dtype: str
+    address: int
     gpu: int
     def on_host(self) -> Slice: ...
     def numpy(self, flat: bool, /) -> NDArray[Any]: ...
@@ -25,6 +29,16 @@ class Slice:
 class ShardedArray:
     is_on_host: bool
     def joined(self, gpu: int, /) -> Slice: ...
+
+def shape_of(array: object, /) -> list[int]: ...
+def copy_to_host(array: object, /) -> Slice: ...
+def export_gpu_memory(
+    address: int, gpu: int, like: NDArray[Any], shape: list[int], strides: list[int], owner: object, /
+) -> object: ...
+def gpu_that_holds(address: int, /) -> int: ...
+def wait_until_idle(gpu: int, /) -> None: ...
+def digest_term(number: int, array: NDArray[Any], first_byte: int, /) -> int: ...
+def digest_text(sum_of_terms: int, /) -> str: ...
 
 class Ranks:
     rank: int
@@ -122,12 +136,45 @@ def read_text_numbers(
     path: str | PathLike[str], layout: TextLayout, columns: Sequence[int], begin: int, end: int, /
 ) -> Slice: ...
 def skip_text_rows(path: str | PathLike[str], layout: TextLayout, rows: int, /) -> int: ...
+
+class LineGrammar:
+    begin: int
+    def __init__(
+        self,
+        begin: int = 0,
+        comment: str = "",
+        tag: str = "",
+        starts_with_word: bool = False,
+        blank_is_row: bool = False,
+    ) -> None: ...
+
+class NumberLines:
+    numbers: Slice
+    lengths: Slice
+
+class Word2vecHeader:
+    def __init__(self, size: int, rows: int, length: int, /) -> None: ...
+
+def read_number_lines(
+    path: str | PathLike[str], grammar: LineGrammar, begin: int, end: int, /
+) -> NumberLines: ...
+def count_number_lines(path: str | PathLike[str], grammar: LineGrammar, end: int, /) -> int: ...
+def line_of_number_row(path: str | PathLike[str], grammar: LineGrammar, begin: int, row: int, /) -> int: ...
+def read_word2vec_rows(
+    path: str | PathLike[str], header: Word2vecHeader, first: int, end: int, /
+) -> Slice: ...
+def unpack_lzf(packed: NDArray[Any], plain: NDArray[Any], /) -> bool: ...
 def write_file(path: str | PathLike[str], sections: Sequence[NDArray[Any]], ranks: Ranks | None) -> None: ...
 
 class GridKind(enum.Enum):
     index = 0
     density = 1
     points = 2
+
+class Reduction(enum.Enum):
+    mean = 0
+    direction = 1
+    mode = 2
 
 class VoxelOptions:
     def __init__(
@@ -166,7 +213,7 @@ class VoxelGrid:
     def stored_counts(self) -> ShardedArray: ...
     def counts(self, points: Source, /) -> ShardedArray: ...
     def index_of(self, points: Source, /) -> ShardedArray: ...
-    def means(self, points: Source, values: Source, /) -> ShardedArray: ...
+    def reduce(self, points: Source, values: Source, rule: Reduction, /) -> ShardedArray: ...
 
 def voxelize(points: Source, options: VoxelOptions, /) -> VoxelGrid: ...
 def load_grid(path: str | PathLike[str], execution: Execution, /) -> VoxelGrid: ...
@@ -257,7 +304,11 @@ class Graph:
     ) -> PageRank: ...
 
 def build_graph(
-    columns: Sequence[Source], vertex_range: tuple[int, int], names: Dictionary | None, options: GraphOptions
+    columns: Sequence[Source],
+    vertex_range: tuple[int, int],
+    allows_nan: bool,
+    names: Dictionary | None,
+    options: GraphOptions,
 ) -> Graph: ...
 def rmat_edges(
     scale: int, edges: int | None, quadrants: Sequence[float], scramble: bool, seed: int, execution: Execution
@@ -294,6 +345,7 @@ class KnnInfo:
     sampled_rows: int
     probes: int
     rounds: int
+    underflowed_rows: int
 
 class KnnGraph:
     info: KnnInfo
