@@ -1,5 +1,5 @@
-// Times Simulation::advance on 8192 x 8192 cells, after the first steps. An argument keeps the rows whose
-// name contains it.
+// Times Simulation::advance on 8192 x 8192 cells, after the first steps, and then a whole storm. An argument
+// keeps the rows whose name contains it.
 #include <cstdio>
 #include <string>
 
@@ -69,6 +69,43 @@ void run(const Workload& workload) {
   std::fflush(stdout);
 }
 
+struct Valley {
+  i64 side;
+  float* bed;
+
+  SW_HD void operator()(i64 index) const {
+    const i64 row = index / side;
+    const double x = static_cast<double>(index % side) / static_cast<double>(side - 1);
+    const double y = static_cast<double>(row) / static_cast<double>(side - 1);
+    bed[index] = static_cast<float>((20 * x) + (sin(40 * y) * cos(31 * x)) + (8 * fabs(y - 0.5)));
+  }
+};
+
+/// An hour of rain, from the terrain on the device to the last step.
+void run_rain(const std::string& name, i64 side, Dtype precision) {
+  const auto device = Device::open(Location::cuda());
+  const Buffer<float> bed(*device, side * side);
+  for_each(*device, bed.size(), Valley{side, bed.data()});
+  device->synchronize();
+  FlowOptions options;
+  options.equation = Equation::shallow_water;
+  options.precision = precision;
+  options.cell_size = {2, 2};
+  options.manning = 0.04;
+  options.rain = {{0}, {0.05 / 3600}};
+  FlowFields fields;
+  fields.bed = view_of(bed.data(), side, side, device->location());
+  std::optional<Simulation> flood;
+  const Timing timing =
+      time_call([&] { return flood.emplace(options, fields).advance({.time = 3600}), 0; }, 3);
+  if (!flood) return;
+  const VolumeLedger ledger = flood->ledger().value_or(VolumeLedger());
+  std::printf("| %s | %.3f | %.3f to %.3f | %ld | %.1f | %.1e | %s |\n", name.c_str(), timing.median_ms / 1e3,
+              timing.least_ms / 1e3, timing.most_ms / 1e3, flood->steps(),
+              static_cast<double>(side * side * flood->steps()) / timing.median_ms / 1e6,
+              std::abs(ledger.error) / ledger.entered, flood->digest().text().c_str());
+}
+
 void run_all(const std::string& filter) {
   constexpr Dtype single = Dtype::float32;
   const std::vector<Workload> workloads = {
@@ -89,6 +126,13 @@ void run_all(const std::string& filter) {
   std::puts("|---|---|---|---|---|---|---|---|");
   for (const Workload& workload : workloads) {
     if (workload.name.find(filter) != std::string::npos) run(workload);
+  }
+  std::puts("\n| storm | s | range | steps | G updates a second | error of the volume | digest |");
+  std::puts("|---|---|---|---|---|---|---|");
+  for (const auto& [name, side, precision] : {std::tuple{"rain, 2048 x 2048, float32", 2048, single},
+                                              {"rain, 2048 x 2048, float64", 2048, Dtype::float64},
+                                              {"rain, 256 x 256, float32", 256, single}}) {
+    if (std::string(name).find(filter) != std::string::npos) run_rain(name, side, precision);
   }
 }
 

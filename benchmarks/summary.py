@@ -18,7 +18,7 @@ class Tables:
         header, *rows = (
             [cell.strip() for cell in line.split("|")[1:]] for line in self._blocks[job].splitlines()
         )
-        return next(float(cells[header.index(column)]) for cells in rows if cells[0] == row)
+        return next(float(cells[header.index(column)]) for cells in rows if cells[:1] == [row])
 
     def ms(self, job: str, row: str) -> float:
         return self.figure(job, row, "ms a step" if job == "flow" else "ms")

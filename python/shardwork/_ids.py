@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Array, Chunk, Home
+from ._arrays import Array, Chunk, Home, as_array
 from ._core import InputError, Strings
 from ._ranks import gather
 
@@ -51,7 +51,11 @@ def _from_objects(ids: Any, name: str) -> Array | Strings:
 
 def id_column(ids: Array, name: str, first_row: int = 0) -> Array | Strings:
     """From an array, a list, or a column of pandas, Polars or Arrow."""
-    if isinstance(ids, Strings) or Home.of(ids).gpu >= 0:
+    if isinstance(ids, Strings):
+        return ids
+    if Home.of(ids).gpu >= 0 or (hasattr(ids, "__dlpack__") and not hasattr(ids, "__array__")):
+        ids = as_array(ids)
+    if Home.of(ids).gpu >= 0:
         return ids
     if type(ids).__module__.startswith("pyarrow"):
         ids = _from_arrow(ids, name, first_row)

@@ -148,7 +148,7 @@ Buffer<i64> shape(Buffer<u64>& words, Shaping shaping) {
 Dtype id_type(Communicator& team, const Source& ids, const char* name) {
   const SourceFormat format = agree_on_format(team, ids);
   check_one_column(format, name);
-  for (const Dtype dtype : {Dtype::uint64, Dtype::float16, Dtype::float32, Dtype::float64}) {
+  for (const Dtype dtype : {Dtype::uint64, Dtype::float16, Dtype::bfloat16, Dtype::float32, Dtype::float64}) {
     if (format.holds(dtype))
       throw InputError(message(name, " must be int32 or int64 ids, not ", name_of(dtype)));
   }

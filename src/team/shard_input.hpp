@@ -3,6 +3,8 @@
 #pragma once
 
 #include <optional>
+#include <algorithm>
+#include <array>
 #include <string>
 #include <vector>
 
@@ -18,10 +20,12 @@ struct SourceFormat {
   i64 columns = 0;
 
   bool holds_only(Dtype dtype) const { return dtypes == 1U << static_cast<int>(dtype); }
-  /// Whether there are only float16 and float32.
+  /// Whether there are only float16, bfloat16 and float32.
   bool is_narrow_float() const {
     return dtypes != 0 &&
-           count_bits(dtypes) == (holds(Dtype::float16) ? 1 : 0) + (holds(Dtype::float32) ? 1 : 0);
+           count_bits(dtypes) ==
+               std::ranges::count(
+                   std::array{holds(Dtype::float16), holds(Dtype::bfloat16), holds(Dtype::float32)}, true);
   }
   /// The one type that all chunks have, or else `otherwise`.
   Dtype common_or(Dtype otherwise) const {

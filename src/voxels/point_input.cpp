@@ -17,7 +17,8 @@ Dtype point_type(Communicator& team, const Source& source) {
   for (u32 rest = format.dtypes; rest != 0; rest &= rest - 1) {
     const auto dtype = static_cast<Dtype>(lowest_bit(rest));
     if (dtype == Dtype::int32) throw InputError("int32 voxel coordinates cannot be mixed with other points");
-    if (dtype != Dtype::float16 && dtype != Dtype::float32 && dtype != Dtype::float64) {
+    if (dtype != Dtype::float16 && dtype != Dtype::bfloat16 && dtype != Dtype::float32 &&
+        dtype != Dtype::float64) {
       throw InputError("points must be float32 or float64 positions, or int32 voxel coordinates, not " +
                        name_of(dtype));
     }

@@ -155,7 +155,9 @@ TEST_P(Flow, GaugesReadBetweenStepsAndChangeNone) {
     EXPECT_EQ(gauges.readings[6].time, 0.07);
 
     Simulation plain = run(setup, one_cpu(), 0);
-    const auto energy_there = [&] { return ShardedArray{{plain.gather(3, {9, 10, 6, 7})}}.to_vector<float>().at(0); };
+    const auto energy_there = [&] {
+      return ShardedArray{{plain.gather(3, {9, 10, 6, 7})}}.to_vector<float>().at(0);
+    };
     std::pair<double, double> before;
     for (const GaugeReading& reading : gauges.readings) {
       while (plain.time() < reading.time) {

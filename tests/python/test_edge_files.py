@@ -188,7 +188,6 @@ def test_matrix_market_spellings_and_unused_vertices(tmp_path):
             tmp_path,
             "%%matrixMARKET Matrix COORDINATE Integer General\r\n% note\n\n5 4 1\n\n 2 3 7\n\n",
             "a.MTX",
-            bipartite=False,
         )
     )
     assert (graph.labels.tolist(), graph.neighbors.tolist(), graph.weights.tolist()) == (

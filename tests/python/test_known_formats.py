@@ -251,14 +251,16 @@ def test_the_two_sides_of_a_matrix(tmp_path):
     oblong, square = (
         written(tmp_path, f"{rows}.mtx", BANNER + b"%d 3 2\n1 1\n2 3\n" % rows) for rows in (2, 3)
     )
-    assert arcs_of(sw.read_edges(oblong)) == (5, [(1, 3), (2, 5)])
-    assert arcs_of(sw.read_edges(oblong, bipartite=False)) == (3, [(1, 1), (2, 3)])
+    assert arcs_of(sw.read_edges(oblong, bipartite=True)) == (5, [(1, 3), (2, 5)])
+    assert arcs_of(sw.read_edges(oblong)) == (3, [(1, 1), (2, 3)])
     assert arcs_of(sw.read_edges(square, bipartite=True)) == (6, [(1, 4), (2, 6)])
-    assert summary("graph", oblong)["bipartite"] == "the rows are the vertices 1 to 2, and the columns 3 to 5"
-    with pytest.raises(
-        sw.InputError, match=r"2\.mtx is bipartite, and .*3\.mtx numbers its targets otherwise"
-    ):
-        sw.read_edges([oblong, square])
+    assert summary("graph", oblong)["matrix"].startswith("2 x 3 is not square")
+    assert (
+        summary("graph", oblong, "--bipartite")["bipartite"]
+        == "the rows are the vertices 1 to 2, and the columns 3 to 5"
+    )
+    with pytest.raises(sw.InputError, match=r"3\.mtx and .*2\.mtx are bipartite, with different counts"):
+        sw.read_edges([oblong, square], bipartite=True)
 
 
 def test_one_of_several_matrices_must_be_named(tmp_path):

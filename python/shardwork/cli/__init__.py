@@ -1,6 +1,7 @@
 """The `shardwork` command."""
 
 import sys
+import warnings
 from typing import Annotated
 
 import typer
@@ -51,6 +52,7 @@ def main() -> None:
     ranks = None
     try:
         ranks = launched_ranks()
+        warnings.showwarning = lambda message, *_, **__: remark(str(message), ranks)
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name="shardwork", standalone_mode=False, obj=ranks))
     except (InputError, FileError, BudgetError) as error:
         cause, status = str(error), _USERS_MISTAKE

@@ -84,12 +84,8 @@ def graph(
     ] = None,
     file_format: Annotated[str | None, format_option(EDGE_FORMATS)] = None,
     bipartite: Annotated[
-        bool | None,
-        typer.Option(
-            "--bipartite/--no-bipartite",
-            help="A matrix's rows and columns are different vertices; by default, unless it is square.",
-        ),
-    ] = None,
+        bool, typer.Option("--bipartite", help="A matrix's rows and columns are different vertices.")
+    ] = False,
     columns: Annotated[
         str | None, typer.Option(help="source,target or source,target,weight: names, or numbers from 1.")
     ] = None,

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
-from .._arrays import Array, Chunk, Home, source_of
+from .._arrays import Array, Chunk, Home, as_array, source_of
 from .._core import InputError
 from .._execution import Progress, count_from, make_execution, number, seed_from
 from .._ranks import Comm, ranks_of, together
@@ -27,11 +27,11 @@ _ANY_STEPS = 2**63 - 1
 
 
 def _as_array(values: Array, name: str, dimensions: int) -> Array:
-    array = values if hasattr(values, "__dlpack__") else np.asanyarray(values)
+    array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else as_array(values)
     if array.ndim != dimensions:
         expected = "(variables, ny, nx)" if dimensions == 3 else "(ny, nx)"
         raise InputError(f"{name} must have the shape {expected}, not {tuple(array.shape)}")
-    return np.ma.filled(array.astype(float), np.nan) if np.ma.isMaskedArray(array) else array
+    return array
 
 
 def is_checkpoint(path: Path) -> bool:

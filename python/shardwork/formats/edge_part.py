@@ -17,7 +17,7 @@ class EdgeChoices:
     header: bool | None = None
     decimal_comma: bool = False
     separator: str | None = None
-    bipartite: bool | None = None
+    bipartite: bool = False
 
 
 @dataclass(frozen=True)

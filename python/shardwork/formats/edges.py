@@ -111,8 +111,8 @@ def _check_files(files: Sequence[Path], parts: Sequence[EdgePart], ranks: Ranks 
         raise InputError(f"{weighted[True]} has weights and {weighted[False]} has none: say --no-weights")
     if len(shifted) > 1:
         raise InputError(
-            f"{shifted[max(shifted)]} is bipartite, and {shifted[min(shifted)]} numbers its targets "
-            "otherwise: say --no-bipartite if row 1 and column 1 are one vertex"
+            f"{shifted[max(shifted)]} and {shifted[min(shifted)]} are bipartite, with different counts "
+            "of rows"
         )
     return True in weighted
 
@@ -127,14 +127,14 @@ def read_edges(
     header: bool | None = None,
     separator: str | None = None,
     decimal_comma: bool = False,
-    bipartite: bool | None = None,
+    bipartite: bool = False,
     comm: Comm = None,
 ) -> EdgeTable:
     """Read edge files end to end; with `comm`, each rank its own part. `format` overrules what they seem.
 
     `columns` picks the source, the target and optionally the weight, by name or by number from 1. `vertices`
     are files with an id in each row. `header` settles whether text has one, where that cannot be told.
-    A matrix's rows and columns are different vertices if it is not square, or as `bipartite` says.
+    With `bipartite`, a matrix's rows and columns are different vertices.
     """
     ranks = ranks_of(comm)
     columns = columns.split(",") if isinstance(columns, str) else columns

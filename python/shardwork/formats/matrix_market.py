@@ -102,5 +102,8 @@ def read_matrix_market(path: Path, share: Share, choices: EdgeChoices) -> EdgePa
     if header.mirror_sign:
         part = mirrored(part, header.mirror_sign)
     rows, columns = header.shape
-    is_bipartite = rows != columns if choices.bipartite is None else choices.bipartite
-    return _with_columns_apart(part, names, rows, columns) if is_bipartite else part
+    if choices.bipartite:
+        return _with_columns_apart(part, names, rows, columns)
+    # A graph whose last vertices have no edges out, or none in, is often saved so too.
+    doubt = f"{rows} x {columns} is not square; row 1 and column 1 are one vertex, unless you say --bipartite"
+    return part if rows == columns else replace(part, provenance=Provenance(names, notes={"matrix": doubt}))

@@ -33,6 +33,13 @@ def _rows_of_lists(path: Path, name: str, column: Any, first_row: int) -> Column
     return np.asarray(pc.list_flatten(column).to_numpy()).reshape(len(lengths), int(lengths.max(initial=0)))
 
 
+def _column_of_numbers(column: Any) -> Column:
+    """In its own type, which keeps its precision; as float64 if integers have nulls."""
+    import pyarrow as pa
+
+    return np.asarray((column.cast(pa.float32()) if pa.types.is_boolean(column.type) else column).to_numpy())
+
+
 def read_parquet_vectors(path: Path, share: Share, choices: VectorChoices) -> VectorPart:
     """From a column of lists, or else from the columns of numbers.
 
@@ -66,7 +73,7 @@ def read_parquet_vectors(path: Path, share: Share, choices: VectorChoices) -> Ve
             if lists[column]:
                 parts.append(_rows_of_lists(path, name, table[name], share.of(file.metadata.num_rows)[0]))
             else:
-                parts.append(table[name].cast(pa.float32(), safe=False).to_numpy()[:, None])
+                parts.append(_column_of_numbers(table[name])[:, None])
     return table_part(
         parts[0] if len(parts) == 1 else np.hstack(parts),
         [schema.names[column] for column in chosen],

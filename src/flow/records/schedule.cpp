@@ -31,7 +31,8 @@ Decimal decimal_of(double value) {
 
 double nearest_double(Decimal decimal) {
   std::string digits;
-  for (; decimal.digits > 0; decimal.digits /= 10) digits.push_back(static_cast<char>('0' + (decimal.digits % 10)));
+  for (; decimal.digits > 0; decimal.digits /= 10)
+    digits.push_back(static_cast<char>('0' + (decimal.digits % 10)));
   const std::string text = message(std::string(digits.rbegin(), digits.rend()), 'e', decimal.exponent);
   double value = INFINITY;
   std::from_chars(text.data(), text.data() + text.size(), value);

@@ -20,10 +20,12 @@ struct TerrainSlopes {
 };
 
 /// Gentle limiters brake a river that slants across the grid, and steep ones feed waves. So what is only
-/// carried, the depth and the velocity across the axis, takes the steepest. The velocity along it takes one that
-/// balances the two, but the gentlest beside a bank, where any other makes energy. The surface takes `theta`.
+/// carried, the depth and the velocity across the axis, takes the steepest. The velocity along it takes one
+/// that balances the two, but the gentlest beside a bank, where any other makes energy. The surface takes
+/// `theta`.
 template <class R>
-SW_INLINE TerrainSlopes<R> terrain_slopes(R h, const Column<R>& behind, const Column<R>& ahead, R half_theta) {
+SW_INLINE TerrainSlopes<R> terrain_slopes(R h, const Column<R>& behind, const Column<R>& ahead,
+                                          R half_theta) {
   const R steepest = 1;
   const R balanced = static_cast<typename R::Scalar>(0.8);
   const R gentlest = 0.5F;
