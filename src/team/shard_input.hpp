@@ -2,9 +2,9 @@
 // buffer.
 #pragma once
 
-#include <optional>
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 

@@ -31,6 +31,7 @@ def read(tmp_path):
         "time [h]  rain [mm/h]\n0  1.5\n0.5  4 \n1  0\n",
         "minutes elapsed,rain (mm/min)\n0,0.025\n30,0.06666666666666667\n60,0\n",
         ",time_s,rain\n0,0,1.5\n1,1800,4\n2,3600,0\n",
+        "time(min)   rain rate(mm/h)\n0\t1.5\n30\t4\n60\t0\n",
         "rain,time (min)\n1.5,0\n4,30\n0,60\n",
         "time (min),rain,note\n0,1.5,\n30,4,\n60,0,dry\n",
         "elapsed time (min) rain rate (mm/h)\n0 1.5\n30 4\n60 0\n",

@@ -15,6 +15,7 @@ from .. import _core
 from .._arrays import Array, Chunk, Home, as_array, source_of
 from .._core import InputError
 from .._execution import Progress, count_from, make_execution, number, seed_from
+from .._gpu_protocols import DlpackArray
 from .._ranks import Comm, ranks_of, together
 from .._results import RUN_FIGURES, Result
 from ..formats.shares import reading
@@ -28,6 +29,8 @@ _ANY_STEPS = 2**63 - 1
 
 def _as_array(values: Array, name: str, dimensions: int) -> Array:
     array = np.ma.filled(values.astype(float), np.nan) if np.ma.isMaskedArray(values) else as_array(values)
+    if isinstance(array, DlpackArray):
+        raise InputError(f"{name} lies on a GPU, and must then be an array of PyTorch, CuPy or JAX")
     if array.ndim != dimensions:
         expected = "(variables, ny, nx)" if dimensions == 3 else "(ny, nx)"
         raise InputError(f"{name} must have the shape {expected}, not {tuple(array.shape)}")

@@ -38,8 +38,12 @@ def _names_among_blanks(words: list[str], width: int) -> list[str]:
 def _header_names(layout: _core.TextLayout, width: int) -> list[str]:
     """Rows may leave their last fields empty. A row of units joins the names above it."""
     lines = [decoded(line) for line in layout.headers]
-    if layout.separator == " ":
-        lines = [_names_among_blanks(line, width) for line in lines]
+    lines = [
+        _names_among_blanks(line, width)
+        if layout.separator == " " or (len(line) == 1 and _NAMES_TIME.match(line[0]))
+        else line
+        for line in lines
+    ]
     fitting = [
         line for line in lines if len(line) == width or (len(line) > width and layout.separator != " ")
     ]

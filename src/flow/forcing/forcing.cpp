@@ -32,10 +32,12 @@ Land land_in(Communicator& team, const Subdomain& subdomain, Box cells) {
 }
 
 double crossing_rate_of(const Subdomain& subdomain, const double* state) {
-  return with_equation<Lanes<double>>(
-      subdomain.settings.model, subdomain.physics<double>(), [&]<class Eq>(const Eq& equation) {
-        return equation.crossing_rate(Eq::State::of([&](int variable) { return state[variable]; }))[0];
-      });
+  return with_equation<Lanes<double>>(subdomain.settings.model, subdomain.physics<double>(),
+                                      [&]<class Eq>(const Eq& equation) {
+                                        typename Eq::State cell{};
+                                        std::copy_n(state, Eq::variables, cell.values);
+                                        return equation.crossing_rate(cell)[0];
+                                      });
 }
 
 Series upload(Device& device, const TimeSeries& series, Forcing& forcing) {
