@@ -95,37 +95,55 @@ SW_HD void drop_residuals(Shape shape, float* centre) {
   note_doubt(shape, centre);
 }
 
-struct MoveCentre {
+struct CellSums {
   Shape shape;
   CellGrids grids;
   const i64* sums;
+
+  SW_HD const i64* of(i64 cell) const { return sums + (cell * (shape.length + 1)); }
+  SW_HD i64 rows(i64 cell) const { return of(cell)[shape.length]; }
+  // Under cosine a cell with its own grid is so small that its mean stays on the sphere.
+  SW_HD bool moves_by_offset(i64 cell) const { return grids.of(cell).is_own && !shape.is_dot(); }
+  SW_HD bool is_direction(i64 cell) const {
+    return !moves_by_offset(cell) && (shape.metric == Metric::cosine || shape.is_dot());
+  }
+};
+
+struct MoveColumn {
+  CellSums cells;
+  float* centres;
+
+  SW_HD void operator()(i64 index) const {
+    const Shape shape = cells.shape;
+    const i64 cell = index / shape.length;
+    if (cells.rows(cell) == 0 || cells.is_direction(cell)) return;
+    const auto column = static_cast<int>(index - (cell * shape.length));
+    float* centre = centres + (cell * shape.pitch());
+    const double mean = static_cast<double>(cells.of(cell)[column]) / static_cast<double>(cells.rows(cell)) /
+                        cells.grids.of(cell).factor;
+    const bool is_offset = cells.moves_by_offset(cell);
+    const SplitValue moved =
+        is_offset ? SplitValue(centre[column], shape.residual(centre, column) + mean) : SplitValue(mean, 0);
+    centre[column] = moved.rounded;
+    if (shape.has_residuals) shape.residuals(centre)[column] = is_offset ? moved.residual : 0;
+  }
+};
+
+// What needs a whole centre at once.
+struct FinishCentre {
+  CellSums cells;
   float* centres;
 
   SW_HD void operator()(i64 cell) const {
-    const i64* sum = sums + (cell * (shape.length + 1));
-    const auto rows = static_cast<double>(sum[shape.length]);
-    if (rows == 0) return;
+    const Shape shape = cells.shape;
+    if (cells.rows(cell) == 0) return;
     float* centre = centres + (cell * shape.pitch());
-    const CellGrid grid = grids.of(cell);
-    const auto mean = [=](int column) { return static_cast<double>(sum[column]) / rows / grid.factor; };
-
-    // Under cosine a cell with its own grid is so small that its mean stays on the sphere.
-    if (grid.is_own && !shape.is_dot()) {
-      for (int column = 0; column < shape.length; ++column) {
-        const SplitValue moved(centre[column], shape.residual(centre, column) + mean(column));
-        centre[column] = moved.rounded;
-        if (shape.has_residuals) shape.residuals(centre)[column] = moved.residual;
-      }
-      if (shape.has_residuals) note_doubt(shape, centre);
-      return;
+    if (cells.is_direction(cell)) {
+      normalize(cells.of(cell), shape.length, centre_length(shape), centre);
+      drop_residuals(shape, centre);
+    } else if (shape.has_residuals) {
+      note_doubt(shape, centre);
     }
-    if (shape.metric == Metric::cosine || shape.is_dot()) {
-      normalize(sum, shape.length, centre_length(shape), centre);
-    } else {
-      for (int column = 0; column < shape.length; ++column)
-        centre[column] = SplitValue(mean(column), 0).rounded;
-    }
-    drop_residuals(shape, centre);
   }
 };
 
@@ -173,7 +191,9 @@ void move_centres(const Job& job, const RowTable<float>& rows, const Key* neares
     for_each(device, count * (shape.length + 1), AddToCell{members, grids, sums.data()});
   });
   all_reduce(job.team, sums.data(), sums.size(), Plus{});
-  for_each(device, centres.rows.size(), MoveCentre{shape, grids, sums.data(), centres.data});
+  const CellSums cells{shape, grids, sums.data()};
+  for_each(device, centres.rows.size() * shape.length, MoveColumn{cells, centres.data});
+  for_each(device, centres.rows.size(), FinishCentre{cells, centres.data});
 }
 
 }  // namespace shardwork::knn

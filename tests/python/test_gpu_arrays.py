@@ -389,5 +389,10 @@ def test_tensors_that_are_empty_tracked_or_of_an_odd_type(library):
     points = library.put(inputs_of("voxels", 30_000)[0])
     assert sw.voxelize(points[:0]).coords.shape == (0, 3)
     assert sw.voxelize(points.clone().requires_grad_(), 2).digest == on_the_cpu("voxels", 30_000)[0]
+    narrow = points.bfloat16()
+    assert sw.knn_graph(narrow).digest == sw.knn_graph(narrow.float()).digest
+    assert sw.voxelize(narrow, 2).digest == sw.voxelize(narrow.float(), 2).digest
+    with pytest.raises(sw.InputError, match="not bfloat16"):
+        sw.build_graph(narrow[:, 0], narrow[:, 1])
     with pytest.raises(sw.InputError, match="float16, float32 or float64"):
-        sw.knn_graph(points.bfloat16())
+        sw.knn_graph(points.cfloat())
