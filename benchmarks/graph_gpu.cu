@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <string>
 
-#include "device/algorithms.hpp"
+#include "device/algorithms/algorithms.hpp"
 #include "device/launch.hpp"
 #include "shardwork/graph.hpp"
 #include "timing.hpp"

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <string>
 
-#include "device/atomics.hpp"
+#include "device/algorithms/atomics.hpp"
 #include "inputs.cuh"
 #include "shardwork/knn.hpp"
 #include "timing.hpp"

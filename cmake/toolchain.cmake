@@ -1,9 +1,8 @@
-# Finds OpenMP, CUDA and MPI, and sets the flags that the same-bytes promise rests on.
+# Finds CUDA and MPI, and sets the flags that the same-bytes promise rests on.
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 
 set(with_cuda ${SHARDWORK_CUDA})
@@ -48,36 +47,11 @@ endif()
 message(STATUS "Shardwork: CUDA ${with_cuda}, NCCL ${with_nccl}, MPI ${with_mpi}")
 
 # No contraction on either compiler. Traps are off so that comparisons vectorise; no value changes by it.
-# Grid buffers are written and read as several types.
-set(host_flags -ffp-contract=off -fno-trapping-math -fno-math-errno -fno-strict-aliasing -Wall -Wextra)
+# Grid buffers are written and read as several types. OpenMP's simd hints need no library.
+set(host_flags -ffp-contract=off -fno-trapping-math -fno-math-errno -fno-strict-aliasing -fopenmp-simd -Wall -Wextra)
 list(JOIN host_flags "," forwarded_flags)
 add_library(shardwork_flags INTERFACE)
 target_compile_options(shardwork_flags INTERFACE
     "$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>"
-    "$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=${forwarded_flags},-fopenmp>")
-target_link_libraries(shardwork_flags INTERFACE OpenMP::OpenMP_CXX Threads::Threads)
-
-function(shardwork_portable)
-  if(with_cuda)
-    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CUDA)
-  endif()
-endfunction()
-
-# nvcc spends seconds on each file's headers, so it gets the sources of a job as one file. Their private
-# names must therefore differ.
-function(shardwork_add_portable target)
-  if(NOT with_cuda)
-    target_sources(${target} PRIVATE ${ARGN})
-    return()
-  endif()
-  foreach(source IN LISTS ARGN)
-    string(REGEX MATCH "^src/[a-z]+" folder ${source})
-    list(APPEND folders ${folder})
-    string(APPEND includes_of_${folder} "#include \"${PROJECT_SOURCE_DIR}/${source}\"\n")
-  endforeach()
-  list(REMOVE_DUPLICATES folders)
-  foreach(folder IN LISTS folders)
-    file(CONFIGURE OUTPUT ${folder}/portable.cu CONTENT "${includes_of_${folder}}" @ONLY)
-    target_sources(${target} PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${folder}/portable.cu)
-  endforeach()
-endfunction()
+    "$<$<COMPILE_LANGUAGE:CUDA>:-fmad=false;-Xcompiler=${forwarded_flags}>")
+target_link_libraries(shardwork_flags INTERFACE Threads::Threads)

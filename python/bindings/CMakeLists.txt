@@ -1,8 +1,8 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_DOMAIN shardwork module.cpp arrays.cpp execution.cpp files.cpp
-                    flow.cpp graph.cpp knn.cpp strings.cpp voxels.cpp)
+nanobind_add_module(_core NB_DOMAIN shardwork)
+shardwork_add_sources(_core . EXCEPT mpi_module)
 target_link_libraries(_core PRIVATE shardwork_core)
 # Keeps our CUDA runtime apart from the one that PyTorch or CuPy has loaded.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)

@@ -1,9 +1,9 @@
 // Arrays in and out, without copies, through DLPack.
 #include "bindings.hpp"
+#include "device/algorithms/digest.hpp"
+#include "device/algorithms/pack.hpp"
 #include "device/buffer.hpp"
-#include "device/digest.hpp"
-#include "device/gpus.hpp"
-#include "device/pack.hpp"
+#include "device/cuda/gpus.hpp"
 
 namespace shardwork::python {
 namespace {

@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "bindings.hpp"
-#include "team/failure.hpp"
+#include "team/transport/failure.hpp"
 
 namespace shardwork::python {
 namespace {

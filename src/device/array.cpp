@@ -2,8 +2,8 @@
 
 #include <array>
 
+#include "device/algorithms/pack.hpp"
 #include "device/buffer.hpp"
-#include "device/pack.hpp"
 
 namespace shardwork {
 

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "device/cuda/gpus.hpp"
 #include "device/device.hpp"
-#include "device/gpus.hpp"
 
 namespace shardwork {
 

@@ -1,15 +1,15 @@
 // The budget that every device keeps, and the CPU device.
 #include "device/device.hpp"
+#include "device/cpu/host_limits.hpp"
 
-#include <omp.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
-#include "device/block_cache.hpp"
-#include "device/cpu_threads.hpp"
-#include "device/gpus.hpp"
+#include "device/cpu/block_cache.hpp"
+#include "device/cpu/threads.hpp"
+#include "device/cuda/gpus.hpp"
 #include "device/message.hpp"
 
 namespace shardwork {
@@ -68,7 +68,7 @@ class CpuDevice final : public Device {
 }  // namespace
 
 std::shared_ptr<Device> Device::open(Location location, DeviceShare share) {
-  if (share.threads == 0) share.threads = omp_get_max_threads();
+  if (share.threads == 0) share.threads = usable_threads();
   if (location.is_cuda()) return open_gpu(location, share);
   return std::make_shared<CpuDevice>(share);
 }

@@ -40,6 +40,8 @@ class Device : public std::enable_shared_from_this<Device> {
 
   /// What buffers may hold in all. The default asks the driver, so keep it off hot paths.
   i64 budget() const;
+  /// Whether the budget is at least this. It asks the driver only where the answer is in doubt.
+  bool budget_allows(i64 bytes) const { return bytes <= budget(); }
   bool has_explicit_budget() const { return share_.budget > 0; }
   i64 peak_bytes() const { return peak_; }
   /// Throws BudgetError if a result of this size could not be held.

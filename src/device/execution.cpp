@@ -1,11 +1,10 @@
 #include "shardwork/execution.hpp"
 
-#include <omp.h>
-
 #include <iomanip>
 
-#include "device/cpu_threads.hpp"
-#include "device/gpus.hpp"
+#include "device/cpu/host_limits.hpp"
+#include "device/cpu/threads.hpp"
+#include "device/cuda/gpus.hpp"
 #include "device/message.hpp"
 
 namespace shardwork {
@@ -15,7 +14,7 @@ std::string Digest::text() const {
 }
 
 BuildInfo build_info() {
-  return {SHARDWORK_VERSION, built_with_cuda, has_avx2(), omp_get_max_threads(), describe_gpus()};
+  return {SHARDWORK_VERSION, built_with_cuda, has_avx2(), usable_threads(), describe_gpus()};
 }
 
 void release_cached_memory() {

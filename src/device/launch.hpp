@@ -1,14 +1,14 @@
-// Runs a per-element rule on any device. A file that includes this is compiled by nvcc where there is one.
+// Runs a per-element rule on any device. A file that includes this ends in .cu.
 // Rules are structs, not lambdas: nvcc calls a host-and-device lambda through a pointer on the host.
 #pragma once
 
-#include "device/cpu_threads.hpp"
+#include "device/cpu/threads.hpp"
 #include "device/device.hpp"
 
 #ifdef __CUDACC__
-#include "device/cuda_check.hpp"
+#include "device/cuda/check.hpp"
 #elif defined(SHARDWORK_CUDA)
-#error "list this file among the portable sources in CMakeLists.txt"
+#error "a file that launches kernels must end in .cu"
 #endif
 
 namespace shardwork {
@@ -59,7 +59,7 @@ void for_each(Device& device, i64 count, const Rule& rule) {
     return;
   }
 #endif
-  const i64 grain = greater<i64>(1024, count / (i64{16} * device.threads()));
+  const i64 grain = lesser(greater<i64>(1024, count / (i64{16} * device.threads())), i64{1} << 20);
   parallel_ranges(device.threads(), count, grain, [&rule](Range range) {
     const Rule local = rule;  // so that stores through its pointers cannot alias its fields
     for (i64 index = range.begin; index < range.end; ++index) local(index);

@@ -123,7 +123,7 @@ SW_HD constexpr u64 random_word(u64 seed, u64 purpose, u64 index) {
 
 /// The first position in `range` whose value is not below `key`.
 template <class T, class Key>
-SW_HD i64 first_not_below(const T* sorted, Range range, Key key) {
+SW_HD i64 lower_bound(const T* sorted, Range range, Key key) {
   while (range.begin < range.end) {
     const i64 middle = range.begin + (range.size() / 2);
     if (sorted[middle] < key) {

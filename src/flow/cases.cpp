@@ -10,7 +10,7 @@ constexpr double far = Region::far;
 struct BuiltIn {
   std::string name;
   Equation equation;
-  flow::Cells cells;
+  flow::GridSize cells;
   std::array<double, 4> extent;   // west, east, south, north
   std::array<SideKind, 2> sides;  // in x and in y
   double until;

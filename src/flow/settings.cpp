@@ -145,7 +145,7 @@ Settings check_settings(const FlowOptions& options, const FlowFields& fields) {
   settings.gravity = settings.gravity_value;
   settings.cfl = settings.courant;
   if (const auto first = fields.state.empty() ? fields.bed : fields.state.front();
-      first && options.cells == Cells{})
+      first && options.cells == GridSize{})
     settings.cells = {first->columns, first->rows};
 
   check_cells(settings.cells);

@@ -1,5 +1,5 @@
 // The public graph: each call runs one step on every shard.
-#include "device/digest.hpp"
+#include "device/algorithms/digest.hpp"
 #include "graph/graph_part.hpp"
 
 namespace shardwork {

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "graph/id_table.hpp"
-#include "graph/rows.hpp"
+#include "graph/build/id_table.hpp"
+#include "graph/build/rows.hpp"
 #include "team/team.hpp"
 
 namespace shardwork::graph {
@@ -17,7 +17,7 @@ struct CsrView {
   i64 first_edge;
 
   SW_HD Range edges_of(i64 row) const { return {offsets[row] - first_edge, offsets[row + 1] - first_edge}; }
-  SW_HD i64 row_of(i64 edge) const { return first_not_below(offsets, {0, rows}, first_edge + edge + 1) - 1; }
+  SW_HD i64 row_of(i64 edge) const { return lower_bound(offsets, {0, rows}, first_edge + edge + 1) - 1; }
 };
 
 struct GraphPart {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "device/buffer.hpp"
-#include "device/cpu_threads.hpp"
+#include "device/cpu/threads.hpp"
 #include "device/message.hpp"
 #include "io/mapped_file.hpp"
 #include "io/text_fields.hpp"

@@ -17,10 +17,10 @@ constexpr std::size_t sampled_rows = 1000;
 constexpr std::size_t sampled_bytes = std::size_t{4} << 20;  // once there are a few rows
 constexpr std::size_t few_rows = 8;
 
-using Cells = std::vector<std::string_view>;
+using Texts = std::vector<std::string_view>;
 
-Cells split(std::string_view line, char separator) {
-  Cells cells;
+Texts split(std::string_view line, char separator) {
+  Texts cells;
   for (text::Fields fields(line, separator); !fields.done();) cells.push_back(fields.next());
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return cells;
@@ -39,7 +39,7 @@ bool looks_numeric(std::string_view cell) {
 constexpr std::array separators = {'\t', ';', '|', ',', ' '};
 
 // The first separator that splits most rows into equally many fields.
-char most_regular_separator(const Cells& lines) {
+char most_regular_separator(const Texts& lines) {
   char best = ' ';
   i64 most_rows = 0;
   for (const char separator : separators) {
@@ -60,7 +60,7 @@ bool is_list_of_numbers(std::string_view cell) {
 }
 
 // The commas and blanks within a list separate no columns.
-std::optional<char> separator_around_lists(const Cells& lines) {
+std::optional<char> separator_around_lists(const Texts& lines) {
   for (const char separator : separators) {
     const auto is_row = [=](std::string_view line) { return text::is_row(line, separator); };
     const auto has_list = [=](std::string_view line) {
@@ -72,7 +72,7 @@ std::optional<char> separator_around_lists(const Cells& lines) {
   return std::nullopt;
 }
 
-char choose_separator(const Cells& lines, bool may_hold_words) {
+char choose_separator(const Texts& lines, bool may_hold_words) {
   if (const std::optional<char> separator = separator_around_lists(lines)) return *separator;
   char best = ' ';
   i64 most_numbers = 0;
@@ -80,7 +80,7 @@ char choose_separator(const Cells& lines, bool may_hold_words) {
     i64 numbers = 0;
     for (const std::string_view line : lines) {
       if (!text::is_row(line, separator)) continue;
-      const Cells cells = split(line, separator);
+      const Texts cells = split(line, separator);
       if (cells.size() > 1) numbers += std::ranges::count_if(cells, looks_numeric);
     }
     if (numbers > most_numbers) std::tie(best, most_numbers) = std::pair(separator, numbers);
@@ -90,7 +90,7 @@ char choose_separator(const Cells& lines, bool may_hold_words) {
   // Words may hold numbers and blanks ("Apollo 11"), so counting numbers decides only where there are no
   // words.
   const auto is_all_numbers = [&](std::string_view line) {
-    const Cells cells = text::is_row(line, best) ? split(line, best) : Cells();
+    const Texts cells = text::is_row(line, best) ? split(line, best) : Texts();
     return cells.size() > 1 && std::ranges::all_of(cells, looks_numeric);
   };
   if (may_hold_words && (most_numbers == 0 || 2 * std::ranges::count_if(lines, is_all_numbers) < rows))
@@ -102,9 +102,9 @@ char choose_separator(const Cells& lines, bool may_hold_words) {
 }
 
 // Most rows have the width that holds most numbers; a column is numeric if half of those rows say so.
-std::vector<bool> find_numeric_columns(const std::vector<Cells>& rows) {
+std::vector<bool> find_numeric_columns(const std::vector<Texts>& rows) {
   std::map<std::size_t, i64> numbers_by_width;
-  for (const Cells& row : rows) numbers_by_width[row.size()] += std::ranges::count_if(row, looks_numeric);
+  for (const Texts& row : rows) numbers_by_width[row.size()] += std::ranges::count_if(row, looks_numeric);
   std::size_t width = 0;
   i64 most = 0;
   for (const auto& [each, numbers] : numbers_by_width) {
@@ -112,7 +112,7 @@ std::vector<bool> find_numeric_columns(const std::vector<Cells>& rows) {
   }
   std::vector<i64> votes(width);
   i64 voters = 0;
-  for (const Cells& row : rows) {
+  for (const Texts& row : rows) {
     if (row.size() != width || std::ranges::none_of(row, looks_numeric)) continue;
     ++voters;
     for (std::size_t column = 0; column < width; ++column)
@@ -136,7 +136,7 @@ bool is_value(std::string_view cell) {
 }
 
 // A damaged first row must count as a row, or it would be dropped as a title.
-bool is_data(const Cells& row, const std::vector<bool>& numeric) {
+bool is_data(const Texts& row, const std::vector<bool>& numeric) {
   i64 values = 0;
   i64 words = 0;
   for (std::size_t column = 0; column < std::min(row.size(), numeric.size()); ++column) {
@@ -148,8 +148,8 @@ bool is_data(const Cells& row, const std::vector<bool>& numeric) {
 }
 
 // Whatever stands above the header is a title, however many numbers it holds. Null without a header.
-const char* find_header(const std::vector<Cells>& rows, const std::vector<bool>& numeric) {
-  for (const Cells& row : rows) {
+const char* find_header(const std::vector<Texts>& rows, const std::vector<bool>& numeric) {
+  for (const Texts& row : rows) {
     if (row.size() > 1 && std::ranges::all_of(row, looks_numeric)) break;
     if (row.size() < numeric.size() || row.empty()) continue;
     bool has_all_numbers = true;
@@ -166,9 +166,9 @@ const char* find_header(const std::vector<Cells>& rows, const std::vector<bool>&
 }
 
 // The first number with a comma, unless some other shows that the comma is the decimal mark.
-std::optional<std::string_view> find_decimal_comma(const std::vector<Cells>& rows, bool& certain) {
+std::optional<std::string_view> find_decimal_comma(const std::vector<Texts>& rows, bool& certain) {
   std::optional<std::string_view> first;
-  for (const Cells& row : rows) {
+  for (const Texts& row : rows) {
     for (const std::string_view cell : row) {
       if (cell.find(',') == std::string_view::npos || !text::parse_number(cell, true)) continue;
       if (!first) first = cell;
@@ -180,10 +180,10 @@ std::optional<std::string_view> find_decimal_comma(const std::vector<Cells>& row
 
 // No program writes 1.250 and 950 in one column, unless the point groups thousands. A number such as 0.5
 // anywhere shows that it does not.
-std::optional<std::string_view> find_thousands_point(const std::vector<Cells>& rows) {
+std::optional<std::string_view> find_thousands_point(const std::vector<Texts>& rows) {
   std::map<std::size_t, std::string_view> padded;
   std::vector<bool> has_integers;
-  for (const Cells& row : rows) {
+  for (const Texts& row : rows) {
     has_integers.resize(std::max(has_integers.size(), row.size()));
     for (std::size_t column = 0; column < row.size(); ++column) {
       const std::string_view cell = row[column];
@@ -248,14 +248,14 @@ struct Top {
   bool is_row(std::string_view line) const { return text::is_row(line, layout.separator); }
 
   // A header may stand in a comment.
-  Cells fields_of(std::string_view line) const {
+  Texts fields_of(std::string_view line) const {
     if (text::is_comment(text::trimmed(line)))
       line.remove_prefix(std::min(line.find_first_not_of("#%/ \t"), line.size()));
     return split(line, layout.separator);
   }
 
   void settle_decimal_mark(bool decimal_comma) {
-    std::erase_if(rows, [&](const Cells& row) {
+    std::erase_if(rows, [&](const Texts& row) {
       return row.empty() || row.front().data() < file.data() + layout.begin;
     });
     layout.decimal_comma = decimal_comma;
@@ -275,8 +275,8 @@ struct Top {
   MappedFile mapped;
   std::string_view file;
   TextLayout layout;
-  Cells lines;
-  std::vector<Cells> rows;
+  Texts lines;
+  std::vector<Texts> rows;
 };
 
 }  // namespace
@@ -289,7 +289,7 @@ TextLayout inspect_text(const std::filesystem::path& path, bool decimal_comma) {
     throw InputError(top.name + ": found no rows of numbers");
   const char* header = find_header(top.rows, layout.numeric);
   for (const std::string_view line : top.lines) {
-    const Cells cells = top.fields_of(line);
+    const Texts cells = top.fields_of(line);
     const bool is_title = header != nullptr && line.data() < header;
     const bool is_below_header = !layout.headers.empty() &&
                                  layout.headers.back().size() == layout.numeric.size() &&
@@ -315,7 +315,7 @@ TextSample sample_text(const std::filesystem::path& path, bool decimal_comma, ch
   const char* counted = top.file.data();
   i64 number = 1;
   for (const std::string_view line : top.lines) {
-    const Cells cells = top.fields_of(line);
+    const Texts cells = top.fields_of(line);
     if (cells.empty()) continue;
     number += std::count(std::exchange(counted, line.data()), line.data(), top.layout.line_end);
     lines.push_back({line.data() - top.file.data(), !top.is_row(line), {cells.begin(), cells.end()}, number});

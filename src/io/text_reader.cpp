@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "device/buffer.hpp"
-#include "device/cpu_threads.hpp"
+#include "device/cpu/threads.hpp"
 #include "device/message.hpp"
 #include "io/mapped_file.hpp"
 #include "io/text_fields.hpp"
@@ -18,7 +18,7 @@ namespace {
 
 constexpr i64 task_bytes = i64{256} << 10;
 
-using Cells = std::vector<std::string_view>;
+using Texts = std::vector<std::string_view>;
 
 // A byte range, cut up for threads.
 struct Tasks {
@@ -65,7 +65,7 @@ class Table {
     return static_cast<i64>(at);
   }
 
-  void split_row(std::string_view line, Cells& cells) const {
+  void split_row(std::string_view line, Texts& cells) const {
     if (line.size() > text::longest_line) refuse(line, "the line is longer than 1 MiB");
     cells.clear();
     text::Fields fields(line, layout_.separator);
@@ -85,13 +85,13 @@ class Table {
     }
   }
 
-  std::string_view field(std::string_view line, const Cells& cells, int column) const {
+  std::string_view field(std::string_view line, const Texts& cells, int column) const {
     if (column >= std::ssize(cells)) refuse(line, "column ", column + 1, " is missing");
     if (cells[column].empty()) refuse(line, "column ", column + 1, " is empty");
     return cells[column];
   }
 
-  double number(std::string_view line, const Cells& cells, int column) const {
+  double number(std::string_view line, const Texts& cells, int column) const {
     if (layout_.gaps_are_nan && column < std::ssize(cells) &&
         (cells[column].empty() || text::marks_a_gap(cells[column])))
       return std::numeric_limits<double>::quiet_NaN();
@@ -101,7 +101,7 @@ class Table {
   }
 
   // False for a word. Passing the optional on would cost a third of the speed.
-  bool integer(std::string_view line, const Cells& cells, int column, i64& result) const {
+  bool integer(std::string_view line, const Texts& cells, int column, i64& result) const {
     const std::string_view id = field(line, cells, column);
     std::optional<i64> value =
         text::parse_integer(layout_.ids_have_point ? text::without_zero_fraction(id) : id);
@@ -112,7 +112,7 @@ class Table {
     return value.has_value();
   }
 
-  void add_word(std::string_view line, const Cells& cells, int column, Strings& words) const {
+  void add_word(std::string_view line, const Texts& cells, int column, Strings& words) const {
     const std::string_view word = field(line, cells, column);
     if (std::ranges::any_of(word,
                             [](char letter) { return letter == '\0' || letter == '\r' || letter == '\n'; }))
@@ -126,7 +126,7 @@ class Table {
   }
 
   // One such row would turn every id into a string.
-  void refuse_stray_ids(std::string_view line, const Cells& cells, const std::vector<int>& columns) const {
+  void refuse_stray_ids(std::string_view line, const Texts& cells, const std::vector<int>& columns) const {
     std::size_t words = 0;
     for (const int column : columns) {
       const std::string_view id = field(line, cells, column);
@@ -142,7 +142,7 @@ class Table {
   }
 
   // Writes up to `length` numbers, and refuses any other count.
-  void list(std::string_view line, const Cells& cells, int column, i64 length, double* numbers) const {
+  void list(std::string_view line, const Texts& cells, int column, i64 length, double* numbers) const {
     const std::string_view cell = field(line, cells, column);
     if (!text::is_list(cell))
       refuse(line, "column ", column + 1, " holds ", text::quoted_for_message(cell), ", which is no list");
@@ -229,7 +229,7 @@ class Rows {
   template <class Parse>
   void parse(const Parse& parse, const std::atomic<bool>& is_abandoned = false) const {
     parallel_tasks(host_->threads(), tasks_.count(), [&](i64 task) {
-      Cells cells;
+      Texts cells;
       i64 row = starts_[task];
       const auto visit = [&](std::string_view line) {
         table_.split_row(line, cells);
@@ -254,7 +254,7 @@ i64 distinct_count(std::vector<int> columns) {
   return std::unique(columns.begin(), columns.end()) - columns.begin();
 }
 
-void parse_numbers(const Table& table, std::string_view line, const Cells& cells,
+void parse_numbers(const Table& table, std::string_view line, const Texts& cells,
                    const std::vector<int>& columns, const Slice& result, i64 row) {
   double* numbers = static_cast<double*>(result.data) + (row * std::ssize(columns));
   for (const int column : columns) *numbers++ = table.number(line, cells, column);
@@ -273,7 +273,7 @@ std::optional<TextIds> read_text_ids(const std::filesystem::path& path, const Te
   TextIds read{{}, rows.allocate<double>(std::ssize(number_columns))};
   while (read.ids.size() < id_columns.size()) read.ids.push_back(rows.allocate<i64>(1));
   std::atomic<bool> has_words = false;
-  const auto parse = [&](i64 /*task*/, i64 row, std::string_view line, const Cells& cells) {
+  const auto parse = [&](i64 /*task*/, i64 row, std::string_view line, const Texts& cells) {
     for (std::size_t id = 0; id < id_columns.size(); ++id) {
       if (!table.integer(line, cells, id_columns[id], static_cast<i64*>(read.ids[id].data)[row]))
         has_words.store(true, std::memory_order_relaxed);
@@ -304,7 +304,7 @@ TextWords read_text_words(const std::filesystem::path& path, const TextLayout& l
   const Rows rows(table, tasks, distinct_count(number_columns));
   TextWords read{std::vector<Strings>(id_columns.size()), rows.allocate<double>(std::ssize(number_columns))};
   std::vector<std::vector<Strings>> parts(tasks.count(), read.ids);
-  rows.parse([&](i64 task, i64 row, std::string_view line, const Cells& cells) {
+  rows.parse([&](i64 task, i64 row, std::string_view line, const Texts& cells) {
     if (layout.ids_are_integers) table.refuse_stray_ids(line, cells, id_columns);
     for (std::size_t id = 0; id < id_columns.size(); ++id)
       table.add_word(line, cells, id_columns[id], parts[task][id]);
@@ -332,7 +332,7 @@ Slice read_text_lists(const std::filesystem::path& path, const TextLayout& layou
   const Tasks tasks(layout, begin, end);
   const Rows rows(table, tasks, length);
   Slice lists = rows.allocate<double>(length);
-  rows.parse([&](i64 /*task*/, i64 row, std::string_view line, const Cells& cells) {
+  rows.parse([&](i64 /*task*/, i64 row, std::string_view line, const Texts& cells) {
     table.list(line, cells, column, length, static_cast<double*>(lists.data) + (row * length));
   });
   return lists;

@@ -3,7 +3,7 @@
 // depends on the two rows alone, so no row changes the distance of two others.
 #pragma once
 
-#include "knn/rows.hpp"
+#include "knn/vectors/rows.hpp"
 
 namespace shardwork::knn {
 

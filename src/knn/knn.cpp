@@ -1,5 +1,5 @@
 // The public k-NN graph.
-#include "device/digest.hpp"
+#include "device/algorithms/digest.hpp"
 #include "knn/method.hpp"
 #include "team/team.hpp"
 

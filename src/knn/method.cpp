@@ -2,14 +2,14 @@
 
 #include <optional>
 
-#include "knn/bulk.hpp"
-#include "knn/chosen_rows.hpp"
-#include "knn/descent.hpp"
-#include "knn/load.hpp"
+#include "knn/descent/descent.hpp"
+#include "knn/descent/stragglers.hpp"
 #include "knn/request.hpp"
-#include "knn/sample.hpp"
-#include "knn/search.hpp"
-#include "knn/stragglers.hpp"
+#include "knn/search/sample.hpp"
+#include "knn/search/search.hpp"
+#include "knn/vectors/bulk.hpp"
+#include "knn/vectors/chosen_rows.hpp"
+#include "knn/vectors/load.hpp"
 
 namespace shardwork::knn {
 namespace {

@@ -2,7 +2,7 @@
 // given.
 #pragma once
 
-#include "knn/cells.hpp"
+#include "knn/search/cells.hpp"
 
 namespace shardwork::knn {
 

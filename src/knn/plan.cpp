@@ -1,7 +1,7 @@
 // The memory formula. docs/knn.md states it.
 
 #include "knn/job.hpp"
-#include "knn/kernels.hpp"
+#include "knn/kernels/kernels.hpp"
 
 namespace shardwork::knn {
 namespace {
@@ -40,7 +40,7 @@ Plan make_plan(Communicator& team, const Sizes& sizes) {
   if (resident > (spare - least_batch) / 4 * 3) return {false, spare / 3 / block_row_bytes, spare / 8 * 5};
   const i64 ample = team.device().is_cuda() ? i64{2} << 30 : i64{512} << 20;
   return {true, greater<i64>(1, sizes.most_own_rows),
-          -team.max(-lesser((spare - resident) / 8 * 7, team.size() == 1 ? ample : 2 * ample))};
+          team.min(lesser((spare - resident) / 8 * 7, team.size() == 1 ? ample : 2 * ample))};
 }
 
 }  // namespace shardwork::knn

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "device/message.hpp"
-#include "knn/load.hpp"
+#include "knn/vectors/load.hpp"
 
 namespace shardwork::knn {
 namespace {

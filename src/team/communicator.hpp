@@ -74,6 +74,10 @@ class Communicator {
 
   i64 sum(i64 count) { return offsets(count).back(); }
   template <class T>
+  T min(T mine) {
+    return std::ranges::min(gather(mine));
+  }
+  template <class T>
   T max(T mine) {
     return std::ranges::max(gather(mine));
   }
@@ -84,7 +88,9 @@ class Communicator {
     return std::ranges::count(gather(mine), mine) == size();
   }
 
-  i64 least_budget() { return -max(-device().budget()); }
+  i64 least_budget() { return min(device().budget()); }
+  /// Whether every shard's budget is at least its `bytes`. For a small job this is quicker than least_budget.
+  bool all_budgets_allow(i64 bytes) { return min(device().budget_allows(bytes) ? 1 : 0) == 1; }
 
   /// What carries device memory between the shards: "threads", "mpi" or "nccl".
   virtual const char* transport() const = 0;

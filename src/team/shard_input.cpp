@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "device/algorithms/pack.hpp"
 #include "device/message.hpp"
-#include "device/pack.hpp"
 
 namespace shardwork {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "device/gpus.hpp"
+#include "device/cuda/gpus.hpp"
 
 namespace shardwork {
 namespace {

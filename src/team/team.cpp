@@ -1,14 +1,12 @@
 #include "team/team.hpp"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <set>
-#include <thread>
 
-#include "device/gpus.hpp"
+#include "device/cpu/host_limits.hpp"
+#include "device/cuda/gpus.hpp"
 #include "device/message.hpp"
 
 namespace shardwork {
@@ -80,9 +78,8 @@ std::vector<Seat> Team::take_seats() {
     const Ranks* ranks = execution_.ranks.get();
     const int asked = execution_.shards > 0 ? execution_.shards : choices;
     const Ranks::Place machine = ranks != nullptr ? ranks->on_machine() : Ranks::Place{0, asked};
-    const int cores =
-        ranks != nullptr ? static_cast<int>(std::thread::hardware_concurrency()) : omp_get_max_threads();
-    const int threads = std::clamp(cores / machine.size, 1, omp_get_max_threads());
+    const int cores = ranks != nullptr ? machine_cores() : usable_threads();
+    const int threads = std::clamp(cores / machine.size, 1, usable_threads());
 
     std::vector<std::shared_ptr<Device>> devices;
     for (int shard = machine.rank; shard < (ranks != nullptr ? machine.rank + 1 : asked); ++shard) {

@@ -1,9 +1,9 @@
 // The public grid: each call runs one step on every shard.
 #include <algorithm>
 
-#include "device/digest.hpp"
+#include "device/algorithms/digest.hpp"
 #include "device/message.hpp"
-#include "voxels/queries.hpp"
+#include "voxels/operations/queries.hpp"
 
 namespace shardwork {
 namespace {

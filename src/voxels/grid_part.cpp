@@ -1,6 +1,6 @@
 #include "voxels/grid_part.hpp"
 
-#include "voxels/occupancy.hpp"
+#include "voxels/build/occupancy.hpp"
 
 namespace shardwork::voxels {
 

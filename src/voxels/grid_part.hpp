@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "team/team.hpp"
-#include "voxels/nanovdb.hpp"
-#include "voxels/topology.hpp"
+#include "voxels/build/topology.hpp"
+#include "voxels/nanovdb/format.hpp"
 
 namespace shardwork::voxels {
 

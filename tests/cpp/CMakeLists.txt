@@ -1,8 +1,7 @@
 find_package(GTest REQUIRED)
 
-add_executable(shardwork_tests main.cpp device_test.cpp flow_test.cpp graph_test.cpp huge_graph_test.cpp
-               knn_test.cpp passes_test.cpp shortlist_test.cpp team_limits_test.cpp team_test.cpp voxels_test.cpp)
-shardwork_portable(flow_test.cpp huge_graph_test.cpp team_test.cpp)
+add_executable(shardwork_tests)
+shardwork_add_sources(shardwork_tests .)
 target_link_libraries(shardwork_tests PRIVATE shardwork_core GTest::gtest)
 add_test(NAME library COMMAND shardwork_tests)
 add_test(NAME library_without_avx2 COMMAND shardwork_tests --gtest_filter=-*Large*:Huge*)

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "device/algorithms.hpp"
+#include "device/algorithms/algorithms.hpp"
+#include "device/algorithms/digest.hpp"
+#include "device/algorithms/pack.hpp"
 #include "device/buffer.hpp"
-#include "device/digest.hpp"
-#include "device/pack.hpp"
 #include "support.hpp"
 
 namespace shardwork {

@@ -1,9 +1,9 @@
 // The k-NN job's shortlists only spare work, so they must give the lists of a plain comparison of all pairs.
-#include "knn/shortlist.hpp"
+#include "knn/search/shortlist.hpp"
 
 #include <algorithm>
 
-#include "knn/vectors.hpp"
+#include "knn/vectors/vectors.hpp"
 #include "support.hpp"
 #include "team/team.hpp"
 

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-#include "device/gpus.hpp"
+#include "device/cuda/gpus.hpp"
 #include "shardwork/execution.hpp"
 
 namespace shardwork {

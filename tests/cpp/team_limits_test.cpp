@@ -8,8 +8,8 @@
 
 #include "device/buffer.hpp"
 #include "support.hpp"
-#include "team/runs.hpp"
 #include "team/shared_file.hpp"
+#include "team/tables/runs.hpp"
 #include "team/team.hpp"
 
 namespace shardwork {

@@ -1,5 +1,5 @@
 """Inputs that broke other graph builders. Those about files are in test_edge_files.py, and those past 2^31
-in tests/cpp/huge_graph_test.cpp."""
+in tests/cpp/huge_graph_test.cu."""
 
 import itertools
 

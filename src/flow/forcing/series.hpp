@@ -31,7 +31,7 @@ struct Series {
   }
 
   SW_HD i64 row_after(double time) const {
-    const i64 row = first_not_below(times, {0, size}, time);
+    const i64 row = lower_bound(times, {0, size}, time);
     return row < size && times[row] == time ? row + 1 : row;
   }
 };

@@ -6,19 +6,19 @@ namespace shardwork {
 namespace flow {
 namespace {
 
-bool is_wide_enough(Cells cells, Grid grid) {
+bool is_wide_enough(GridSize cells, Grid grid) {
   return (grid[0] == 1 || cells[0] / grid[0] >= reach) && (grid[1] == 1 || cells[1] / grid[1] >= reach);
 }
 
 }  // namespace
 
-void check_cells(Cells cells) {
+void check_cells(GridSize cells) {
   if (lesser(cells[0], cells[1]) < 1 || greater(cells[0], cells[1]) > most_cells_a_side)
     throw InputError(
         message("a grid has 1 to ", most_cells_a_side, " cells a side, not ", cells[0], " x ", cells[1]));
 }
 
-std::optional<Grid> least_halo_grid(Cells cells, int shards) {
+std::optional<Grid> least_halo_grid(GridSize cells, int shards) {
   const auto cut_length = [&](Grid grid) { return ((grid[0] - 1) * cells[1]) + ((grid[1] - 1) * cells[0]); };
   std::optional<Grid> best;
   for (int across = 1; across <= shards; ++across) {
@@ -30,7 +30,7 @@ std::optional<Grid> least_halo_grid(Cells cells, int shards) {
   return best;
 }
 
-Grid grid_for(Cells cells, int shards) {
+Grid grid_for(GridSize cells, int shards) {
   check_cells(cells);
   if (shards < 1) throw InputError("there must be at least one shard");
   for (int fewer = shards;; --fewer) {
@@ -43,14 +43,14 @@ Grid grid_for(Cells cells, int shards) {
   }
 }
 
-Box edge_of(Cells cells, int side) {
+Box edge_of(GridSize cells, int side) {
   std::array<Range, 2> ranges{{{0, cells[0]}, {0, cells[1]}}};
   Range& across = ranges[side / 2];
   across = side % 2 == 0 ? Range{0, 1} : Range{across.end - 1, across.end};
   return {ranges[0], ranges[1]};
 }
 
-Box box_of_shard(Cells cells, Grid grid, int shard) {
+Box box_of_shard(GridSize cells, Grid grid, int shard) {
   return {even_share(cells[0], shard % grid[0], grid[0]), even_share(cells[1], shard / grid[0], grid[1])};
 }
 

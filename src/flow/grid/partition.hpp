@@ -8,19 +8,19 @@
 
 namespace shardwork::flow {
 
-using Cells = std::array<i64, 2>;
+using GridSize = std::array<i64, 2>;
 using Grid = std::array<int, 2>;
 
 inline constexpr i64 most_cells_a_side = i64{1} << 30;
 
-void check_cells(Cells cells);
+void check_cells(GridSize cells);
 /// Nothing if a subdomain with a neighbour would be narrower than its halo.
-std::optional<Grid> least_halo_grid(Cells cells, int shards);
+std::optional<Grid> least_halo_grid(GridSize cells, int shards);
 /// Throws, with the most shards that fit, where that is nothing.
-Grid grid_for(Cells cells, int shards);
+Grid grid_for(GridSize cells, int shards);
 /// The cells along a side: west, east, south or north.
-Box edge_of(Cells cells, int side);
+Box edge_of(GridSize cells, int side);
 /// Shards go across first.
-Box box_of_shard(Cells cells, Grid grid, int shard);
+Box box_of_shard(GridSize cells, Grid grid, int shard);
 
 }  // namespace shardwork::flow

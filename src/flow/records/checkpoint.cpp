@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "device/digest.hpp"
+#include "device/algorithms/digest.hpp"
 #include "device/message.hpp"
 #include "team/shared_file.hpp"
 

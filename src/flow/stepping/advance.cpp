@@ -4,7 +4,7 @@
 
 #include "device/message.hpp"
 #include "flow/records/gauges.hpp"
-#include "team/collectives.hpp"
+#include "team/exchange/collectives.hpp"
 
 namespace shardwork::flow {
 namespace {

@@ -1,6 +1,7 @@
 // A step on the CPU: each thread marches up tiles whose delays fit its first-level cache.
 #pragma once
 
+#include "device/cpu/thread_pool.hpp"
 #include "flow/stepping/schemes.hpp"
 
 namespace shardwork::flow {
@@ -36,9 +37,9 @@ struct CpuRunner {
     Tiling tiling{(ThreadStrip<R>::groups * R::width) - (2 * reach), 1};
     tiling.rows =
         greater<i64>(16, lesser<i64>(tiling.count(step.boxes) / (threads == 1 ? 1 : 4 * threads), 128));
-    const i64 tiles = tiling.count(step.boxes);
-#pragma omp parallel for num_threads(threads) schedule(dynamic) if (tiles > 1)
-    for (i64 number = 0; number < tiles; ++number) march_up<Stepper>(step, tiling.tile(step.boxes, number));
+    parallel_for(threads, tiling.count(step.boxes), [&](i64 number, int /*worker*/) {
+      march_up<Stepper>(step, tiling.tile(step.boxes, number));
+    });
   }
 };
 

@@ -7,7 +7,7 @@
 // up it a register.
 #pragma once
 
-#include "device/atomics.hpp"
+#include "device/algorithms/atomics.hpp"
 #include "flow/stepping/step.hpp"
 
 // nvcc compiles the march for the GPU alone.

@@ -1,5 +1,5 @@
 // A step on the CPU, one column at a time where there is no AVX2.
-#include "device/cpu_threads.hpp"
+#include "device/cpu/threads.hpp"
 #include "flow/stepping/cpu_runner.hpp"
 
 namespace shardwork::flow {

@@ -1,0 +1,85 @@
+// Weak components by hooking and pointer jumping (after FastSV), so that a long path takes few rounds.
+// Every update is a minimum; in the end each vertex points at the lowest vertex of its component.
+#include "device/algorithms/add_up.hpp"
+#include "graph/build/rendezvous.hpp"
+#include "graph/graph_part.hpp"
+
+namespace shardwork::graph {
+namespace {
+
+// Each end of an edge hears of the other's grandparent.
+struct OfferAcrossEdge {
+  const u32* rows;
+  const u32* slots;
+  const u64* of_rows;
+  const u64* of_slots;
+  u64* to_rows;
+  u64* to_slots;
+
+  SW_HD void operator()(i64 edge) const {
+    atomic_min(to_rows + rows[edge], of_slots[slots[edge]]);
+    atomic_min(to_slots + slots[edge], of_rows[rows[edge]]);
+  }
+};
+
+struct Differs {
+  const u64* left;
+  const u64* right;
+
+  SW_HD u64 operator()(i64 row) const { return left[row] != right[row] ? 1 : 0; }
+};
+
+i64 count_differences(Communicator& team, const Buffer<u64>& left, const Buffer<u64>& right) {
+  return team.sum(static_cast<i64>(add_up(team.device(), left.size(), Differs{left.data(), right.data()})));
+}
+
+// Lowers the value of each row's parent to that row's offer.
+void offer_to_parents(const Halo& parents, const Buffer<u64>& offers, Buffer<u64>& values) {
+  Device& device = offers.device();
+  const Buffer<u64> lowest = filled(device, parents.owners.slots(), ~u64{0});
+  for_each(device, offers.size(),
+           CombineAtHome<Combine::min>{offers.data(), parents.slots.data(), lowest.data()});
+  parents.owners.push<Combine::min>(lowest.data(), values.data());
+}
+
+}  // namespace
+
+Slice find_components(Communicator& team, const GraphPart& part, i64& count) {
+  Device& device = team.device();
+  const i64 rows = part.labels.rows;
+  const Buffer<u32> edge_rows = list_edge_rows(device, part);
+  const Halo neighbors = Halo::of(team, part.neighbor_ids(), part.info.shard_rows);
+  Buffer<u64> parent = sequence<u64>(device, rows, part.first_row());
+  const auto halo_of_parents = [&] {
+    return Halo::of(team, {parent.data(), nullptr, false, rows}, part.info.shard_rows);
+  };
+
+  for (bool changed = true; changed;) {
+    team.report("finding components", 0);
+    const Halo parents = halo_of_parents();
+    const Buffer<u64> grandparent = parents.read(parent.data());
+    const Buffer<u64> of_slots = neighbors.owners.pull(grandparent.data());
+    const Buffer<u64> heard = copied(grandparent);
+    const Buffer<u64> to_slots = copied(of_slots);
+    for_each(device, edge_rows.size(),
+             OfferAcrossEdge{edge_rows.data(), neighbors.slots.data(), grandparent.data(), of_slots.data(),
+                             heard.data(), to_slots.data()});
+    neighbors.owners.push<Combine::min>(to_slots.data(), heard.data());
+    Buffer<u64> next = copied(heard);
+    offer_to_parents(parents, heard, next);
+    changed = count_differences(team, parent, next) > 0;
+    parent = std::move(next);
+  }
+  count = part.info.vertices - count_differences(team, parent, sequence<u64>(device, rows, part.first_row()));
+
+  const Halo roots = halo_of_parents();
+  const Buffer<u64> labels(device, rows);
+  flip_labels(device, part.label_words(), rows, labels.data());
+  Buffer<u64> smallest = copied(labels);
+  offer_to_parents(roots, labels, smallest);
+  auto result = Buffer<u64>::result(device, rows);
+  flip_labels(device, roots.read(smallest.data()).data(), rows, result.data());
+  return to_slice(std::move(result).as<i64>(), 0);
+}
+
+}  // namespace shardwork::graph

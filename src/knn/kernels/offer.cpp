@@ -1,0 +1,224 @@
+// The CPU's kernels that take one row at a time: encoding it, and offering it candidates.
+#include <array>
+#include <utility>
+
+#include "device/cpu/threads.hpp"
+#include "knn/kernels/cpu_math.hpp"
+
+namespace shardwork::knn {
+namespace {
+
+/// A set of rows that is emptied in no time. When two rows share a slot it forgets one, which is then
+/// measured twice: cheaper than the branch of an exact set.
+class SeenRows {
+ public:
+  bool add(i64 query, u32 row) {
+    const u64 mark = (static_cast<u64>(query + 1) << 32) | row;
+    return std::exchange(marks_[first_slot(row, bits)], mark) != mark;
+  }
+
+ private:
+  static constexpr int bits = 12;
+  std::array<u64, 1 << bits> marks_{};
+};
+
+/// One query's list. Rows count from the block's first.
+template <class Math>
+class Taker {
+ public:
+  Taker(const Pairing& pairing, i64 query)
+      : pairing_(pairing), query_(query), list_(pairing.lists + (query * pairing.width)) {}
+
+  void add_list_to(SeenRows& seen) const {
+    for (int place = 0; place < pairing_.width; ++place) seen.add(query_, row_of(list_[place]));
+  }
+
+  Filter filter(i64 next_row = 0) const {
+    return filter_for(pairing_.shape, pairing_.queries.summaries[query_], list_[pairing_.width - 1],
+                      pairing_.block.rows.begin + next_row);
+  }
+
+  bool passes(const Filter& filter, i64 row) const {
+    const int stride = pairing_.shape.code_stride();
+    const i32 dot = Math::code_dot(pairing_.queries.codes + (query_ * stride),
+                                   pairing_.block.codes + (row * stride), pairing_.shape.length);
+    return filter.margin(dot, pairing_.block.summaries[row]) >= 0;
+  }
+
+  /// Measures some rows before it inserts any, so that their loads overlap.
+  void take(const u32* rows, int count) const {
+    const int stride = pairing_.shape.stride();
+    const int pitch = pairing_.shape.pitch();
+    for (int first = 0; first < count; first += 64) {
+      std::array<Key, 64> keys;  // NOLINT(cppcoreguidelines-pro-type-member-init): written before it is read
+      int entering = 0;
+      for (int index = first; index < lesser(count, first + 64); ++index) {
+        const float* coming = pairing_.block.values + (i64{rows[lesser(index + 4, count - 1)]} * pitch);
+        for (int column = 0; column < lesser(stride, 128); column += 16) prefetch(coming + column);
+        keys[entering] = measure<Math>(pairing_, query_, rows[index]);
+        entering += keys[entering] < list_[pairing_.width - 1] ? 1 : 0;
+      }
+      for (int index = 0; index < entering; ++index) insert(list_, pairing_.width, keys[index]);
+    }
+  }
+
+  /// Takes those that pass the filter, which tightens as it goes. `rows` is followed by `ahead` more of any.
+  void sift_and_take(const u32* rows, int count) const {
+    const int stride = pairing_.shape.code_stride();
+    std::array<u32, 16> passed{};
+    for (int index = 0; index < count;) {
+      const Filter now = filter();
+      int size = 0;
+      for (; index < count && size < std::ssize(passed); ++index) {
+        const i64 coming = rows[index + ahead];
+        prefetch(pairing_.block.summaries + coming);
+        prefetch(pairing_.block.codes + (coming * stride));
+        prefetch(pairing_.block.codes + (coming * stride) + 64);
+        passed[size] = rows[index];
+        size += passes(now, rows[index]) ? 1 : 0;
+      }
+      take(passed.data(), size);
+    }
+  }
+
+  void take_range(Range rows) const {
+    Filter now = filter(rows.begin);
+    for (i64 row = rows.begin; row < rows.end && !now.is_closed(); ++row) {
+      if (passes(now, row) && insert(list_, pairing_.width, measure<Math>(pairing_, query_, row)))
+        now = filter(row + 1);
+    }
+  }
+
+  static constexpr int ahead = 8;
+
+ private:
+  const Pairing& pairing_;
+  i64 query_;
+  Key* list_;
+};
+
+template <class Math>
+void offer_to(const Offer& offer, Range queries) {
+  const Pairing pairing = offer.pairing;
+  const auto first = static_cast<u32>(pairing.block.rows.begin);
+  const auto size = static_cast<u32>(pairing.block.rows.size());
+  SeenRows seen;
+  std::array<u32, most_offered + Taker<Math>::ahead> distinct{};
+  for (i64 query = queries.begin; query < queries.end; ++query) {
+    const Taker<Math> taker(pairing, query);
+    taker.add_list_to(seen);
+    int count = 0;
+    for (int index = 0; index < offer.count; ++index) {
+      const u32 row = offer.candidates[(query * offer.count) + index];
+      distinct[count] = row - first < size ? row - first : 0;
+      count += static_cast<int>(seen.add(query, row)) & static_cast<int>(row - first < size);
+    }
+    taker.sift_and_take(distinct.data(), count);
+  }
+}
+
+template <class Math>
+void settle_for(const Settle& settle, Range queries) {
+  const Pairing pairing = settle.entries.pairing;
+  const Shortlists shortlists = settle.shortlists;
+  const i64 first = pairing.block.rows.begin;
+  SeenRows seen;
+  for (i64 query = queries.begin; query < queries.end; ++query) {
+    const Taker<Math> taker(pairing, query);
+    if (shortlists.counts[query] > static_cast<u32>(shortlists.capacity)) {
+      for (i64 rank = settle.probes.ranks.begin; rank < settle.probes.ranks.end; ++rank) {
+        const Range rows = settle.entries.rows_of(settle.probes.range_of(query, rank));
+        taker.take_range({rows.begin - first, rows.end - first});
+      }
+      continue;
+    }
+    u32* rows = shortlists.rows + (query * shortlists.capacity);
+    prefetch(rows + shortlists.capacity);
+    auto count = static_cast<int>(shortlists.counts[query]);
+    if (settle.repeats_lists) {
+      taker.add_list_to(seen);
+      const int listed = std::exchange(count, 0);
+      for (int index = 0; index < listed; ++index) {
+        rows[count] = rows[index];
+        count += seen.add(query, static_cast<u32>(first + rows[index])) ? 1 : 0;
+      }
+    }
+    taker.take(rows, count);
+  }
+}
+
+// The greatest length of the values that Avx2Math adds up in 16 bits.
+template <class Values>
+float longest_half(const Values& value_at, int stride) {
+  float longest = 0;
+  for (int span = 0; span < stride; span += 4 * span_steps) {
+    float squares[8] = {};
+    for (int first = span; first < lesser(stride, span + (4 * span_steps)); first += 8) {
+      for (int lane = 0; lane < 8; ++lane) squares[lane] += value_at(first + lane) * value_at(first + lane);
+    }
+    for (int half = 0; half < 4; half += 2)
+      longest = greater(longest, squares[half] + squares[half + 1] + squares[half + 4] + squares[half + 5]);
+  }
+  return std::sqrt(longest);
+}
+
+/// `centred_values` is scratch for a row.
+void encode_row(const Encoding& encoding, i64 row, float* centred_values) {
+  const Shape shape = encoding.shape;
+  const float* values = encoding.rows.values + (row * shape.pitch());
+  const float weight = shape.is_zero_vector(values) ? 0 : 1;
+  const auto centre_all = [&](const auto& residual_at) {
+#pragma omp simd
+    for (int column = 0; column < shape.stride(); ++column)
+      centred_values[column] =
+          centred_value(shape, weight * values[column], residual_at(column), encoding.centre[column]);
+  };
+  // Apart, both loops vectorise.
+  if (shape.has_residuals) {
+    centre_all([&](int column) { return shape.residuals(values)[column]; });
+  } else {
+    centre_all([](int /*column*/) { return 0.0; });
+  }
+  const auto centred = [&](int column) { return centred_values[column]; };
+  u32 largest_bits = 0;
+  for (int column = 0; column < shape.stride(); ++column)
+    largest_bits = greater(largest_bits, bits_as<u32>(std::abs(centred(column))));
+  auto largest = bits_as<float>(largest_bits);
+  if (has_narrow_codes())
+    largest = 127 * greater(largest / largest_narrow_code,
+                            longest_half(centred, shape.stride()) / longest_half_span);
+  Quantiser quantiser(largest);
+  i8* codes = encoding.rows.codes + (row * shape.code_stride());
+  for (int column = 0; column < shape.stride(); ++column) codes[column] = quantiser.code_of(centred(column));
+  std::fill(codes + shape.stride(), codes + shape.code_stride(), 0);
+  encoding.rows.summaries[row] = summarize(shape, largest, quantiser.code_squares, quantiser.residue_squares);
+}
+
+}  // namespace
+
+__attribute__((noinline)) float checked_distance_on_cpu(const Shape& shape, float sum, const float* a,
+                                                        const float* b) {
+  return checked_distance(shape, sum, a, b);
+}
+
+void run_on_cpu(Device& device, const Encoding& encoding) {
+  parallel_ranges(device.threads(), encoding.rows.rows.size(), 512, [&](Range rows) {
+    const Encoding local = encoding;
+    std::array<float, max_vector_length> scratch;
+    for (i64 row = rows.begin; row < rows.end; ++row) encode_row(local, row, scratch.data());
+  });
+}
+
+void run_on_cpu(Device& device, const Settle& settle) {
+  parallel_ranges(device.threads(), settle.entries.pairing.queries.rows.size(), 256, [&](Range queries) {
+    has_avx2() ? settle_for<Avx2Math>(settle, queries) : settle_for<PlainMath>(settle, queries);
+  });
+}
+
+void run_on_cpu(Device& device, const Offer& offer) {
+  parallel_ranges(device.threads(), offer.pairing.queries.rows.size(), 256, [&](Range queries) {
+    has_avx2() ? offer_to<Avx2Math>(offer, queries) : offer_to<PlainMath>(offer, queries);
+  });
+}
+
+}  // namespace shardwork::knn

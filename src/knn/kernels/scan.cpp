@@ -1,0 +1,234 @@
+// The CPU's kernels that go through tiles of dot products. A chunk of a range's rows is transposed once, and
+// then meets all entries of that range, four at a time.
+#include <vector>
+
+#include "device/algorithms/atomics.hpp"
+#include "knn/kernels/cpu_math.hpp"
+
+namespace shardwork::knn {
+namespace {
+
+constexpr int most_chunk_rows = 1024;
+
+/// Up to four entries and a chunk of their rows.
+template <class Math>
+struct Meeting {
+  Range entries;
+  Range rows;
+  TileQueries queries;
+  const Line* lines;
+  int lines_per_tile;
+
+  /// Calls take(first row, passed, margins) for each tile, for as long as that returns true.
+  template <class Take>
+  void for_tiles(const Take& take) const {
+    Margins margins;
+    const Line* tile = lines;
+    for (i64 first = rows.begin; first < rows.end; first += tile_rows, tile += lines_per_tile) {
+      const u64 present = ((u64{1} << lesser<i64>(tile_rows, rows.end - first)) - 1) * 0x0001000100010001;
+      if (!take(first, Math::passing(queries, tile, margins) & present, margins)) return;
+    }
+  }
+
+  bool is_closed() const { return std::ranges::all_of(queries.filters, &Filter::is_closed); }
+};
+
+/// One thread's scratch. A Kernel has rows_of(range), expect(query), filter(entry, query, first row) and
+/// meet().
+template <class Math>
+class Sweep {
+ public:
+  explicit Sweep(const Entries& entries)
+      : entries_(entries),
+        stride_(entries.pairing.shape.code_stride()),
+        steps_(entries.pairing.shape.stride() / 4),
+        lines_per_tile_(summary_lines + steps_ + static_cast<int>(divide_up(steps_, span_steps))),
+        chunk_rows_(std::clamp((128 << 10) / stride_ / 64 * 64, 64, most_chunk_rows)),
+        lines_(static_cast<std::size_t>(chunk_rows_) / tile_rows * lines_per_tile_),
+        codes_(static_cast<std::size_t>(tile_queries) * stride_) {}
+
+  /// The entries share their range.
+  template <class Kernel>
+  void run(const Kernel& kernel, Range entries) {
+    const Range rows = kernel.rows_of(entries_.ranges[entries.begin]);
+    for (i64 first = rows.begin, met = 1; first < rows.end && met > 0; first += chunk_rows_) {
+      const Range chunk = overlap({first, first + chunk_rows_}, rows);
+      transpose(chunk);
+      met = 0;
+      for (i64 entry = entries.begin; entry < entries.end; entry += tile_queries) {
+        Meeting<Math> meeting{overlap({entry, entry + tile_queries}, entries),
+                              chunk,
+                              {codes_.data(), stride_, steps_, {}},
+                              lines_.data(),
+                              lines_per_tile_};
+        meeting.queries.filters.fill(Filter::closed());
+        for (int member = 0; member < meeting.entries.size(); ++member) {
+          meeting.queries.filters[member] = kernel.filter(entry + member, query_of(entry + member), first);
+          load_query(member, query_of(entry + member));
+          const i64 coming = query_of(lesser(entry + member + tile_queries, entries_.count - 1));
+          kernel.expect(coming);
+          for (int line = 0; line < stride_; line += 64) prefetch(codes_of(coming) + line);
+        }
+        if (meeting.is_closed()) continue;
+        kernel.meet(meeting);
+        ++met;
+      }
+    }
+  }
+
+ private:
+  i64 query_of(i64 entry) const {
+    return entries_.lists[entry] % static_cast<u32>(entries_.pairing.queries.rows.size());
+  }
+  const i8* codes_of(i64 query) const { return entries_.pairing.queries.codes + (query * stride_); }
+
+  void load_query(int member, i64 query) {
+    std::transform(codes_of(query), codes_of(query + 1), codes_.data() + (member * stride_),
+                   [](i8 code) { return static_cast<u8>(code + Math::offset); });
+  }
+
+  void transpose(Range chunk) {
+    const CodedRows& block = entries_.pairing.block;
+    for (i64 place = 0; place < chunk.size(); ++place) {
+      const i64 row = chunk.begin + place - block.rows.begin;
+      Line* line = lines_.data() + (place / tile_rows * lines_per_tile_);
+      const auto put = [&](u32 word) { (line++)->words[place % tile_rows] = word; };
+      const Summary& summary = block.summaries[row];
+      for (const float figure : {summary.scale, summary.bias, summary.error}) put(bits_as<u32>(figure));
+      for (int first = 0; first < steps_; first += span_steps) {
+        std::array<u32, span_steps> words{};
+        std::memcpy(words.data(), block.codes + (row * stride_) + (4 * first), sizeof words);
+        i32 low = 0;
+        i32 high = 0;
+        for (const u32 word : words) {
+          low += static_cast<i8>(word) + static_cast<i8>(word >> 8);
+          high += static_cast<i8>(word >> 16) + static_cast<i8>(word >> 24);
+        }
+        put(Math::first_sum(low, high));
+        for (int step = 0; step < lesser(span_steps, steps_ - first); ++step) put(words[step]);
+      }
+    }
+  }
+
+  const Entries& entries_;
+  int stride_;
+  int steps_;
+  int lines_per_tile_;
+  int chunk_rows_;
+  std::vector<Line> lines_;
+  std::vector<u8> codes_;
+};
+
+template <class Kernel>
+void sweep(Device& device, const Entries& entries, const Kernel& kernel) {
+  with_math([&]<class Math>(Math /*math*/) {
+    std::vector<Sweep<Math>> sweeps(device.threads(), Sweep<Math>(entries));
+    const i64 grain = 64 * std::clamp<i64>(entries.count / 256 / device.threads(), 1, 64);
+    parallel_ranges_by_worker(device.threads(), entries.count, grain, [&](Range task, int worker) {
+      for (Range run{0, task.begin}; run.end < task.end;) {
+        run.begin = run.end;
+        while (run.end < task.end && entries.ranges[run.end] == entries.ranges[run.begin]) ++run.end;
+        sweeps[worker].run(kernel, run);
+      }
+    });
+  });
+}
+
+struct Scanning : Entries {
+  Key* list_of(i64 entry) const { return pairing.lists + (i64{lists[entry]} * pairing.width); }
+
+  static void expect(i64 /*query*/) {}  // they come in order
+  Filter filter(i64 entry, i64 query, i64 next_row) const {
+    return filter_for(pairing.shape, pairing.queries.summaries[query], list_of(entry)[pairing.width - 1],
+                      next_row);
+  }
+
+  template <class Math>
+  void meet(Meeting<Math>& meeting) const {
+    meeting.for_tiles([&](i64 first, u64 passed, const Margins& /*margins*/) {
+      if (passed == 0) return true;
+      for (; passed != 0; passed &= passed - 1) {
+        const int member = lowest_bit(passed) / tile_rows;
+        const i64 entry = meeting.entries.begin + member;
+        const i64 query = lists[entry] % static_cast<u32>(pairing.queries.rows.size());
+        const i64 row = first + (lowest_bit(passed) % tile_rows);
+        if (insert(list_of(entry), pairing.width,
+                   measure<Math>(pairing, query, row - pairing.block.rows.begin)))
+          meeting.queries.filters[member] = filter(entry, query, row + 1);
+      }
+      return !meeting.is_closed();
+    });
+  }
+};
+
+struct Picking : Pick {
+  void expect(i64 query) const { prefetch(entries.pairing.queries.summaries + query); }
+  Filter filter(i64 /*entry*/, i64 query, i64 /*next_row*/) const {
+    return ranking_for(entries.pairing.shape, entries.pairing.queries.summaries[query]);
+  }
+
+  template <class Math>
+  void meet(Meeting<Math>& meeting) const {
+    const Range rows = rows_of(entries.ranges[meeting.entries.begin]);
+    const u32 mask = place_mask(rows);
+    const auto size = static_cast<i32>(rows.size());
+    float* all = picks + (meeting.entries.begin * groups);
+    if (meeting.rows.begin == rows.begin) std::fill_n(all, meeting.entries.size() * groups, -INFINITY);
+    auto group = static_cast<int>((meeting.rows.begin - rows.begin) % groups);
+    meeting.for_tiles([&](i64 first, u64 /*passed*/, const Margins& margins) {
+      const auto place = static_cast<i32>(first - rows.begin);
+      for (int member = 0; member < meeting.entries.size(); ++member) {
+        float* best = all + (member * groups) + group;
+#pragma omp simd
+        for (int row = 0; row < tile_rows; ++row) {
+          const float packed = pack(margins.of[member][row], mask, place + row);
+          best[row] = greater(best[row], place + row < size ? packed : -INFINITY);
+        }
+      }
+      group = group + tile_rows == groups ? 0 : group + tile_rows;
+      return true;
+    });
+  }
+};
+
+struct Sifting : Sift {
+  Range rows_of(u32 range) const { return entries.rows_of(range); }
+  void expect(i64 query) const { prefetch(filters + query); }
+  Filter filter(i64 entry, i64 query, i64 next_row) const {
+    // Only long ranges are worth the look: they may hold any number of copies of the query.
+    const bool has_overflowed = next_row > rows_of(entries.ranges[entry]).begin &&
+                                peek(shortlists.counts + query) > static_cast<u32>(shortlists.capacity);
+    return has_overflowed ? Filter::closed() : filters[query];
+  }
+
+  template <class Math>
+  void meet(Meeting<Math>& meeting) const {
+    u32 found[tile_queries][most_chunk_rows];
+    u32 counts[tile_queries] = {};
+    meeting.for_tiles([&](i64 first, u64 passed, const Margins& /*margins*/) {
+      for (; passed != 0; passed &= passed - 1) {
+        const int member = lowest_bit(passed) / tile_rows;
+        found[member][counts[member]++] =
+            static_cast<u32>(first - entries.pairing.block.rows.begin) + (lowest_bit(passed) % tile_rows);
+      }
+      return true;
+    });
+    for (int member = 0; member < tile_queries; ++member) {
+      if (counts[member] == 0) continue;
+      const i64 query = entries.lists[meeting.entries.begin + member];
+      const i64 before = atomic_add(shortlists.counts + query, counts[member]);
+      if (before + counts[member] <= shortlists.capacity)
+        std::copy_n(found[member], counts[member], shortlists.rows + (query * shortlists.capacity) + before);
+    }
+  }
+};
+
+}  // namespace
+
+void run_on_cpu(Device& device, const Scan& scan) { sweep(device, scan.entries, Scanning{scan.entries}); }
+
+void run_on_cpu(Device& device, const Pick& pick) { sweep(device, pick.entries, Picking{pick}); }
+
+void run_on_cpu(Device& device, const Sift& sift) { sweep(device, sift.entries, Sifting{sift}); }
+
+}  // namespace shardwork::knn

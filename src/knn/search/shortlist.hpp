@@ -1,0 +1,32 @@
+// Offers ranges of rows to lists with few exact distances. Scan measures every row that beats a list's last
+// key of the moment, most of which later rows push out again. Here the codes first choose what a list starts
+// with, and rows are then sifted against frozen lists, so that all queries of a range share one sweep of it.
+#pragma once
+
+#include "knn/job.hpp"
+#include "knn/kernels/kernels.hpp"
+
+namespace shardwork::knn {
+
+class Shortlister {
+ public:
+  /// For lists of `width` keys. It reports this stage and fraction between its kernels.
+  Shortlister(const Job& job, i64 queries, int width, const char* stage, double fraction = 0);
+
+  static i64 bytes_per_query(int width);
+
+  /// `entries` and `probes` name the same pairs. If `starts_lists`, each query has one entry.
+  void offer(const Entries& entries, const Probes& probes, bool starts_lists) const;
+
+ private:
+  void start_lists(const Entries& entries) const;
+
+  const Job& job_;
+  const char* stage_;
+  double fraction_;
+  Buffer<u32> counts_;
+  Buffer<u32> rows_;
+  Shortlists shortlists_;
+};
+
+}  // namespace shardwork::knn

@@ -1,0 +1,129 @@
+#include "knn/vectors/vectors.hpp"
+
+#include "device/launch.hpp"
+#include "team/exchange/collectives.hpp"
+
+namespace shardwork::knn {
+namespace {
+
+// Copies the rows of a window that are wanted: row r of `to` is row wanted(r).
+template <class Wanted>
+struct TakeRows {
+  Wanted wanted;
+  const Octet<float>* from;
+  Range from_rows;
+  Octet<float>* to;
+  i64 first;
+  int octets;
+
+  SW_HD void operator()(i64 index) const {
+    const i64 row = wanted(first + (index / octets));
+    if (from_rows.contains(row)) to[index] = from[((row - from_rows.begin) * octets) + (index % octets)];
+  }
+};
+
+template <class Wanted>
+void take_rows(const Job& job, const Wanted& wanted, const Window<float>& from, const Window<float>& to) {
+  const int octets = job.shape.pitch() / 8;
+  for_each(job.device(), to.rows.size() * octets,
+           TakeRows<Wanted>{wanted, reinterpret_cast<const Octet<float>*>(from.data), from.rows,
+                            reinterpret_cast<Octet<float>*>(to.data), to.rows.begin, octets});
+}
+
+struct Listed {
+  const u32* rows;
+
+  SW_HD i64 operator()(i64 index) const { return rows[index]; }
+};
+
+// The first draw that gives `row` or a later one.
+i64 first_draw_from(const DrawnRows& drawn, i64 row) {
+  Range draws{0, drawn.count};
+  while (draws.size() > 0) {
+    const i64 middle = draws.begin + (draws.size() / 2);
+    draws = drawn(middle) < row ? Range{middle + 1, draws.end} : Range{draws.begin, middle};
+  }
+  return draws.begin;
+}
+
+}  // namespace
+
+CodedWindow encode(const Job& job, Window<float> window) {
+  const i64 padded = window.rows.size() + tile_padding;
+  CodedWindow coded{{window.data, nullptr, nullptr, window.rows},
+                    std::move(window.staged),
+                    {job.device(), padded * job.shape.code_stride()},
+                    {job.device(), padded}};
+  coded.codes = coded.own_codes.data();
+  coded.summaries = coded.own_summaries.data();
+  run_kernel(job.device(), Encoding{job.shape, coded, job.centre.data()});
+  return coded;
+}
+
+Vectors::Vectors(const Job& job, RowTable<float> table) : job_(job), table_(std::move(table)) {
+  if (table_.is_resident()) resident_ = encode(job, table_.read(table_.own()));
+}
+
+CodedWindow Vectors::with_codes(Window<float> window) const {
+  if (!table_.is_resident() || window.staged.size() > 0) return encode(job_, std::move(window));
+  const i64 skipped = window.rows.begin - resident_.rows.begin;
+  return {{window.data, resident_.codes + (skipped * job_.shape.code_stride()), resident_.summaries + skipped,
+           window.rows},
+          {},
+          {},
+          {}};
+}
+
+CodedWindow Vectors::read(Range rows) const { return with_codes(table_.read(rows)); }
+
+void Vectors::visit(i64 first, const std::function<void(const CodedRows&)>& see) const {
+  table_.visit(job_.plan.block_rows, first, [&](Window<float> block) { see(with_codes(std::move(block))); });
+}
+
+RowTable<float> draw_rows(const Job& job, const RowTable<float>& table, Draw purpose, i64 count,
+                          bool resident) {
+  const DrawnRows drawn{job.seed, purpose, table.total_rows(), count};
+  std::vector<i64> starts;
+  for (const i64 start : table.starts()) starts.push_back(first_draw_from(drawn, start));
+  RowTable<float> taken(job.team, starts, table.width(), resident);
+  for (const Range rows : table.batches(table.is_resident() ? job.rows : job.batch_rows(job.value_bytes()))) {
+    const Window<float> to =
+        taken.blank({first_draw_from(drawn, rows.begin), first_draw_from(drawn, rows.end)});
+    take_rows(job, drawn, table.read(rows), to);
+    taken.write(to);
+  }
+  return taken;
+}
+
+Window<float> draw_shared_rows(const Job& job, const RowTable<float>& table, Draw purpose, i64 count) {
+  const RowTable<float> taken = draw_rows(job, table, purpose, count, true);
+  Buffer<float> all = all_gather(job.team, taken.read(taken.own()).data, taken.own().size() * taken.width());
+  return {all.data(), {0, count}, std::move(all)};
+}
+
+RowTable<float> take_own_rows(const Job& job, const RowTable<float>& table, const u32* listed, i64 count) {
+  RowTable<float> taken(job.team, job.team.offsets(count), table.width(), job.plan.resident);
+  for (const Range rows : taken.batches(job.plan.block_rows)) {
+    const Window<float> to = taken.blank(rows);
+    for (const Range block : table.batches(job.plan.block_rows))
+      take_rows(job, Listed{listed}, table.read(block), to);
+    taken.write(to);
+  }
+  return taken;
+}
+
+RowTable<float> reorder(const Job& job, const RowTable<float>& table, const u32* order) {
+  RowTable<float> ordered(job.team, even_boundaries(job.rows, job.team.size()), table.width(),
+                          job.plan.resident);
+  for (const Range rows : ordered.batches(job.plan.resident ? job.rows : job.batch_rows(0))) {
+    const Window<float> to = ordered.blank(rows);
+    table.visit(job.plan.block_rows, 0, [&](const Window<float>& from) {
+      job.team.report("sorting into cells", 0);
+      take_rows(job, Listed{order}, from, to);
+    });
+    ordered.write(to);
+  }
+  return ordered;
+}
+
+}  // namespace shardwork::knn

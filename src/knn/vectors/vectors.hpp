@@ -1,0 +1,48 @@
+// The vectors as the job keeps them: stored rows, with int8 codes made where they are needed.
+#pragma once
+
+#include <functional>
+
+#include "knn/job.hpp"
+#include "knn/kernels/kernels.hpp"
+#include "team/tables/row_table.hpp"
+
+namespace shardwork::knn {
+
+/// Coded rows, and whatever of them is not another's.
+struct CodedWindow : CodedRows {
+  Buffer<float> own_values;
+  Buffer<i8> own_codes;
+  Buffer<Summary> own_summaries;
+};
+
+CodedWindow encode(const Job& job, Window<float> window);
+
+class Vectors {
+ public:
+  Vectors(const Job& job, RowTable<float> table);
+
+  const RowTable<float>& table() const { return table_; }
+  CodedWindow read(Range rows) const;
+  /// Collective, as RowTable::visit.
+  void visit(i64 first, const std::function<void(const CodedRows&)>& see) const;
+
+ private:
+  CodedWindow with_codes(Window<float> window) const;
+
+  const Job& job_;
+  RowTable<float> table_;
+  CodedWindow resident_;
+};
+
+/// Collective. A random row from each of `count` equal parts of the table. Shards keep those that they hold.
+RowTable<float> draw_rows(const Job& job, const RowTable<float>& table, Draw purpose, i64 count,
+                          bool resident);
+/// As draw_rows, but every shard gets them all.
+Window<float> draw_shared_rows(const Job& job, const RowTable<float>& table, Draw purpose, i64 count);
+/// Collective. Row r of the result is row listed[r]. They ascend, and this shard holds `count` of them.
+RowTable<float> take_own_rows(const Job& job, const RowTable<float>& table, const u32* listed, i64 count);
+/// Collective. Row r of the result is row order[r] of `table`. The result is split evenly.
+RowTable<float> reorder(const Job& job, const RowTable<float>& table, const u32* order);
+
+}  // namespace shardwork::knn

@@ -1,0 +1,109 @@
+// Writes OnIndex and float leaves, and what all leaves have in common.
+#include "device/launch.hpp"
+#include "voxels/nanovdb/nodes.hpp"
+#include "voxels/nanovdb/summary.hpp"
+
+namespace shardwork::voxels {
+namespace {
+
+SW_HD nanovdb::LeafBox box_of(const LeafMask& mask, Coord origin) {
+  u64 planes = 0;  // a bit for each x
+  u64 square = 0;  // all planes laid over each other: a byte for each y
+  for (int x = 0; x < LeafMask::size; ++x) {
+    planes |= mask.words[x] != 0 ? 1U << x : 0;
+    square |= mask.words[x];
+  }
+  if (planes == 0) return {origin, {}, 0};  // only if a source gave other points on replay
+  u64 row = square | square >> 32;
+  row |= row >> 16;
+  row = (row | row >> 8) & 0xff;
+  const Coord low{lowest_bit(planes), lowest_bit(square) / 8, lowest_bit(row)};
+  return {{origin.x + low.x, origin.y + low.y, origin.z + low.z},
+          {static_cast<u8>(highest_bit(planes) - low.x), static_cast<u8>((highest_bit(square) / 8) - low.y),
+           static_cast<u8>(highest_bit(row) - low.z)},
+          nanovdb::has_box};
+}
+
+// One call writes 16 bytes, so that a warp's stores are consecutive: the box, a quarter of the mask, or the
+// tail.
+struct WriteLeafPiece {
+  static constexpr int per_leaf = sizeof(nanovdb::Leaf) / sizeof(WordPair);
+  const LeafMask* masks;
+  const u64* places;
+  const WordPair* lower_keys;
+  bool is_index;
+  i64 first_value;
+  LeavesView leaves;
+
+  SW_HD void operator()(i64 index) const {
+    const i64 leaf = index / per_leaf;
+    const i64 piece = index % per_leaf;
+    WordPair bytes;
+    if (piece == 0) {
+      const Coord origin =
+          leaf_origin(lower_keys[places[leaf] / lower_children], places[leaf] % lower_children);
+      bytes = bits_as<WordPair>(box_of(masks[leaf], origin));
+    } else if (piece < per_leaf - 1) {
+      bytes = reinterpret_cast<const WordPair*>(masks + leaf)[piece - 1];
+    } else if (is_index) {
+      bytes = {static_cast<u64>(first_value + leaves.voxel_starts[leaf]),
+               nanovdb::packed_voxel_counts(masks[leaf])};
+    } else {
+      return;
+    }
+    reinterpret_cast<WordPair*>(&leaves[leaf])[piece] = bytes;
+  }
+};
+
+struct alignas(16) FourValues {
+  float values[4];
+};
+
+struct WriteFourDensities {
+  static constexpr int per_leaf = leaf_voxels / 4;
+  const i64* counts;
+  LeavesView leaves;
+
+  SW_HD void operator()(i64 index) const {
+    const i64 leaf = index / per_leaf;
+    const u32 offset = index % per_leaf * 4;
+    const u64 active = leaves[leaf].mask.words[offset / 64] >> (offset % 64) & 15;
+    FourValues four{};
+    if (active != 0) {
+      const i64* next = counts + leaves.voxels_before(leaf, offset);
+      for (int voxel = 0; voxel < 4; ++voxel) {
+        if ((active >> voxel & 1) != 0) four.values[voxel] = static_cast<float>(*next++);
+      }
+    }
+    leaves.values<FourValues>(leaf)[offset / 4] = four;
+  }
+};
+
+struct WriteLeafStatistics {
+  const i64* counts;
+  LeavesView leaves;
+
+  SW_HD void operator()(i64 leaf) const {
+    const Range voxels{leaves.voxel_starts[leaf], leaves.voxel_starts[leaf + 1]};
+    leaves[leaf].tail = bits_as<WordPair>(Tally::of(counts, voxels).statistics());
+  }
+};
+
+}  // namespace
+
+void write_leaves(const GridPart& part, const LeafRun& run, i64 first_voxel, const Buffer<LeafMask>& masks) {
+  const Buffer<u64> places = part.topology.list_leaves(run.leaves);
+  for_each(part.device(), run.leaves.size() * WriteLeafPiece::per_leaf,
+           WriteLeafPiece{masks.data(), places.data(), part.topology.lower_keys.data(),
+                          part.info.kind == GridKind::index, first_voxel + 1, run.view});
+}
+
+void write_densities(const GridPart& part, const LeafRun& run, const Buffer<i64>& counts,
+                     const Buffer<Tally>& tallies) {
+  for_each(part.device(), run.leaves.size() * WriteFourDensities::per_leaf,
+           WriteFourDensities{counts.data(), run.view});
+  for_each(part.device(), run.leaves.size(), WriteLeafStatistics{counts.data(), run.view});
+  add_to_tallies(part, run, counts, tallies);
+}
+
+}  // namespace shardwork::voxels

@@ -1,0 +1,140 @@
+// Each voxel's commonest value. A sorted table counts the distinct (cell, value) pairs, where a cell is one
+// column of one voxel. It takes in a batch at a time, so its size follows the pairs and not the points.
+#include "device/algorithms/atomics.hpp"
+#include "device/algorithms/select.hpp"
+#include "voxels/operations/lookup.hpp"
+#include "voxels/operations/queries.hpp"
+
+namespace shardwork::voxels {
+namespace {
+
+constexpr u64 sign_bit = u64{1} << 63;
+constexpr i64 tally_bytes_per_value = 80;  // the copies that are sent, the pairs, and room to sort them
+
+// Words that ascend as the numbers do, with one for both zeros.
+SW_HD u64 sort_key_of(double value) {
+  const u64 bits = value == 0 ? 0 : bits_as<u64>(value);
+  return value < 0 ? ~bits : bits | sign_bit;
+}
+
+SW_HD double value_of_sort_key(u64 key) { return bits_as<double>(key >= sign_bit ? key - sign_bit : ~key); }
+
+struct PairCounts {
+  Buffer<WordPair> pairs;
+  Buffer<u64> counts;
+};
+
+// A NaN, or the value of a point that has no voxel, goes to the cell after the last.
+struct WriteCellAndValue {
+  Range owned;
+  i64 columns;
+  const i64* voxels;
+  const double* values;
+  WordPair* pairs;
+
+  SW_HD void operator()(i64 index) const {
+    const i64 voxel = voxels[index / columns];
+    const double value = values[index];
+    if (owned.contains(voxel) && value == value) {
+      pairs[index] = {static_cast<u64>(((voxel - owned.begin) * columns) + (index % columns)),
+                      sort_key_of(value)};
+    } else {
+      pairs[index] = {static_cast<u64>(owned.size() * columns), 0};
+    }
+  }
+};
+
+// In a sorted list of old and new pairs, a run's length counts its new pairs and at most one old one.
+struct CountRun {
+  const i64* starts;
+  const WordPair* pairs;
+  const WordPair* old_pairs;
+  const u64* old_counts;
+  i64 old_size;
+  u64* counts;
+
+  SW_HD void operator()(i64 run) const {
+    const i64 place = lower_bound(old_pairs, {0, old_size}, pairs[run]);
+    const bool is_old = place < old_size && old_pairs[place] == pairs[run];
+    counts[run] = starts[run + 1] - starts[run] + (is_old ? old_counts[place] - 1 : 0);
+  }
+};
+
+// `pairs` holds the new ones, and room for the old after them.
+PairCounts merged_counts(Device& device, const PairCounts& old, const Buffer<WordPair>& pairs) {
+  const i64 old_size = old.pairs.size();
+  if (old_size > 0)
+    device.copy_in(pairs.data() + pairs.size() - old_size, old.pairs.data(), device.location(),
+                   old.pairs.bytes());
+  sort_wide_keys(device, pairs.data(), pairs.size());
+  const Buffer<i64> starts = select_indices(device, pairs.size(), StartsRun<WordPair>{pairs.data()});
+  const i64 runs = starts.size() - 1;
+  PairCounts tally{gather_rows(device, pairs.data(), starts.data(), runs), Buffer<u64>(device, runs)};
+  for_each(device, runs,
+           CountRun{starts.data(), tally.pairs.data(), old.pairs.data(), old.counts.data(), old_size,
+                    tally.counts.data()});
+  return tally;
+}
+
+struct Ballot {
+  const WordPair* pairs;
+  const u64* counts;
+  u64* highest_counts;
+  u64* winners;
+};
+
+struct FindHighestCount {
+  Ballot ballot;
+
+  SW_HD void operator()(i64 entry) const {
+    atomic_max(ballot.highest_counts + ballot.pairs[entry].first, ballot.counts[entry]);
+  }
+};
+
+struct FindSmallestWinner {
+  Ballot ballot;
+
+  SW_HD void operator()(i64 entry) const {
+    const WordPair pair = ballot.pairs[entry];
+    if (ballot.counts[entry] == ballot.highest_counts[pair.first])
+      atomic_min(ballot.winners + pair.first, pair.second);
+  }
+};
+
+struct WriteMode {
+  Ballot ballot;
+  double* modes;
+
+  SW_HD void operator()(i64 cell) const {
+    modes[cell] = ballot.highest_counts[cell] == 0 ? no_value() : value_of_sort_key(ballot.winners[cell]);
+  }
+};
+
+}  // namespace
+
+Slice find_modes(Communicator& team, const GridPart& part, PointInput& points, ShardInput& values,
+                 i64 columns) {
+  Device& device = team.device();
+  PairCounts tally{{device, 0}, {device, 0}};
+  Lookup lookup(team, part, points, columns * tally_bytes_per_value);
+  for (i64 round = 0; round < lookup.rounds(); ++round) {
+    const ValueDelivery delivery = lookup.deliver(round, values, columns);
+    const i64 count = delivery.voxels.size() * columns;
+    const Buffer<WordPair> pairs(device, count + tally.pairs.size());
+    for_each(device, count,
+             WriteCellAndValue{part.voxels, columns, delivery.voxels.data(), delivery.values, pairs.data()});
+    tally = merged_counts(device, tally, pairs);
+  }
+
+  const i64 cells = part.voxels.size() * columns;
+  const auto highest_counts = Buffer<u64>::zeroed(device, cells + 1);
+  const Buffer<u64> winners = filled(device, cells + 1, ~u64{0});
+  const Ballot ballot{tally.pairs.data(), tally.counts.data(), highest_counts.data(), winners.data()};
+  for_each(device, tally.pairs.size(), FindHighestCount{ballot});
+  for_each(device, tally.pairs.size(), FindSmallestWinner{ballot});
+  auto modes = Buffer<double>::result(device, cells);
+  for_each(device, cells, WriteMode{ballot, modes.data()});
+  return to_slice(std::move(modes), 0, columns);
+}
+
+}  // namespace shardwork::voxels
