@@ -30,7 +30,9 @@ struct Sizes {
   int list_width() const {
     return may_approximate ? static_cast<int>(lesser<i64>(greater(k, 16), rows - 1)) : k;
   }
-  i64 cells() const { return greater<i64>(1, lesser(rows / 256, static_cast<i64>(8 * std::sqrt(rows)))); }
+  i64 cell_count() const {
+    return greater<i64>(1, lesser(rows / 256, static_cast<i64>(8 * std::sqrt(rows))));
+  }
   i64 value_bytes() const { return 4 * i64{shape.pitch()}; }
   i64 coded_bytes() const { return value_bytes() + shape.code_stride() + 16; }
 };

@@ -17,10 +17,10 @@ namespace {
 constexpr int most_rounds = 200;
 
 // Beyond a third of all rows, exact search costs no more.
-i64 most_useful_probes(const Job& job, const Cells& cells) {
-  const std::vector<u32> starts = cells.starts.to_vector();
+i64 most_useful_probes(const Job& job, const InvertedLists& inverted) {
+  const std::vector<u32> starts = inverted.starts.to_vector();
   u64 pairs_in_cells = 0;
-  for (i64 cell = 0; cell < job.cells(); ++cell) {
+  for (i64 cell = 0; cell < job.cell_count(); ++cell) {
     const u64 size = starts[cell + 1] - starts[cell];
     pairs_in_cells += size * size;
   }
@@ -68,22 +68,22 @@ class Approximation {
     return by_descent(lists, &stragglers);
   }
 
-  std::optional<Output> by_cells() {
-    const Cells cells = find_cells(job_, vectors_);
-    const i64 most = most_useful_probes(job_, cells);
-    Range ranks{0, first_probes(sample_.coverage_of(cells), most, wanted_)};
+  std::optional<Output> by_inverted_lists() {
+    const InvertedLists inverted = build_inverted_lists(job_, vectors_);
+    const i64 most = most_useful_probes(job_, inverted);
+    Range ranks{0, first_probes(sample_.coverage_of(inverted), most, wanted_)};
     if (ranks.size() == 0) return std::nullopt;
-    const Vectors sorted(job_, reorder(job_, vectors_.table(), cells.order.data()));
+    const Vectors sorted(job_, reorder(job_, vectors_.table(), inverted.order.data()));
     RowTable<Key> lists = empty_lists(job_, sorted);
     for (; ranks.size() > 0; ranks = {ranks.end, lesser(2 * ranks.end, most)}) {
-      scan_cells(job_, cells, sorted, ranks, lists);
+      scan_inverted_lists(job_, inverted, sorted, ranks, lists);
       if (ranks.begin == 0 && sample_.has_hubs())
-        ChosenRows(job_, sorted, sample_.hubs_among(cells, lists.own())).offer_to_all(lists);
+        ChosenRows(job_, sorted, sample_.hubs_among(inverted, lists.own())).offer_to_all(lists);
       info_.probes = static_cast<int>(ranks.end);
       fill_lists(job_, sorted, lists, Lists::short_ones);
-      if (!descend(sorted, lists, &cells, nullptr, 1 - wanted_)) continue;
+      if (!descend(sorted, lists, &inverted, nullptr, 1 - wanted_)) continue;
       info_.method = KnnMethod::cells;
-      return write_output(job_, vectors_.table(), lists, &cells, form_);
+      return write_output(job_, vectors_.table(), lists, &inverted, form_);
     }
     return std::nullopt;
   }
@@ -97,8 +97,8 @@ class Approximation {
 
   /// Succeeds once a round replaces only the share `few` of the entries and the recall is there; gives up at
   /// a tenth.
-  bool descend(const Vectors& vectors, RowTable<Key>& lists, const Cells* cells, Stragglers* stragglers,
-               double few) {
+  bool descend(const Vectors& vectors, RowTable<Key>& lists, const InvertedLists* inverted,
+               Stragglers* stragglers, double few) {
     const auto entries = static_cast<double>(job_.rows * lists.width());
     while (true) {
       const double replaced =
@@ -107,12 +107,12 @@ class Approximation {
         const Stragglers::Outcome outcome = stragglers->catch_up(lists);
         if (outcome == Stragglers::Outcome::too_many && wanted_ > 0) return false;
         // A row that was given half of its neighbours takes two rounds to find the rest.
-        const bool is_unsettled = outcome == Stragglers::Outcome::more_may_come || info_.rounds < 2;
-        if (is_unsettled && info_.rounds < most_rounds) continue;
+        const bool needs_another_round = outcome == Stragglers::Outcome::more_may_come || info_.rounds < 2;
+        if (needs_another_round && info_.rounds < most_rounds) continue;
       }
       const bool has_stalled = replaced <= few / 10 || info_.rounds >= most_rounds;
       if (replaced > few && !has_stalled) continue;
-      const Recall recall = sample_.recall_of(lists, cells);
+      const Recall recall = sample_.recall_of(lists, inverted);
       if (recall.reaches(wanted_) || wanted_ == 0) {
         info_.recall = recall.mean;
         info_.sampled_rows = sample_.size();
@@ -169,7 +169,7 @@ KnnPart find_neighbors(Communicator& team, const Source& source, const KnnOption
     if (options.random_start) output = approximation.from_random_lists();
     if (request.start.columns > 0)
       output = approximation.from_start(options.start, share_of(team, source), request.start.columns);
-    if (!output && job.rows > most_rows_searched_exactly) output = approximation.by_cells();
+    if (!output && job.rows > most_rows_searched_exactly) output = approximation.by_inverted_lists();
     if (output) return finish(info, std::move(*output));
   }
   return finish(

@@ -101,7 +101,7 @@ double distance_factor(Metric metric, double value_factor) {
 }  // namespace
 
 Output write_output(const Job& job, const RowTable<float>& queries, const RowTable<Key>& lists,
-                    const Cells* cells, OutputForm form) {
+                    const InvertedLists* inverted, OutputForm form) {
   Device& device = job.device();
   const int count = job.k + (form.include_self ? 1 : 0);
   auto indices = RowTable<i32>::result(job.team, queries.starts(), count, job.plan.resident);
@@ -116,10 +116,10 @@ Output write_output(const Job& job, const RowTable<float>& queries, const RowTab
     const auto write_from = [&](const Window<Key>& block) {
       for_each(device, rows.size() * job.k,
                WriteNeighbor{out, job.k, block.data, block.rows, lists.width(),
-                             cells != nullptr ? cells->places.data() : nullptr,
-                             cells != nullptr ? cells->order.data() : nullptr});
+                             inverted != nullptr ? inverted->places.data() : nullptr,
+                             inverted != nullptr ? inverted->order.data() : nullptr});
     };
-    if (cells != nullptr) {
+    if (inverted != nullptr) {
       lists.visit(job.plan.block_rows, 0, write_from);
     } else {
       write_from(lists.read(rows));

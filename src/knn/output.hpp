@@ -2,7 +2,7 @@
 // given.
 #pragma once
 
-#include "knn/search/cells.hpp"
+#include "knn/search/inverted_lists.hpp"
 
 namespace shardwork::knn {
 
@@ -19,9 +19,9 @@ struct OutputForm {
   const char* noun;  ///< for a row of the result
 };
 
-/// Collective. With `cells`, the lists are numbered by place.
+/// Collective. With `inverted`, the lists are numbered by place.
 Output write_output(const Job& job, const RowTable<float>& queries, const RowTable<Key>& lists,
-                    const Cells* cells, OutputForm form);
+                    const InvertedLists* inverted, OutputForm form);
 
 /// The row of each entry.
 Slice edge_sources(Device& device, const Slice& indices);

@@ -11,7 +11,7 @@ i64 fixed_bytes(const Sizes& sizes, int shards) {
   const i64 common = (256 << 10) + (6 * tile_padding * sizes.coded_bytes()) +
                      (2 * lesser(sample_rows, sizes.rows) * sizes.coded_bytes());
   if (!sizes.may_approximate) return common;
-  return common + (28 * sizes.rows) + (8 * sizes.cells() * sizes.coded_bytes()) +
+  return common + (28 * sizes.rows) + (8 * sizes.cell_count() * sizes.coded_bytes()) +
          (8 * sample_rows * (sizes.k + 2) * (shards + 3));
 }
 

@@ -85,7 +85,7 @@ Stragglers::Outcome Stragglers::catch_up(RowTable<Key>& lists) {
   const i64 count = chosen.size() - 1;
   const i64 total = job_.team.sum(count);
   const i64 found_before = std::exchange(last_found_, total);
-  if (total == 0 || total > job_.rows / 2) return Outcome::settled;
+  if (total == 0 || total > job_.rows / 2) return Outcome::caught_up;
   if (total > allowance_) return Outcome::too_many;
   allowance_ -= total;
   for_each(job_.device(), count, MarkSearched{chosen.data(), marks_.data()});
@@ -93,7 +93,7 @@ Stragglers::Outcome Stragglers::catch_up(RowTable<Key>& lists) {
   rows.search(lists);
   rows.offer_to_all(lists);
   // Rows that list only each other come out round by round, until their number drops steeply.
-  return 8 * total > found_before ? Outcome::more_may_come : Outcome::settled;
+  return 8 * total > found_before ? Outcome::more_may_come : Outcome::caught_up;
 }
 
 }  // namespace shardwork::knn

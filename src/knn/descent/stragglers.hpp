@@ -10,7 +10,7 @@ namespace shardwork::knn {
 /// All calls are collective.
 class Stragglers {
  public:
-  enum class Outcome : u8 { settled, more_may_come, too_many };
+  enum class Outcome : u8 { caught_up, more_may_come, too_many };
 
   /// `lists` hold what the start gave, and nothing else.
   Stragglers(const Job& job, const Vectors& vectors, const RowTable<Key>& lists);

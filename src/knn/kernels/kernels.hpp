@@ -87,7 +87,7 @@ struct Shortlists {
 };
 
 /// Adds the rows that pass a query's filter to its shortlist. It leaves the lists alone, so they may repeat.
-struct Sift {
+struct Prefilter {
   Entries entries;
   const Filter* filters;
   Shortlists shortlists;
@@ -105,7 +105,7 @@ struct Probes {
 };
 
 /// Offers each query its shortlist; if that overflowed, all rows of its ranges.
-struct Settle {
+struct Rerank {
   Entries entries;
   Probes probes;
   Shortlists shortlists;
@@ -126,14 +126,14 @@ SW_HD inline u32 first_slot(u32 row, int bits) { return (row * 0x9e3779b1U) >> (
 void run_on_cpu(Device& device, const Encoding& encoding);
 void run_on_cpu(Device& device, const Scan& scan);
 void run_on_cpu(Device& device, const Pick& pick);
-void run_on_cpu(Device& device, const Sift& sift);
-void run_on_cpu(Device& device, const Settle& settle);
+void run_on_cpu(Device& device, const Prefilter& prefilter);
+void run_on_cpu(Device& device, const Rerank& rerank);
 void run_on_cpu(Device& device, const Offer& offer);
 void run_on_gpu(Device& device, const Encoding& encoding);
 void run_on_gpu(Device& device, const Scan& scan);
 void run_on_gpu(Device& device, const Pick& pick);
-void run_on_gpu(Device& device, const Sift& sift);
-void run_on_gpu(Device& device, const Settle& settle);
+void run_on_gpu(Device& device, const Prefilter& prefilter);
+void run_on_gpu(Device& device, const Rerank& rerank);
 void run_on_gpu(Device& device, const Offer& offer);
 
 }  // namespace shardwork::knn

@@ -63,7 +63,7 @@ class Taker {
   }
 
   /// Takes those that pass the filter, which tightens as it goes. `rows` is followed by `ahead` more of any.
-  void sift_and_take(const u32* rows, int count) const {
+  void filter_and_take(const u32* rows, int count) const {
     const int stride = pairing_.shape.code_stride();
     std::array<u32, 16> passed{};
     for (int index = 0; index < count;) {
@@ -113,21 +113,21 @@ void offer_to(const Offer& offer, Range queries) {
       distinct[count] = row - first < size ? row - first : 0;
       count += static_cast<int>(seen.add(query, row)) & static_cast<int>(row - first < size);
     }
-    taker.sift_and_take(distinct.data(), count);
+    taker.filter_and_take(distinct.data(), count);
   }
 }
 
 template <class Math>
-void settle_for(const Settle& settle, Range queries) {
-  const Pairing pairing = settle.entries.pairing;
-  const Shortlists shortlists = settle.shortlists;
+void rerank_for(const Rerank& rerank, Range queries) {
+  const Pairing pairing = rerank.entries.pairing;
+  const Shortlists shortlists = rerank.shortlists;
   const i64 first = pairing.block.rows.begin;
   SeenRows seen;
   for (i64 query = queries.begin; query < queries.end; ++query) {
     const Taker<Math> taker(pairing, query);
     if (shortlists.counts[query] > static_cast<u32>(shortlists.capacity)) {
-      for (i64 rank = settle.probes.ranks.begin; rank < settle.probes.ranks.end; ++rank) {
-        const Range rows = settle.entries.rows_of(settle.probes.range_of(query, rank));
+      for (i64 rank = rerank.probes.ranks.begin; rank < rerank.probes.ranks.end; ++rank) {
+        const Range rows = rerank.entries.rows_of(rerank.probes.range_of(query, rank));
         taker.take_range({rows.begin - first, rows.end - first});
       }
       continue;
@@ -135,7 +135,7 @@ void settle_for(const Settle& settle, Range queries) {
     u32* rows = shortlists.rows + (query * shortlists.capacity);
     prefetch(rows + shortlists.capacity);
     auto count = static_cast<int>(shortlists.counts[query]);
-    if (settle.repeats_lists) {
+    if (rerank.repeats_lists) {
       taker.add_list_to(seen);
       const int listed = std::exchange(count, 0);
       for (int index = 0; index < listed; ++index) {
@@ -209,9 +209,9 @@ void run_on_cpu(Device& device, const Encoding& encoding) {
   });
 }
 
-void run_on_cpu(Device& device, const Settle& settle) {
-  parallel_ranges(device.threads(), settle.entries.pairing.queries.rows.size(), 256, [&](Range queries) {
-    has_avx2() ? settle_for<Avx2Math>(settle, queries) : settle_for<PlainMath>(settle, queries);
+void run_on_cpu(Device& device, const Rerank& rerank) {
+  parallel_ranges(device.threads(), rerank.entries.pairing.queries.rows.size(), 256, [&](Range queries) {
+    has_avx2() ? rerank_for<Avx2Math>(rerank, queries) : rerank_for<PlainMath>(rerank, queries);
   });
 }
 

@@ -171,16 +171,16 @@ __global__ void __launch_bounds__(offer_warps* warp_size, 12) offer_kernel(const
 
 // For a query whose shortlist overflowed.
 template <bool Checks>
-__device__ __noinline__ void offer_ranges(const Settle& settle, i64 query, Key* list, Queue passed) {
-  const Pairing& pairing = settle.entries.pairing;
+__device__ __noinline__ void offer_ranges(const Rerank& rerank, i64 query, Key* list, Queue passed) {
+  const Pairing& pairing = rerank.entries.pairing;
   Key worst = list[pairing.width - 1];
   const auto measure = [&] {
     const int count = passed.pop();
     worst = measure_and_merge<Checks>(pairing, query, list, passed.rows + passed.size, count);
     __syncwarp();
   };
-  for (i64 rank = settle.probes.ranks.begin; rank < settle.probes.ranks.end; ++rank) {
-    const Range rows = settle.entries.rows_of(settle.probes.range_of(query, rank));
+  for (i64 rank = rerank.probes.ranks.begin; rank < rerank.probes.ranks.end; ++rank) {
+    const Range rows = rerank.entries.rows_of(rerank.probes.range_of(query, rank));
     for (i64 first = rows.begin; first < rows.end; first += warp_size) {
       const Filter filter = filter_for(pairing.shape, pairing.queries.summaries[query], worst, first);
       if (filter.is_closed()) break;
@@ -196,25 +196,25 @@ __device__ __noinline__ void offer_ranges(const Settle& settle, i64 query, Key* 
 
 template <bool Checks>
 __global__ void __launch_bounds__(offer_warps* warp_size, 16)
-    settle_kernel(const __grid_constant__ Settle settle) {
-  const Pairing& pairing = settle.entries.pairing;
+    rerank_kernel(const __grid_constant__ Rerank rerank) {
+  const Pairing& pairing = rerank.entries.pairing;
   const i64 query = warp_in_grid();
   if (query >= pairing.queries.rows.size()) return;
-  const u32 count = settle.shortlists.counts[query];
+  const u32 count = rerank.shortlists.counts[query];
   if (count == 0) return;
   const int bits = set_bits(2 * pairing.width);
   u32* set = warp_memory + (warp_in_block() * ((1 << bits) + queue_size));
   Queue fresh{set + (1 << bits)};
   Key* list = pairing.lists + (query * pairing.width);
-  if (count > static_cast<u32>(settle.shortlists.capacity))
-    return offer_ranges<Checks>(settle, query, list, fresh);
+  if (count > static_cast<u32>(rerank.shortlists.capacity))
+    return offer_ranges<Checks>(rerank, query, list, fresh);
 
-  if (settle.repeats_lists) start_set(set, bits, pairing, list);
-  const u32* rows = settle.shortlists.rows + (query * settle.shortlists.capacity);
+  if (rerank.repeats_lists) start_set(set, bits, pairing, list);
+  const u32* rows = rerank.shortlists.rows + (query * rerank.shortlists.capacity);
   for (u32 first = 0; first < count || fresh.size > 0; first += warp_size) {
     const u32 index = first + lane_number();
     const u32 row = index < count ? __ldcs(rows + index) : 0;
-    fresh.push(index < count && !(settle.repeats_lists &&
+    fresh.push(index < count && !(rerank.repeats_lists &&
                                   is_in_set(set, bits, static_cast<u32>(pairing.block.rows.begin) + row)),
                row);
     if (fresh.size >= (first + warp_size >= count ? 1 : warp_size)) {
@@ -227,12 +227,12 @@ __global__ void __launch_bounds__(offer_warps* warp_size, 16)
 
 }  // namespace
 
-void run_on_gpu(Device& device, const Settle& settle) {
-  const Pairing& pairing = settle.entries.pairing;
+void run_on_gpu(Device& device, const Rerank& rerank) {
+  const Pairing& pairing = rerank.entries.pairing;
   const auto blocks = static_cast<unsigned>(divide_up(pairing.queries.rows.size(), offer_warps));
   const std::size_t bytes = offer_warps * sizeof(u32) * ((1 << set_bits(2 * pairing.width)) + queue_size);
-  const auto kernel = pairing.shape.needs_checks() ? settle_kernel<true> : settle_kernel<false>;
-  kernel<<<blocks, offer_warps * warp_size, bytes, stream_of(device)>>>(settle);
+  const auto kernel = pairing.shape.needs_checks() ? rerank_kernel<true> : rerank_kernel<false>;
+  kernel<<<blocks, offer_warps * warp_size, bytes, stream_of(device)>>>(rerank);
   check_launch();
 }
 

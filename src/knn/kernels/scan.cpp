@@ -191,7 +191,7 @@ struct Picking : Pick {
   }
 };
 
-struct Sifting : Sift {
+struct Prefiltering : Prefilter {
   Range rows_of(u32 range) const { return entries.rows_of(range); }
   void expect(i64 query) const { prefetch(filters + query); }
   Filter filter(i64 entry, i64 query, i64 next_row) const {
@@ -229,6 +229,8 @@ void run_on_cpu(Device& device, const Scan& scan) { sweep(device, scan.entries, 
 
 void run_on_cpu(Device& device, const Pick& pick) { sweep(device, pick.entries, Picking{pick}); }
 
-void run_on_cpu(Device& device, const Sift& sift) { sweep(device, sift.entries, Sifting{sift}); }
+void run_on_cpu(Device& device, const Prefilter& prefilter) {
+  sweep(device, prefilter.entries, Prefiltering{prefilter});
+}
 
 }  // namespace shardwork::knn

@@ -11,7 +11,7 @@ namespace {
 
 constexpr int scan_warps = 4;
 constexpr int pick_warps = 4;
-constexpr int sift_warps = 8;
+constexpr int prefilter_warps = 8;
 constexpr int measure_from = 16;
 
 // Rows that pass a list's filter wait in its queue until there are enough to measure together.
@@ -106,18 +106,19 @@ __global__ void __launch_bounds__(pick_warps* warp_size, Held > 0 ? 4 : 3)
 }
 
 template <int Held>
-__global__ void __launch_bounds__(sift_warps* warp_size, 2) sift_kernel(const __grid_constant__ Sift sift) {
-  const Pairing& pairing = sift.entries.pairing;
-  const Shortlists& shortlists = sift.shortlists;
-  const LaneEntry entry(sift.entries);
+__global__ void __launch_bounds__(prefilter_warps* warp_size, 2)
+    prefilter_kernel(const __grid_constant__ Prefilter prefilter) {
+  const Pairing& pairing = prefilter.entries.pairing;
+  const Shortlists& shortlists = prefilter.shortlists;
+  const LaneEntry entry(prefilter.entries);
   if (lanes_where(entry.has_work) == 0) return;
   Tile<8, Held> tile(pairing, entry.list);
 
   entry.for_ranges([&](u32 range, bool takes_part) {
-    const Filter filter = takes_part ? sift.filters[entry.list] : Filter::closed();
+    const Filter filter = takes_part ? prefilter.filters[entry.list] : Filter::closed();
     bool is_open = !filter.is_closed();
     tile.share(filter);
-    const Range rows = sift.entries.rows_of(range);
+    const Range rows = prefilter.entries.rows_of(range);
     const auto end = static_cast<u32>(rows.end - pairing.block.rows.begin);
     for (auto first = static_cast<u32>(rows.begin - pairing.block.rows.begin);
          first < end && lanes_where(is_open) != 0; first += tile.rows) {
@@ -170,9 +171,9 @@ void run_on_gpu(Device& device, const Pick& pick) {
   launch(device, kernels[spans_held(pick.entries)], pick, pick.entries.count, pick_warps);
 }
 
-void run_on_gpu(Device& device, const Sift& sift) {
-  const std::array kernels{sift_kernel<0>, sift_kernel<1>, sift_kernel<2>};
-  launch(device, kernels[spans_held(sift.entries)], sift, sift.entries.count, sift_warps);
+void run_on_gpu(Device& device, const Prefilter& prefilter) {
+  const std::array kernels{prefilter_kernel<0>, prefilter_kernel<1>, prefilter_kernel<2>};
+  launch(device, kernels[spans_held(prefilter.entries)], prefilter, prefilter.entries.count, prefilter_warps);
 }
 
 }  // namespace shardwork::knn

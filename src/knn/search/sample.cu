@@ -121,17 +121,17 @@ Sample::Sample(const Job& job, const Vectors& vectors, Window<float> rows)
   if (job.shape.is_dot()) hubs_ = find_hubs(job, nearest_);
 }
 
-Buffer<i64> Sample::hubs_among(const Cells& cells, Range places) const {
+Buffer<i64> Sample::hubs_among(const InvertedLists& inverted, Range places) const {
   return select_indices(job_.device(), places.size(),
-                        HoldsHub{{hubs_.data(), hubs_.size()}, cells.order.data() + places.begin});
+                        HoldsHub{{hubs_.data(), hubs_.size()}, inverted.order.data() + places.begin});
 }
 
-Recall Sample::recall_of(const RowTable<Key>& lists, const Cells* cells) const {
+Recall Sample::recall_of(const RowTable<Key>& lists, const InvertedLists* inverted) const {
   const auto found = Buffer<i32>::zeroed(job_.device(), size());
   for (const Range rows : lists.batches(job_.plan.block_rows)) {
     for_each(job_.device(), size(),
-             CountFound{drawn_, cells != nullptr ? cells->places.data() : nullptr, nearest_.data(), job_.k,
-                        lists.read(rows).data, rows, lists.width(), found.data()});
+             CountFound{drawn_, inverted != nullptr ? inverted->places.data() : nullptr, nearest_.data(),
+                        job_.k, lists.read(rows).data, rows, lists.width(), found.data()});
   }
   all_reduce(job_.team, found.data(), size(), Plus{});
   i64 sum = 0;
@@ -146,24 +146,24 @@ Recall Sample::recall_of(const RowTable<Key>& lists, const Cells* cells) const {
   return {static_cast<double>(sum) / slots, std::sqrt(spread * unsampled) / slots};
 }
 
-std::vector<double> Sample::coverage_of(const Cells& cells) const {
+std::vector<double> Sample::coverage_of(const InvertedLists& inverted) const {
   Device& device = job_.device();
   const auto counts = Buffer<i32>::zeroed(device, most_probes);
   const Range mine = even_share(size(), job_.team.rank(), job_.team.size());
-  const i64 step = job_.batch_rows(8 * job_.cells());
+  const i64 step = job_.batch_rows(8 * job_.cell_count());
   for (i64 first = mine.begin; first < mine.end; first += step) {
     const i64 rows = lesser(step, mine.end - first);
-    const Buffer<Key> keys(device, rows * job_.cells());
+    const Buffer<Key> keys(device, rows * job_.cell_count());
     for_each(device, keys.size(),
-             MeasureCentre{job_.shape, rows_.values + (first * job_.shape.pitch()), cells.centres.values,
-                           job_.cells(), keys.data()});
+             MeasureCentre{job_.shape, rows_.values + (first * job_.shape.pitch()), inverted.centres.values,
+                           job_.cell_count(), keys.data()});
     for_each(device, rows * job_.k,
              RankCell{nearest_.data() + (first * job_.k),
                       job_.k,
-                      cells.places.data(),
-                      cells.starts.data(),
+                      inverted.places.data(),
+                      inverted.starts.data(),
                       keys.data(),
-                      job_.cells(),
+                      job_.cell_count(),
                       {hubs_.data(), hubs_.size()},
                       counts.data()});
   }

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "knn/search/cells.hpp"
+#include "knn/search/inverted_lists.hpp"
 
 namespace shardwork::knn {
 
@@ -22,13 +22,13 @@ class Sample {
 
   i64 size() const { return rows_.rows.size(); }
 
-  /// Collective. With `cells`, the lists are numbered by place. A tie with the k-th neighbour counts.
-  Recall recall_of(const RowTable<Key>& lists, const Cells* cells) const;
+  /// Collective. With `inverted`, the lists are numbered by place. A tie with the k-th neighbour counts.
+  Recall recall_of(const RowTable<Key>& lists, const InvertedLists* inverted) const;
   /// Collective. Entry p is the share of true neighbours that are hubs, or in a row's p nearest cells.
-  std::vector<double> coverage_of(const Cells& cells) const;
+  std::vector<double> coverage_of(const InvertedLists& inverted) const;
   bool has_hubs() const { return hubs_.size() > 0; }
   /// Those of these places that hold a hub, as from select_indices.
-  Buffer<i64> hubs_among(const Cells& cells, Range places) const;
+  Buffer<i64> hubs_among(const InvertedLists& inverted, Range places) const;
 
  private:
   const Job& job_;

@@ -46,8 +46,9 @@ struct PlaceKey {
 
 i64 parts_for(const Job& job, i64 queries, int width, i64 block_rows) {
   const i64 wanted = job.device().is_cuda() ? 65536 : 128 * job.device().threads();
-  const i64 room = job.plan.batch_bytes / 2 / Search::bytes_per_query(width);
-  return std::clamp<i64>(lesser(lesser(wanted, room) / greater<i64>(queries, 1), block_rows / 2048), 1, 64);
+  const i64 affordable = job.plan.batch_bytes / 2 / Search::bytes_per_query(width);
+  return std::clamp<i64>(lesser(lesser(wanted, affordable) / greater<i64>(queries, 1), block_rows / 2048), 1,
+                         64);
 }
 
 // So that a slice's codes stay in the cache, and a call ends within a second or so.

@@ -80,7 +80,7 @@ void Shortlister::start_lists(const Entries& entries) const {
   run_kernel(device, pick);
   for_each(device, picks.size(),
            ShortlistPick{pick, pairing.width + (pairing.skips_self ? 1 : 0), shortlists_});
-  run_kernel(device, Settle{entries, {}, shortlists_, false});
+  run_kernel(device, Rerank{entries, {}, shortlists_, false});
 }
 
 void Shortlister::offer(const Entries& entries, const Probes& probes, bool starts_lists) const {
@@ -90,8 +90,8 @@ void Shortlister::offer(const Entries& entries, const Probes& probes, bool start
   if (starts_lists) start_lists(entries);
   const Buffer<Filter> filters(device, counts_.size());
   for_each(device, filters.size(), FreezeFilter{entries.pairing, filters.data(), counts_.data()});
-  run_kernel(device, Sift{entries, filters.data(), shortlists_});
-  run_kernel(device, Settle{entries, probes, shortlists_, starts_lists});
+  run_kernel(device, Prefilter{entries, filters.data(), shortlists_});
+  run_kernel(device, Rerank{entries, probes, shortlists_, starts_lists});
 }
 
 }  // namespace shardwork::knn

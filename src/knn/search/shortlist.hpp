@@ -1,6 +1,7 @@
 // Offers ranges of rows to lists with few exact distances. Scan measures every row that beats a list's last
 // key of the moment, most of which later rows push out again. Here the codes first choose what a list starts
-// with, and rows are then sifted against frozen lists, so that all queries of a range share one sweep of it.
+// with, and rows are then filtered against frozen lists, so that all queries of a range share one sweep of
+// it.
 #pragma once
 
 #include "knn/job.hpp"

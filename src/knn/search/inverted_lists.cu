@@ -1,4 +1,4 @@
-#include "knn/search/cells.hpp"
+#include "knn/search/inverted_lists.hpp"
 
 #include "device/algorithms/select.hpp"
 #include "knn/search/means.hpp"
@@ -42,7 +42,7 @@ Buffer<Key> nearest_centres(const Job& job, const CodedRows& queries, const Code
 }
 
 CodedWindow train_centres(const Job& job, const Vectors& vectors) {
-  const i64 cells = job.cells();
+  const i64 cells = job.cell_count();
   Window<float> centres = draw_shared_rows(job, vectors.table(), Draw::first_centres, cells);
   if (job.shape.is_dot()) level_centres(job, centres);
   const Vectors training(job, draw_rows(job, vectors.table(), Draw::training_rows,
@@ -130,7 +130,7 @@ std::vector<Stage> plan_stages(const Job& job, const Buffer<Key>& nearest, Range
     for_each(device, count, ListProbe{probes, cells.data(), lists.data()});
     const Stage& stage = stages.emplace_back(Stage{probes, {device, count}, {device, count}});
     sort_pairs<u32, u32>(device, {cells.data(), lists.data()}, {stage.cells.data(), stage.lists.data()},
-                         count, bits_below(job.cells()));
+                         count, bits_below(job.cell_count()));
   }
   return stages;
 }
@@ -143,23 +143,23 @@ i64 most_batch_rows(const Job& job) {
 
 }  // namespace
 
-Cells find_cells(const Job& job, const Vectors& vectors) {
+InvertedLists build_inverted_lists(const Job& job, const Vectors& vectors) {
   Device& device = job.device();
-  Cells cells{train_centres(job, vectors), {device, job.cells() + 1}, {device, job.rows}, {}};
+  InvertedLists inverted{train_centres(job, vectors), {device, job.cell_count() + 1}, {device, job.rows}, {}};
   {
-    const Buffer<u32> unsorted = cell_of_each_row(job, vectors, cells.centres);
+    const Buffer<u32> unsorted = cell_of_each_row(job, vectors, inverted.centres);
     const Buffer<u32> sorted(device, job.rows);
     sort_pairs<u32, u32>(device, {unsorted.data(), sequence<u32>(device, job.rows).data()},
-                         {sorted.data(), cells.order.data()}, job.rows, bits_below(job.cells()));
-    for_each(device, cells.starts.size(), FindCellStart{sorted.data(), job.rows, cells.starts.data()});
+                         {sorted.data(), inverted.order.data()}, job.rows, bits_below(job.cell_count()));
+    for_each(device, inverted.starts.size(), FindCellStart{sorted.data(), job.rows, inverted.starts.data()});
   }
-  cells.places = Buffer<u32>(device, job.rows);
-  for_each(device, job.rows, Invert{cells.order.data(), cells.places.data()});
-  return cells;
+  inverted.places = Buffer<u32>(device, job.rows);
+  for_each(device, job.rows, Invert{inverted.order.data(), inverted.places.data()});
+  return inverted;
 }
 
-void scan_cells(const Job& job, const Cells& cells, const Vectors& sorted, Range ranks,
-                RowTable<Key>& lists) {
+void scan_inverted_lists(const Job& job, const InvertedLists& inverted, const Vectors& sorted, Range ranks,
+                         RowTable<Key>& lists) {
   const int width = job.list_width();
   const auto probes = static_cast<int>(ranks.end);
   const Range own = lists.own();
@@ -167,7 +167,7 @@ void scan_cells(const Job& job, const Cells& cells, const Vectors& sorted, Range
                                 (40 * ranks.end) + Shortlister::bytes_per_query(width) + (8 * width));
   for (const Range rows : lists.batches(lesser(job.batch_rows(row_bytes), most_batch_rows(job)))) {
     const CodedWindow queries = sorted.read(rows);
-    const Buffer<Key> nearest = nearest_centres(job, queries, cells.centres, probes);
+    const Buffer<Key> nearest = nearest_centres(job, queries, inverted.centres, probes);
     const std::vector<Stage> stages = plan_stages(job, nearest, ranks);
     const Window<Key> window = lists.read(rows);
     const Shortlister shortlister(
@@ -180,7 +180,7 @@ void scan_cells(const Job& job, const Cells& cells, const Vectors& sorted, Range
                               stage.cells.size(),
                               stage.lists.data(),
                               stage.cells.data(),
-                              cells.starts.data()};
+                              inverted.starts.data()};
         shortlister.offer(entries, stage.probes, stage.probes.ranks.begin == 0);
       }
     });
