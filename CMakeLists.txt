@@ -18,10 +18,11 @@ shardwork_add_sources(shardwork_core src EXCEPT "^src/mpi/")
 target_include_directories(shardwork_core PUBLIC include src)
 target_compile_definitions(shardwork_core PRIVATE SHARDWORK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(shardwork_core PUBLIC shardwork_flags)
-# With these checks on each inlined access, the steppers take more than ten minutes to compile.
-if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
-  set_property(SOURCE src/flow/stepping/step.cpp src/flow/stepping/step_avx2.cpp APPEND PROPERTY COMPILE_OPTIONS
-               -O1 -g1 -fno-sanitize-address-use-after-scope -fno-sanitize=null,alignment,pointer-overflow,object-size)
+# Parsing these is a third of a first build. A compiler cache does better, and cannot hold what uses them.
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  foreach(header algorithm array atomic chrono cmath filesystem functional map memory mutex optional span sstream vector)
+    target_precompile_headers(shardwork_core PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:<${header}$<ANGLE-R>>")
+  endforeach()
 endif()
 if(with_cuda)
   target_compile_definitions(shardwork_core PUBLIC SHARDWORK_CUDA)

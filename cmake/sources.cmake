@@ -3,7 +3,34 @@
 #   x.cu            by nvcc, for the GPU and the CPU; without CUDA, by the C++ compiler
 #   x_gpu.cu, .cpp  only with CUDA
 #   x_no_gpu.cpp    only without CUDA
-#   x_avx2.cpp      for AVX2 and FMA, and only on x86-64
+#   x_simd.cpp      by the C++ compiler; again for AVX2 and FMA on x86-64; and again by nvcc, with CUDA
+
+# Compiles `source` once more, through a generated file with this ending, whose path is left in `variant`.
+function(shardwork_add_variant target source ending)
+  string(REGEX REPLACE "_simd\\.cpp$" ${ending} path ${CMAKE_CURRENT_BINARY_DIR}/${source})
+  string(REGEX REPLACE "^src/" "" original ${source})
+  file(CONFIGURE OUTPUT ${path} CONTENT "#include \"@original@\"\n" @ONLY)
+  target_sources(${target} PRIVATE ${path})
+  set(variant ${path} PARENT_SCOPE)
+endfunction()
+
+function(shardwork_add_simd_source target source)
+  target_sources(${target} PRIVATE ${source})
+  # With these checks on each inlined access, the steppers take more than ten minutes to compile.
+  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+    set(fewer_checks -O1 -g1 -fno-sanitize-address-use-after-scope
+        -fno-sanitize=null,alignment,pointer-overflow,object-size)
+    set_property(SOURCE ${source} PROPERTY COMPILE_OPTIONS ${fewer_checks})
+  endif()
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    shardwork_add_variant(${target} ${source} _avx2.cpp)
+    set_property(SOURCE ${variant} PROPERTY COMPILE_OPTIONS -DSHARDWORK_AVX2 -mavx2 -mfma -O3 ${fewer_checks})
+    set_property(SOURCE ${variant} PROPERTY SKIP_PRECOMPILE_HEADERS ON)
+  endif()
+  if(with_cuda)
+    shardwork_add_variant(${target} ${source} _gpu.cu)
+  endif()
+endfunction()
 
 # Adds every source under `folder`, but for those whose path matches EXCEPT.
 function(shardwork_add_sources target folder)
@@ -21,11 +48,8 @@ function(shardwork_add_sources target folder)
       if(with_cuda)
         target_sources(${target} PRIVATE ${source})
       endif()
-    elseif(source MATCHES "_avx2\\.cpp$")
-      if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-        target_sources(${target} PRIVATE ${source})
-        set_source_files_properties(${source} PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-O3")
-      endif()
+    elseif(source MATCHES "_simd\\.cpp$")
+      shardwork_add_simd_source(${target} ${source})
     else()
       target_sources(${target} PRIVATE ${source})
       if(NOT with_cuda)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "device/cpu/thread_pool.hpp"
-#include "flow/stepping/schemes.hpp"
+#include "flow/stepping/march.hpp"
 
 namespace shardwork::flow {
 
@@ -23,7 +23,7 @@ struct ThreadStrip {
 };
 
 struct CpuRunner {
-  int threads;
+  Device& device;
 
   template <class Stepper, class T>
   __attribute__((flatten, noinline)) static void march_up(const Step<T> step, Box tile) {
@@ -34,6 +34,7 @@ struct CpuRunner {
   void run(const Step<T>& step) const {
     using R = typename Stepper::Real;
     if (!step.clock->is_stepping) return;
+    const int threads = device.threads();
     Tiling tiling{(ThreadStrip<R>::groups * R::width) - (2 * reach), 1};
     tiling.rows =
         greater<i64>(16, lesser<i64>(tiling.count(step.boxes) / (threads == 1 ? 1 : 4 * threads), 128));

@@ -73,7 +73,5 @@ template <class T>
 void run_on_gpu(Device& device, const Step<T>& step);
 template <class T>
 void run_on_cpu(Device& device, const Step<T>& step);
-template <class T>
-void run_with_avx2(int threads, const Step<T>& step);
 
 }  // namespace shardwork::flow

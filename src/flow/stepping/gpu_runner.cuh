@@ -1,12 +1,13 @@
 // A step on the GPU: each warp marches up one tile.
+#pragma once
+
 #include "device/cuda/check.hpp"
 #include "device/cuda/warp.cuh"
-#include "flow/stepping/schemes.hpp"
+#include "flow/stepping/steppers.hpp"
 
 namespace shardwork::flow {
-namespace {
 
-constexpr int block_warps = 4;
+inline constexpr int block_warps = 4;
 
 struct ShuffleDelay {
   template <class R, int Size>
@@ -25,9 +26,9 @@ struct ShuffleDelay {
 // Unrolled, the delays up the strip need not move between registers. That pays only for the unsplit steppers:
 // the others do better with the registers that it takes.
 template <class Stepper>
-constexpr int rows_at_once = 1;
+inline constexpr int rows_at_once = 1;
 template <class Eq, class Reconstruction, class Flux, int Stages>
-constexpr int rows_at_once<Unsplit<Eq, Reconstruction, Flux, Stages>> = 2;
+inline constexpr int rows_at_once<Unsplit<Eq, Reconstruction, Flux, Stages>> = 2;
 
 template <class R, int RowsAtOnce>
 struct WarpStrip {
@@ -89,17 +90,5 @@ struct GpuRunner {
     check_launch();
   }
 };
-
-}  // namespace
-
-template <class T>
-void run_on_gpu(Device& device, const Step<T>& step) {
-  // Two columns a lane halve the shuffles and the share of lanes that only feed others; float64 has no
-  // registers for that.
-  run_step<Lanes<T, sizeof(T) == 4 ? 2 : 1>>(GpuRunner{device}, step);
-}
-
-template void run_on_gpu(Device&, const Step<float>&);
-template void run_on_gpu(Device&, const Step<double>&);
 
 }  // namespace shardwork::flow
