@@ -12,9 +12,14 @@ if(SHARDWORK_CUDA STREQUAL "AUTO")
   set(with_cuda ${CMAKE_CUDA_COMPILER})
 endif()
 if(with_cuda)
-  # Machine code for Hopper, and PTX from which the driver serves every other GPU since Turing.
+  # This machine's GPUs. With none to ask, Hopper, and PTX from which the driver serves every GPU since Turing.
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90" CACHE STRING "")
+    execute_process(COMMAND nvidia-smi -L OUTPUT_VARIABLE gpus ERROR_QUIET)
+    if(gpus MATCHES "^GPU 0")
+      set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "")
+    else()
+      set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING "")
+    endif()
   endif()
   enable_language(CUDA)
   if(CMAKE_VERSION VERSION_LESS 3.25.2)  # which is the first to know this flag

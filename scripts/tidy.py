@@ -1,7 +1,7 @@
 """Runs clang-tidy on the files named on standard input.
 
-CMake's compile commands are nvcc's for much of the code, so the flags are set here. Files that nvcc compiles
-for both sides are checked as C++; .cu files, and the headers they include, as CUDA.
+CMake's compile commands are nvcc's for much of the code, so the flags are set here, by the names that
+cmake/sources.cmake explains. What nvcc compiles for both sides is checked as C++.
 """
 
 import os
@@ -32,26 +32,18 @@ def cuda_root() -> Path | None:
 
 
 def common_flags(cuda: Path | None) -> list[str]:
-    # Clang has no omp.h of its own here, and cannot parse all of GCC's other headers, so that one is lent.
-    lent = Path("build/tidy")
-    lent.mkdir(parents=True, exist_ok=True)
-    shutil.copy(output_of("g++", "-print-file-name=include/omp.h"), lent)
     folders = [
-        lent,
         nanobind.include_dir(),
         sysconfig.get_path("include"),
         Path(sysconfig.get_path("purelib"), "warp/native/nanovdb"),
     ]
     folders += output_of("mpicxx", "--showme:incdirs").split()
     folders += [cuda / "include", cuda / "include/cccl"] if cuda else []
-    defines = [
-        '-DSHARDWORK_VERSION="0"',
-        "-DSHARDWORK_MPI",
-        "-DOMPI_SKIP_MPICXX",
-        "-D__malloc__(...)=__malloc__",
-    ]
+    defines = ['-DSHARDWORK_VERSION="0"', "-DSHARDWORK_MPI", "-DOMPI_SKIP_MPICXX"]
+    if cuda and any(Path(folder, "nccl.h").exists() for folder in (cuda / "include", "/usr/include")):
+        defines.append("-DSHARDWORK_NCCL")
     return [
-        "-fopenmp",
+        "-fopenmp-simd",
         "-mavx2",
         "-mfma",
         "-Iinclude",
@@ -63,26 +55,48 @@ def common_flags(cuda: Path | None) -> list[str]:
     ]
 
 
-def main() -> None:
-    cuda = cuda_root()
-    flags = common_flags(cuda)
+def is_for_cuda_alone(file: Path) -> bool:
+    return file.stem.endswith("_gpu") and not file.stem.endswith("_no_gpu")
+
+
+def checks_of(files: list[Path], cuda: Path | None) -> list[tuple[Path, list[str]]]:
+    """Each source, with the flags of its language."""
+    as_cpp = ["-xc++", "-std=c++20"]
     as_cuda = [
         "-xcuda",
+        "-std=c++20",
         "--cuda-host-only",
         "--cuda-gpu-arch=sm_90",
         f"--cuda-path={cuda}",
         "-nocudalib",
         "-Wno-unknown-cuda-version",
     ]
-    languages = {".c": ["-std=c11"], ".cpp": ["-std=c++20"], ".cu": ["-std=c++20", *as_cuda]}
-    files = [file for file in map(Path, sys.stdin.read().split()) if file.suffix in languages]
+    checks = []
+    for file in files:
+        if file.suffix == ".c":
+            checks.append((file, ["-std=c11"]))
+        elif file.suffix == ".cu" and is_for_cuda_alone(file):
+            checks.append((file, as_cuda))
+        elif file.suffix in (".cpp", ".cu"):
+            checks.append((file, as_cpp))
+    # These files' other forms differ in shared headers alone, so one file stands for all.
+    for file in [file for file in files if file.name.endswith("_simd.cpp")][-1:]:
+        checks += [(file, [*as_cpp, "-DSHARDWORK_AVX2"]), (file, as_cuda)]
     if cuda is None:
         print("clang-tidy skips the CUDA files: there is no nvcc")
-        files = [file for file in files if file.suffix != ".cu" and "cuda" not in file.name]
+        return [(file, flags) for file, flags in checks if flags != as_cuda and not is_for_cuda_alone(file)]
+    return checks
 
-    def passes(file: Path) -> bool:
+
+def main() -> None:
+    cuda = cuda_root()
+    flags = common_flags(cuda)
+    checks = checks_of([Path(name) for name in sys.stdin.read().split()], cuda)
+
+    def passes(check: tuple[Path, list[str]]) -> bool:
+        file, language = check
         done = subprocess.run(
-            ["clang-tidy", "--quiet", file, "--", *flags, *languages[file.suffix]],
+            ["clang-tidy", "--quiet", file, "--", *flags, *language],
             capture_output=True,
             text=True,
             check=False,
@@ -92,8 +106,8 @@ def main() -> None:
         return done.returncode == 0
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        failures = list(pool.map(passes, files)).count(False)
-    print(f"clang-tidy: {failures} of {len(files)} files have findings")
+        failures = list(pool.map(passes, checks)).count(False)
+    print(f"clang-tidy: {failures} of {len(checks)} files have findings")
     sys.exit(failures > 0)
 
 

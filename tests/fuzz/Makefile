@@ -4,40 +4,27 @@ DURATION ?= 60
 root := ../..
 out := $(root)/build/fuzz
 
-# Without -fopenmp every loop runs on one thread, so a failure repeats. GCC lends its omp.h and runtime.
-compiler := clang++ -std=c++20 -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all \
-	-fno-strict-aliasing -I$(root)/include -I$(root)/src -isystem $(out) '-D__malloc__(...)=__malloc__' \
-	'-DSHARDWORK_VERSION="0"'
-
-objects = $(patsubst $(root)/%.cpp,$(out)/%.o,$(wildcard $(addprefix $(root)/,$(1))))
-device := $(filter-out $(call objects,src/device/cuda*.cpp),$(call objects,src/device/*.cpp tests/fuzz/heap_file.cpp))
-team := $(filter-out %/nccl.o,$(call objects,src/team/*.cpp src/io/atomic_file.cpp))
+compiler := clang++ -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all
 
 .PHONY: all text grid checkpoint
 all: text grid checkpoint
 
+include ../objects.mk
+
+# On one thread, a failure repeats.
 text grid checkpoint: %: $(out)/fuzz_%
 	mkdir -p $(out)/corpus_$@
-	SHARDWORK_NO_AVX2=1 $< $(out)/corpus_$@ $(addprefix -dict=,$(wildcard $@.dict)) -artifact_prefix=$(out)/$@- \
+	OMP_NUM_THREADS=1 SHARDWORK_NO_AVX2=1 $< $(out)/corpus_$@ $(addprefix -dict=,$(wildcard $@.dict)) -artifact_prefix=$(out)/$@- \
 		-max_total_time=$(DURATION) -max_len=512 -len_control=20 -timeout=10 -malloc_limit_mb=64 -print_funcs=0 -verbosity=0 -print_final_stats=1
 
-$(out)/fuzz_text: $(call objects,tests/fuzz/text.cpp src/io/text_*.cpp) $(device)
-$(out)/fuzz_grid: $(call objects,tests/fuzz/grid.cpp src/voxels/*.cpp) $(team) $(device)
-$(out)/fuzz_checkpoint: $(call objects,tests/fuzz/checkpoint.cpp src/flow/*.cpp src/flow/*/*.cpp) $(team) $(device)
+common := $(filter-out %/mapped_file.cpp.o,$(call objects,src/device src/team src/io tests/fuzz/heap_file.cpp))
+$(out)/fuzz_text: $(call objects,tests/fuzz/text.cpp) $(common)
+$(out)/fuzz_grid: $(call objects,tests/fuzz/grid.cpp src/voxels) $(common)
+$(out)/fuzz_checkpoint: $(call objects,tests/fuzz/checkpoint.cpp src/flow) $(common)
 $(out)/fuzz_%:
-	$(compiler) -fsanitize=fuzzer $^ -l:libgomp.so.1 -o $@
+	$(compiler) -fsanitize=fuzzer $^ -o $@
 
 # The flow's kernels are slow to compile, and hold nothing for a fuzzer to find its way through.
-guidance := -fsanitize=fuzzer-no-link
-$(out)/src/flow/stepping/step.o: guidance := -O0
-$(out)/src/flow/stepping/step_avx2.o: guidance := -O0 -mavx2 -mfma -fno-sanitize=all
-
-$(out)/%.o: $(root)/%.cpp | $(out)/omp.h
-	mkdir -p $(@D)
-	$(compiler) $(guidance) -MMD -c $< -o $@
-
-$(out)/omp.h:
-	mkdir -p $(@D)
-	cp $$(g++ -print-file-name=include/omp.h) $@
-
--include $(wildcard $(out)/*/*/*.d $(out)/*/*/*/*.d)
+object_flags := -fsanitize=fuzzer-no-link
+$(out)/%_simd.cpp.o: object_flags := -O0
+$(out)/%.avx2.o: object_flags := -O0 -fno-sanitize=all

@@ -18,6 +18,34 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# With SHARDWORK_STRICT_SKIPS set, as in CI, a skip for any other reason is a failure.
+EXPECTED_SKIPS = (
+    "there is no GPU",
+    "the real data is absent",
+    "it needs a Slurm cluster",
+    "it runs these tests",
+    "this kernel does not list a process's children",
+)
+
+
+def fail_if_skipped_unexpectedly(report):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("SHARDWORK_STRICT_SKIPS"):
+        _, _, reason = report.longrepr
+        if not any(expected in reason for expected in EXPECTED_SKIPS):
+            report.outcome = "failed"
+            report.longrepr = f"{reason}\nThat reason is not among the EXPECTED_SKIPS of conftest.py."
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped_unexpectedly((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped_unexpectedly((yield))
+
 
 @pytest.fixture(scope="session")
 def gpu():
