@@ -47,6 +47,28 @@ struct GraphOptions {
   bool transpose = false;
   bool positions = false;  ///< also return each stored edge's position in the input
   Execution execution;
+
+  Duplicates duplicate_rule() const {
+    return duplicates.value_or(symmetrize ? Duplicates::min : Duplicates::keep);
+  }
+};
+
+/// A graph whose vertices are numbered already. One column each; all but the weights are integers of any type
+/// but uint64. Each rank passes consecutive rows, which it then keeps.
+struct CsrArrays {
+  /// Each row's first edge, and then the end of the last. A rank counts from 0, or on from the rank before.
+  Source offsets;
+  Source neighbors;    ///< vertex numbers; a row that does not ascend is sorted, stably
+  Source weights{};    ///< none, or one for each edge; float32 stays so, and all else becomes float64
+  Source labels{};     ///< a distinct id for each row; with none, the vertex numbers
+  Source positions{};  ///< none, or one for each edge
+  std::shared_ptr<const Dictionary> names{};  ///< if the labels are its codes; it enters the digest
+};
+
+struct CsrOptions {
+  bool in_degree_order = false;  ///< the rows descend by degree, so the graph has degree segments
+  bool allows_nan = false;       ///< among the weights, where a sum of opposite infinities leaves it
+  Execution execution;
 };
 
 /// The whole graph, whatever part of it this process holds.
@@ -103,6 +125,7 @@ class Graph {
  public:
   struct State;
   explicit Graph(std::shared_ptr<State> state);
+  State& state() const { return *state_; }
 
   const GraphInfo& info() const;
   const Report& report() const;
@@ -118,20 +141,12 @@ class Graph {
   /// int64. A mirror has its edge's; a merged edge that of the edge chosen, or the first of a sum.
   ShardedArray positions() const;
 
-  /// The vertex of each label, or -1.
+  // Each of these calls the free function of its name.
   ShardedArray vertex_of(const Source& labels) const;
   ShardedArray label_of(const Source& vertices) const;
-
-  /// The starts of `parts` consecutive row ranges that are balanced by edges, and then the vertex count.
   std::vector<std::int64_t> row_ranges(int parts) const;
-  /// Cuts the graph by row_ranges(rows) and row_ranges(columns). Shards take equal runs of the blocks in
-  /// row-major order; these are this process's.
   std::vector<GraphBlock> blocks(int rows, int columns) const;
-
-  // These follow the stored edges, ignore weights, and give a value for each vertex. Ranks pass the same
-  // arguments.
   Components weak_components() const;
-  /// int64: the fewest edges from the vertex with this label, or `unreachable`.
   ShardedArray bfs(std::int64_t source_label) const;
   PageRank pagerank(const PageRankOptions& options = {}) const;
 
@@ -140,6 +155,25 @@ class Graph {
 };
 
 Graph build_graph(const EdgeList& edges, const GraphOptions& options = {});
+/// Keeps the numbering, so a graph's own arrays give that graph, with its digest.
+Graph graph_from_csr(const CsrArrays& arrays, const CsrOptions& options = {});
+
+/// The vertex of each label, or -1.
+ShardedArray vertex_of(const Graph& graph, const Source& labels);
+ShardedArray label_of(const Graph& graph, const Source& vertices);
+
+/// The starts of `parts` consecutive row ranges that are balanced by edges, and then the vertex count.
+std::vector<std::int64_t> row_ranges(const Graph& graph, int parts);
+/// Cuts the graph by row_ranges(rows) and row_ranges(columns). Shards take equal runs of the blocks in
+/// row-major order; these are this process's.
+std::vector<GraphBlock> blocks(const Graph& graph, int rows, int columns);
+
+// These follow the stored edges, ignore weights, and give a value for each vertex. Ranks pass the same
+// arguments.
+Components weak_components(const Graph& graph);
+/// int64: the fewest edges from the vertex with this label, or `unreachable`.
+ShardedArray bfs(const Graph& graph, std::int64_t source_label);
+PageRank pagerank(const Graph& graph, const PageRankOptions& options = {});
 
 struct RmatOptions {
   int scale = 16;                     ///< up to 62: ids lie below 2^scale before scrambling

@@ -1,4 +1,4 @@
-// The public graph: each call runs one step on every shard.
+// A graph's arrays and its digest.
 #include "device/algorithms/digest.hpp"
 #include "graph/graph_part.hpp"
 
@@ -11,18 +11,6 @@ ShardedArray column_of(const Graph::State& state, Slice GraphPart::* column, i64
   ShardedArray array{{}, total_rows};
   for (const GraphPart& part : state.parts) array.slices.push_back(part.*column);
   return array;
-}
-
-using Translate = Buffer<i64> (*)(Communicator&, const GraphPart&, const u64*, i64);
-
-ShardedArray translate_all(Graph::State& state, const Source& ids, const char* name, Translate translate) {
-  return state.team.collect_slices([&](Communicator& team) {
-    id_type(team, ids, name);
-    ShardInput input(team, ids, share_of(team, ids), Dtype::int64, 1);
-    return to_slice(translate(team, state.part_of(team),
-                              static_cast<const u64*>(input.read({0, input.rows()})), input.rows()),
-                    0);
-  });
 }
 
 }  // namespace
@@ -65,52 +53,14 @@ ShardedArray Graph::positions() const {
   return column_of(*state_, &GraphPart::positions, info().edges);
 }
 
-ShardedArray Graph::vertex_of(const Source& labels) const {
-  return translate_all(*state_, labels, "labels", find_vertices);
-}
-ShardedArray Graph::label_of(const Source& vertices) const {
-  return translate_all(*state_, vertices, "vertices", find_labels);
-}
-
-std::vector<i64> Graph::row_ranges(int parts) const {
-  return state_->team
-      .collect([&](Communicator& team) { return find_row_ranges(team, state_->part_of(team), parts); })
-      .front();
-}
-
+ShardedArray Graph::vertex_of(const Source& labels) const { return shardwork::vertex_of(*this, labels); }
+ShardedArray Graph::label_of(const Source& vertices) const { return shardwork::label_of(*this, vertices); }
+std::vector<i64> Graph::row_ranges(int parts) const { return shardwork::row_ranges(*this, parts); }
 std::vector<GraphBlock> Graph::blocks(int rows, int columns) const {
-  std::vector<GraphBlock> all;
-  const auto cut = [&](Communicator& team) {
-    return cut_into_blocks(team, state_->part_of(team), rows, columns);
-  };
-  for (const std::vector<GraphBlock>& some : state_->team.collect(cut))
-    all.insert(all.end(), some.begin(), some.end());
-  return all;
+  return shardwork::blocks(*this, rows, columns);
 }
-
-Components Graph::weak_components() const {
-  Components components;
-  components.labels = state_->team.collect_slices([&](Communicator& team) {
-    i64 count = 0;
-    Slice labels = find_components(team, state_->part_of(team), count);
-    if (team.in_process().rank == 0) components.count = count;
-    return labels;
-  });
-  return components;
-}
-
-ShardedArray Graph::bfs(i64 source_label) const {
-  return state_->team.collect_slices(
-      [&](Communicator& team) { return search_breadth_first(team, state_->part_of(team), source_label); });
-}
-
-PageRank Graph::pagerank(const PageRankOptions& options) const {
-  PageRank result;
-  result.ranks = state_->team.collect_slices([&](Communicator& team) {
-    PageRank unused;
-    return rank_pages(team, state_->part_of(team), options, team.in_process().rank == 0 ? result : unused);
-  });
-  return result;
-}
+Components Graph::weak_components() const { return shardwork::weak_components(*this); }
+ShardedArray Graph::bfs(i64 source_label) const { return shardwork::bfs(*this, source_label); }
+PageRank Graph::pagerank(const PageRankOptions& options) const { return shardwork::pagerank(*this, options); }
 
 }  // namespace shardwork

@@ -70,20 +70,8 @@ GraphPart write_csr(Communicator& team, Rows rows, Dtype weight_type, bool by_de
 /// The row, within the shard, of each edge.
 Buffer<u32> list_edge_rows(Device& device, const GraphPart& part);
 
-/// The vertex of each label, or -1.
-Buffer<i64> find_vertices(Communicator& team, const GraphPart& part, const u64* labels, i64 count);
-/// The same for a few labels that all shards give. Throws if one is missing.
+/// The vertex of each of a few ascending labels, which all shards give. Throws if one is missing.
 std::vector<i64> require_vertices(Communicator& team, const GraphPart& part, const std::vector<i64>& labels);
-Buffer<i64> find_labels(Communicator& team, const GraphPart& part, const u64* vertices, i64 count);
-
-std::vector<i64> find_row_ranges(Communicator& team, const GraphPart& part, int parts);
-std::vector<GraphBlock> cut_into_blocks(Communicator& team, const GraphPart& part, int rows, int columns);
-
-Slice find_components(Communicator& team, const GraphPart& part, i64& count);
-Slice search_breadth_first(Communicator& team, const GraphPart& part, i64 source_label);
-/// Fills in `summary` but for its ranks.
-Slice rank_pages(Communicator& team, const GraphPart& part, const PageRankOptions& options,
-                 PageRank& summary);
 
 /// A copy that counts as a result.
 template <class T, class From>

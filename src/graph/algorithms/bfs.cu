@@ -4,8 +4,10 @@
 #include "graph/graph_part.hpp"
 #include "team/exchange/route.hpp"
 
-namespace shardwork::graph {
+namespace shardwork {
 namespace {
+
+using namespace graph;
 
 // A list that threads append to, in any order.
 struct List {
@@ -65,8 +67,6 @@ struct LevelToDepth {
   }
 };
 
-}  // namespace
-
 Slice search_breadth_first(Communicator& team, const GraphPart& part, i64 source_label) {
   if (!team.all_equal(source_label)) throw InputError("the ranks were given different sources");
   Device& device = team.device();
@@ -111,4 +111,12 @@ Slice search_breadth_first(Communicator& team, const GraphPart& part, i64 source
   return to_slice(std::move(levels).as<i64>(), 0);
 }
 
-}  // namespace shardwork::graph
+}  // namespace
+
+ShardedArray bfs(const Graph& graph, i64 source_label) {
+  Graph::State& state = graph.state();
+  return state.team.collect_slices(
+      [&](Communicator& team) { return search_breadth_first(team, state.part_of(team), source_label); });
+}
+
+}  // namespace shardwork

@@ -6,8 +6,10 @@
 #include "graph/graph_part.hpp"
 #include "team/exchange/route.hpp"
 
-namespace shardwork::graph {
+namespace shardwork {
 namespace {
+
+using namespace graph;
 
 constexpr i64 most_parts = i64{1} << 16;
 
@@ -97,8 +99,6 @@ void check_parts(i64 parts) {
     throw InputError(message("a graph can be cut into 1 to ", most_parts, " parts, not ", parts));
 }
 
-}  // namespace
-
 std::vector<i64> find_row_ranges(Communicator& team, const GraphPart& part, int parts) {
   check_parts(parts);
   if (!team.all_equal(parts)) throw InputError("the ranks asked for different numbers of parts");
@@ -141,4 +141,23 @@ std::vector<GraphBlock> cut_into_blocks(Communicator& team, const GraphPart& par
   return blocks;
 }
 
-}  // namespace shardwork::graph
+}  // namespace
+
+std::vector<i64> row_ranges(const Graph& graph, int parts) {
+  Graph::State& state = graph.state();
+  const auto find = [&](Communicator& team) { return find_row_ranges(team, state.part_of(team), parts); };
+  return state.team.collect(find).front();
+}
+
+std::vector<GraphBlock> blocks(const Graph& graph, int rows, int columns) {
+  Graph::State& state = graph.state();
+  const auto cut = [&](Communicator& team) {
+    return cut_into_blocks(team, state.part_of(team), rows, columns);
+  };
+  std::vector<GraphBlock> all;
+  for (const std::vector<GraphBlock>& some : state.team.collect(cut))
+    all.insert(all.end(), some.begin(), some.end());
+  return all;
+}
+
+}  // namespace shardwork

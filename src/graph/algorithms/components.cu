@@ -4,8 +4,10 @@
 #include "graph/build/rendezvous.hpp"
 #include "graph/graph_part.hpp"
 
-namespace shardwork::graph {
+namespace shardwork {
 namespace {
+
+using namespace graph;
 
 // Each end of an edge hears of the other's grandparent.
 struct OfferAcrossEdge {
@@ -41,8 +43,6 @@ void offer_to_parents(const Halo& parents, const Buffer<u64>& offers, Buffer<u64
            CombineAtHome<Combine::min>{offers.data(), parents.slots.data(), lowest.data()});
   parents.owners.push<Combine::min>(lowest.data(), values.data());
 }
-
-}  // namespace
 
 Slice find_components(Communicator& team, const GraphPart& part, i64& count) {
   Device& device = team.device();
@@ -82,4 +82,18 @@ Slice find_components(Communicator& team, const GraphPart& part, i64& count) {
   return to_slice(std::move(result).as<i64>(), 0);
 }
 
-}  // namespace shardwork::graph
+}  // namespace
+
+Components weak_components(const Graph& graph) {
+  Graph::State& state = graph.state();
+  Components components;
+  components.labels = state.team.collect_slices([&](Communicator& team) {
+    i64 count = 0;
+    Slice labels = find_components(team, state.part_of(team), count);
+    if (team.in_process().rank == 0) components.count = count;
+    return labels;
+  });
+  return components;
+}
+
+}  // namespace shardwork

@@ -9,8 +9,10 @@
 #include "graph/build/rendezvous.hpp"
 #include "graph/graph_part.hpp"
 
-namespace shardwork::graph {
+namespace shardwork {
 namespace {
+
+using namespace graph;
 
 SW_HD u64 to_fixed(double rank) { return static_cast<u64>(rint(rank * 0x1p62)); }
 SW_HD double from_fixed(u64 fixed) { return static_cast<double>(fixed) * 0x1p-62; }
@@ -113,8 +115,7 @@ Buffer<double> restart_chances(Communicator& team, const GraphPart& part, const 
   return restarts;
 }
 
-}  // namespace
-
+// Fills in `summary` but for its ranks.
 Slice rank_pages(Communicator& team, const GraphPart& part, const PageRankOptions& options,
                  PageRank& summary) {
   check_options(team, options);
@@ -144,4 +145,16 @@ Slice rank_pages(Communicator& team, const GraphPart& part, const PageRankOption
   return to_slice(std::move(ranks), 0);
 }
 
-}  // namespace shardwork::graph
+}  // namespace
+
+PageRank pagerank(const Graph& graph, const PageRankOptions& options) {
+  Graph::State& state = graph.state();
+  PageRank result;
+  result.ranks = state.team.collect_slices([&](Communicator& team) {
+    PageRank unused;
+    return rank_pages(team, state.part_of(team), options, team.in_process().rank == 0 ? result : unused);
+  });
+  return result;
+}
+
+}  // namespace shardwork

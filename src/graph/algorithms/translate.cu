@@ -3,8 +3,10 @@
 #include "graph/build/rendezvous.hpp"
 #include "graph/graph_part.hpp"
 
-namespace shardwork::graph {
+namespace shardwork {
 namespace {
+
+using namespace graph;
 
 constexpr u64 absent = ~u64{0};  // -1, and above every vertex number
 
@@ -22,8 +24,6 @@ struct FindLargest {
 
   SW_HD void operator()(i64 index) const { atomic_max(largest, values[index]); }
 };
-
-}  // namespace
 
 // The graph's labels and the wanted ones meet at the same owners, so the graph keeps no index.
 Buffer<i64> find_vertices(Communicator& team, const GraphPart& part, const u64* labels, i64 count) {
@@ -44,16 +44,6 @@ Buffer<i64> find_vertices(Communicator& team, const GraphPart& part, const u64* 
       gather_rows(device, owners.pull(vertices.data()).data(), slots.data() + rows, count));
 }
 
-std::vector<i64> require_vertices(Communicator& team, const GraphPart& part, const std::vector<i64>& labels) {
-  const auto wanted = Buffer<i64>::copy_of(team.device(), labels).as<u64>();
-  std::vector<i64> vertices = find_vertices(team, part, wanted.data(), wanted.size()).to_vector();
-  for (std::size_t index = 0; index < labels.size(); ++index) {
-    if (vertices[index] < 0)
-      throw InputError(message("the graph has no vertex with the label ", labels[index]));
-  }
-  return vertices;
-}
-
 Buffer<i64> find_labels(Communicator& team, const GraphPart& part, const u64* vertices, i64 count) {
   const auto largest = Buffer<u64>::zeroed(team.device(), 1);
   for_each(team.device(), count, FindLargest{vertices, largest.data()});
@@ -65,4 +55,25 @@ Buffer<i64> find_labels(Communicator& team, const GraphPart& part, const u64* ve
       Halo::of(team, {vertices, nullptr, false, count}, part.info.shard_rows).read(part.label_words()));
 }
 
-}  // namespace shardwork::graph
+using Translate = Buffer<i64> (*)(Communicator&, const GraphPart&, const u64*, i64);
+
+ShardedArray translate_all(Graph::State& state, const Source& ids, const char* name, Translate translate) {
+  return state.team.collect_slices([&](Communicator& team) {
+    id_type(team, ids, name);
+    ShardInput input(team, ids, share_of(team, ids), Dtype::int64, 1);
+    const auto* values = static_cast<const u64*>(input.read({0, input.rows()}));
+    return to_slice(translate(team, state.part_of(team), values, input.rows()), 0);
+  });
+}
+
+}  // namespace
+
+ShardedArray vertex_of(const Graph& graph, const Source& labels) {
+  return translate_all(graph.state(), labels, "labels", find_vertices);
+}
+
+ShardedArray label_of(const Graph& graph, const Source& vertices) {
+  return translate_all(graph.state(), vertices, "vertices", find_labels);
+}
+
+}  // namespace shardwork

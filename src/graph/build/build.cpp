@@ -9,8 +9,7 @@ namespace {
 using namespace graph;
 
 Duplicates check_options(Communicator& team, const EdgeList& list, const GraphOptions& options) {
-  const Duplicates rule =
-      options.duplicates.value_or(options.symmetrize ? Duplicates::min : Duplicates::keep);
+  const Duplicates rule = options.duplicate_rule();
   if (options.order > VertexOrder::keep || rule > Duplicates::sum)
     throw InputError("unknown order or duplicate rule");
   if (options.order == VertexOrder::keep && list.names)

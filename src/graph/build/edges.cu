@@ -85,9 +85,9 @@ void check_one_column(const SourceFormat& format, const char* name) {
   if (format.columns > 1) throw InputError(message(name, " must be one column, not ", format.columns));
 }
 
-void check_one_for_each_edge(const EdgeList& list, const Source& values, const char* name) {
-  if (values.rows() != list.sources.rows())
-    throw InputError(message("there are ", list.sources.rows(), " edges but ", values.rows(), " ", name));
+void check_one_for_each_edge(i64 edges, const Source& values, const char* name) {
+  if (values.rows() != edges)
+    throw InputError(message("there are ", edges, " edges but ", values.rows(), " ", name));
 }
 
 // This shard's part of a range of ids. A vertex costs its label and its offset, so absurd ranges end here.
@@ -162,26 +162,51 @@ IdBatch kept_ids(Communicator& team, i64 least, i64 greatest) {
   return batch_of(share_of_ids(team, 0, i128{team.max(greatest)} + 1));
 }
 
+PayloadReader::PayloadReader(Communicator& team, const Columns& columns, Range share, bool keeps_positions)
+    : device_(team.device()),
+      first_position_(team.offsets(share.size())[team.rank()]),
+      allows_nan_(columns.allows_nan) {
+  if (agree_on_format(team, columns.positions).dtypes != 0) {
+    id_type(team, columns.positions, "positions");
+    check_one_for_each_edge(columns.edges, columns.positions, "positions");
+    positions_.emplace(team, columns.positions, share, Dtype::int64, 1);
+  }
+  const SourceFormat weight_format = agree_on_format(team, columns.weights);
+  check_one_column(weight_format, "weights");
+  layout_ = {keeps_positions, weight_format.dtypes != 0};
+  weight_type_ = weight_format.is_narrow_float() ? Dtype::float32 : Dtype::float64;
+  if (!layout_.has_weights) return;
+  check_one_for_each_edge(columns.edges, columns.weights, "weights");
+  weights_.emplace(team, columns.weights, share, Dtype::float64, 1);
+}
+
+Buffer<u64> PayloadReader::read(Range rows, const i64* starts, i64 stored, i64 staged_rows) {
+  Buffer<u64> payload(device_, stored * layout_.width());
+  if (layout_.width() == 0) return payload;
+  const auto inverted_bad = Buffer<u64>::zeroed(device_, 1);
+  for (const Range piece : pieces_of(rows, staged_rows)) {
+    const auto* weights = weights_ ? static_cast<const double*>(weights_->read(piece)) : nullptr;
+    const auto* positions = positions_ ? static_cast<const i64*>(positions_->read(piece)) : nullptr;
+    for_each(device_, piece.size(),
+             WritePayload{layout_, starts, piece.begin - rows.begin, first_position_ + rows.begin, positions,
+                          weights, payload.data(), inverted_bad.data()});
+  }
+  if (positions_) positions_->drop_copy();
+  if (!weights_) return payload;
+  weights_->drop_copy();
+  if (const u64 bad = allows_nan_ ? 0 : inverted_bad.read(0); bad != 0)
+    throw InputError(weights_->describe(rows.begin + static_cast<i64>(~bad), "edge") + " has the weight NaN");
+  return payload;
+}
+
 EdgeReader::EdgeReader(Communicator& team, const EdgeList& list, const GraphOptions& options)
     : options_(options),
       sources_(team, list.sources, share_of(team, list.sources), checked_id_type(team, list), 1),
       targets_(team, list.targets, share_of(team, list.sources), sources_.dtype(), 1),
       vertices_(team, list.vertices, share_of(team, list.vertices), Dtype::int64, 1),
       id_range_(share_of_ids(team, list.vertex_range.first, list.vertex_range.second)),
-      allows_nan_(list.allows_nan) {
-  if (agree_on_format(team, list.positions).dtypes != 0) {
-    id_type(team, list.positions, "positions");
-    check_one_for_each_edge(list, list.positions, "positions");
-    positions_.emplace(team, list.positions, share_of(team, list.sources), Dtype::int64, 1);
-  }
-  const SourceFormat weight_format = agree_on_format(team, list.weights);
-  check_one_column(weight_format, "weights");
-  layout_ = {options.positions, weight_format.dtypes != 0};
-  weight_type_ = weight_format.is_narrow_float() ? Dtype::float32 : Dtype::float64;
-  if (!layout_.has_weights) return;
-  check_one_for_each_edge(list, list.weights, "weights");
-  weights_.emplace(team, list.weights, share_of(team, list.sources), Dtype::float64, 1);
-}
+      payload_(team, {list.weights, list.positions, list.sources.rows(), list.allows_nan},
+               share_of(team, list.sources), options.positions) {}
 
 std::vector<Range> EdgeReader::batches() const {
   return sources_.batches(targets_.is_resident() ? 0 : size_of(targets_.dtype()));
@@ -194,23 +219,10 @@ IdBatch EdgeReader::ends(Range rows) {
 }
 
 Edges EdgeReader::finish(Range rows, Buffer<u64> words) {
-  Device& device = words.device();
   const Buffer<i64> starts = shape(words, {options_.drop_loops, options_.symmetrize});
-  Buffer<u64> payload(device, words.size() * layout_.width());
-  if (layout_.width() == 0) return {std::move(words), layout_, std::move(payload)};
-  const auto inverted_bad = Buffer<u64>::zeroed(device, 1);
-  const bool copies_all = weights_ && rows.size() == this->rows();
-  for (const Range batch : copies_all ? weights_->batches() : std::vector{rows}) {
-    const auto* values = weights_ ? static_cast<const double*>(weights_->read(batch)) : nullptr;
-    const auto* positions = positions_ ? static_cast<const i64*>(positions_->read(batch)) : nullptr;
-    for_each(device, batch.size(),
-             WritePayload{layout_, starts.data(), batch.begin - rows.begin,
-                          sources_.first_global_row() + rows.begin, positions, values, payload.data(),
-                          inverted_bad.data()});
-  }
-  if (const u64 bad = inverted_bad.read(0); bad != 0 && weights_ && !allows_nan_)
-    throw InputError(weights_->describe(rows.begin + static_cast<i64>(~bad), "edge") + " has the weight NaN");
-  return {std::move(words), layout_, std::move(payload)};
+  const i64 staged_rows = layout().width() == 0 ? 1 : words.device().budget() / 128;
+  Buffer<u64> payload = payload_.read(rows, starts.data(), words.size(), greater<i64>(1, staged_rows));
+  return {std::move(words), layout(), std::move(payload)};
 }
 
 void EdgeReader::for_vertices(i64 most, const std::function<void(const IdBatch&)>& take) {
@@ -222,7 +234,6 @@ void EdgeReader::for_vertices(i64 most, const std::function<void(const IdBatch&)
 
 void EdgeReader::drop_copies() {
   for (ShardInput* input : {&sources_, &targets_, &vertices_}) input->drop_copy();
-  if (weights_) weights_->drop_copy();
 }
 
 InputEdges read_edges(Communicator& team, const EdgeList& list, const GraphOptions& options) {

@@ -38,6 +38,35 @@ struct CountSource {
   SW_HD static Count amount(i64 /*edge*/) { return 1; }
 };
 
+/// A shard's part of the weights and positions that come with the edges.
+class PayloadReader {
+ public:
+  struct Columns {
+    const Source& weights;
+    const Source& positions;  ///< if there are none, positions count the edges
+    i64 edges;                ///< of this process
+    bool allows_nan;
+  };
+
+  /// Collective. Checks the columns.
+  PayloadReader(Communicator& team, const Columns& columns, Range share, bool keeps_positions);
+
+  Payload layout() const { return layout_; }
+  Dtype weight_type() const { return weight_type_; }
+  /// For the `stored` edges that these rows give; `starts` says where each row's begin, unless each gives
+  /// one. It copies `staged_rows` of the input at a time.
+  Buffer<u64> read(Range rows, const i64* starts, i64 stored, i64 staged_rows);
+
+ private:
+  Device& device_;
+  i64 first_position_;
+  bool allows_nan_;
+  std::optional<ShardInput> weights_;
+  std::optional<ShardInput> positions_;
+  Payload layout_;
+  Dtype weight_type_;
+};
+
 /// A shard's part of an edge list. Rows count from the shard's first.
 class EdgeReader {
  public:
@@ -45,8 +74,8 @@ class EdgeReader {
   EdgeReader(Communicator& team, const EdgeList& list, const GraphOptions& options);
 
   i64 rows() const { return sources_.rows(); }
-  Payload layout() const { return layout_; }
-  Dtype weight_type() const { return weight_type_; }
+  Payload layout() const { return payload_.layout(); }
+  Dtype weight_type() const { return payload_.weight_type(); }
   /// Repeats included.
   i64 most_ids() const { return (2 * rows()) + vertices_.rows() + id_range_.size(); }
 
@@ -66,11 +95,7 @@ class EdgeReader {
   ShardInput targets_;
   ShardInput vertices_;
   Range id_range_;
-  std::optional<ShardInput> weights_;
-  std::optional<ShardInput> positions_;
-  bool allows_nan_;
-  Payload layout_;
-  Dtype weight_type_;
+  PayloadReader payload_;
 };
 
 /// Collective. This shard's part of the ids from 0 to the greatest of any shard. Refuses a negative one.
