@@ -68,25 +68,20 @@ class VoxelGrid {
   std::vector<Slice> slices() const;
   /// The whole NanoVDB buffer. One shard's is not copied if it lies there. With ranks, each gets all of it.
   Slice buffer(Location location) const;
-  /// Writes a .nvdb file, atomically. Ranks write their own parts, so they must share the file system.
-  void save(const std::filesystem::path& path) const;
 
-  /// The active voxels: int32, three columns.
+  // These call the functions below.
+  void save(const std::filesystem::path& path) const;
   ShardedArray coords() const;
-  /// For each point its voxel's row, or -1 if it lies in no active voxel: int64.
   ShardedArray index_of(const Source& points) const;
-  /// How many of `points` lie in each voxel: int64.
   ShardedArray counts(const Source& points) const;
-  /// The counts that a density or Point grid stores: int64.
   ShardedArray counts() const;
-  /// Each voxel's mean of `values`, which has a row for each point: float64, summed in fixed point.
-  /// It is NaN for a voxel with no point, or with a value that is not finite.
   ShardedArray means(const Source& points, const Source& values) const;
   ShardedArray centroids(const Source& points) const { return means(points, points); }
-  /// As `means`, by any rule.
   ShardedArray reduce(const Source& points, const Source& values, Reduction rule) const;
-  /// The points that a Point grid stores, in the precision they came in.
   ShardedArray points() const;
+
+  /// For the library's own operations.
+  State& state() const { return *state_; }
 
  private:
   std::shared_ptr<State> state_;
@@ -95,11 +90,32 @@ class VoxelGrid {
 /// `points` has three columns: float32 or float64 positions, or int32 voxel coordinates.
 VoxelGrid voxelize(const Source& points, const VoxelOptions& options = {});
 
-/// Opens a .nvdb file that `VoxelGrid::save` wrote, checking every offset in it.
+/// Writes a .nvdb file, atomically. Ranks write their own parts, so they must share the file system.
+void save_grid(const VoxelGrid& grid, const std::filesystem::path& path);
+/// Opens a .nvdb file that `save_grid` wrote, checking every offset in it.
 VoxelGrid load_grid(const std::filesystem::path& path, const Execution& execution = {});
 
 /// The cubic voxel size at which an active voxel holds about `points_per_voxel` points on average.
 /// The size and grid kind in `options` are not read.
 double choose_voxel_size(const Source& points, double points_per_voxel, const VoxelOptions& options = {});
+
+/// The active voxels: int32, three columns.
+ShardedArray voxel_coords(const VoxelGrid& grid);
+/// For each point its voxel's row, or -1 if it lies in no active voxel: int64.
+ShardedArray index_of(const VoxelGrid& grid, const Source& points);
+/// How many of `points` lie in each voxel: int64.
+ShardedArray voxel_counts(const VoxelGrid& grid, const Source& points);
+/// The counts that a density or Point grid stores: int64.
+ShardedArray stored_counts(const VoxelGrid& grid);
+/// The points that a Point grid stores, in the precision they came in.
+ShardedArray stored_points(const VoxelGrid& grid);
+
+/// Each voxel's mean of `values`, which has a row for each point: float64, summed in fixed point.
+/// It is NaN for a voxel with no point, or with a value that is not finite.
+ShardedArray voxel_means(const VoxelGrid& grid, const Source& points, const Source& values);
+/// As `voxel_means`, by the rule Reduction::direction.
+ShardedArray voxel_directions(const VoxelGrid& grid, const Source& points, const Source& values);
+/// As `voxel_means`, by the rule Reduction::mode.
+ShardedArray voxel_modes(const VoxelGrid& grid, const Source& points, const Source& values);
 
 }  // namespace shardwork

@@ -2,17 +2,12 @@
 #include <algorithm>
 
 #include "device/algorithms/digest.hpp"
-#include "device/message.hpp"
-#include "voxels/operations/queries.hpp"
+#include "voxels/grid_part.hpp"
 
 namespace shardwork {
 namespace {
 
 using namespace voxels;
-
-PointInput input_for(Communicator& team, const GridPart& part, const Source& points) {
-  return {team, points, make_quantizer(part.info.voxel_size, part.info.origin)};
-}
 
 // Every rank sends its sections to every rank.
 Slice assemble(Communicator& team, const GridPart& part) {
@@ -63,71 +58,27 @@ Slice VoxelGrid::buffer(Location location) const {
       .joined(location);
 }
 
-ShardedArray VoxelGrid::coords() const {
-  return state_->team.collect_slices([&](Communicator& team) { return list_coords(state_->part_of(team)); });
-}
-
-ShardedArray VoxelGrid::index_of(const Source& points) const {
-  return state_->team.collect_slices([&](Communicator& team) {
-    const GridPart& part = state_->part_of(team);
-    PointInput input = input_for(team, part, points);
-    return look_up(team, part, input);
-  });
-}
-
-ShardedArray VoxelGrid::counts(const Source& points) const {
-  return state_->team.collect_slices([&](Communicator& team) {
-    const GridPart& part = state_->part_of(team);
-    PointInput input = input_for(team, part, points);
-    auto counts = Buffer<i64>::result(team.device(), part.voxels.size());
-    count_points(team, part, input, counts.data());
-    return to_slice(std::move(counts), 0);
-  });
-}
-
-ShardedArray VoxelGrid::counts() const {
-  if (info().kind == GridKind::index)
-    throw InputError("an index grid stores no counts: pass the points to count");
-  return state_->team.collect_slices(
-      [&](Communicator& team) { return list_stored_counts(state_->part_of(team)); });
-}
+void VoxelGrid::save(const std::filesystem::path& path) const { save_grid(*this, path); }
+ShardedArray VoxelGrid::coords() const { return voxel_coords(*this); }
+ShardedArray VoxelGrid::index_of(const Source& points) const { return shardwork::index_of(*this, points); }
+ShardedArray VoxelGrid::counts(const Source& points) const { return voxel_counts(*this, points); }
+ShardedArray VoxelGrid::counts() const { return stored_counts(*this); }
+ShardedArray VoxelGrid::points() const { return stored_points(*this); }
 
 ShardedArray VoxelGrid::means(const Source& points, const Source& values) const {
-  return reduce(points, values, Reduction::mean);
+  return voxel_means(*this, points, values);
 }
 
 ShardedArray VoxelGrid::reduce(const Source& points, const Source& values, Reduction rule) const {
-  return state_->team.collect_slices([&](Communicator& team) {
-    if (!team.all_equal(rule)) throw InputError("the ranks were given different reductions");
-    if (values.rows() != points.rows()) {
-      throw InputError(
-          message("there are ", points.rows(), " points but ", values.rows(), " rows of values"));
-    }
-    const GridPart& part = state_->part_of(team);
-    PointInput input = input_for(team, part, points);
-    const i64 columns = std::max<i64>(1, agree_on_format(team, values).columns);
-    ShardInput value_input(team, values, share_of(team, points), Dtype::float64, columns);
-    switch (rule) {
-      case Reduction::mean:
-        return average(team, part, input, value_input, columns);
-      case Reduction::direction:
-        return find_directions(team, part, input, value_input, columns);
-      case Reduction::mode:
-        return find_modes(team, part, input, value_input, columns);
-    }
-    throw InputError("unknown reduction");
-  });
-}
-
-ShardedArray VoxelGrid::points() const {
-  if (info().kind != GridKind::points) throw InputError("only a Point grid stores its points");
-  ShardedArray array{{}, info().points.value_or(0)};
-  for (const GridPart& part : state_->parts) {
-    const Dtype dtype = part.layout.point_bytes == sizeof(Triple<float>) ? Dtype::float32 : Dtype::float64;
-    array.slices.push_back({part.data(Section::points), dtype, part.points.begin, part.points.size(), 3,
-                            part.storage.location, part.storage.owner});
+  switch (rule) {
+    case Reduction::mean:
+      return voxel_means(*this, points, values);
+    case Reduction::direction:
+      return voxel_directions(*this, points, values);
+    case Reduction::mode:
+      return voxel_modes(*this, points, values);
   }
-  return array;
+  throw InputError("unknown reduction");
 }
 
 }  // namespace shardwork

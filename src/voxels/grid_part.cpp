@@ -1,11 +1,8 @@
 #include "voxels/grid_part.hpp"
 
-#include "voxels/build/occupancy.hpp"
-
 namespace shardwork::voxels {
 
-Buffer<i64> GridPart::describe(const Communicator& team, const VoxelOptions& options, i64 rows, i64 skipped) {
-  Buffer<i64> upper_starts = topology.find_upper_nodes();
+void GridPart::describe(const Communicator& team, const VoxelOptions& options, i64 rows, i64 skipped) {
   info.kind = options.grid;
   info.voxel_size = options.voxel_size;
   info.origin = options.origin;
@@ -13,21 +10,22 @@ Buffer<i64> GridPart::describe(const Communicator& team, const VoxelOptions& opt
   info.skipped = skipped;
   info.leaves = topology.leaves;
   info.lower_nodes = topology.lowers();
-  info.upper_nodes = upper_starts.size() - 1;
+  info.upper_nodes = topology.uppers;
   take_shares(team);
-  return upper_starts;
 }
 
-void GridPart::take_points(Communicator& team, i64 count) {
+void GridPart::allocate_with_points(Communicator& team, i64 count, i64 point_bytes) {
   const std::vector<i64> starts = team.offsets(count);
   if (starts.back() != info.points) refuse_replay();
   points = {starts[team.rank()], starts[team.rank() + 1]};
+  allocate(team, point_bytes);
 }
 
 void GridPart::take_shares(const Communicator& team) {
   uppers = even_share(info.upper_nodes, team.rank(), team.size());
   lowers = even_share(info.lower_nodes, team.rank(), team.size());
-  leaves = owned_leaves(team, info.leaves);
+  leaves = topology.owned_leaves(team);
+  voxel_starts = Buffer<i64>::result(device(), leaves.size() + 1);
   for (int shard = 0; shard < team.size(); ++shard) {
     info.shard_leaves.push_back(even_share(info.leaves, shard, team.size()).size());
   }
@@ -71,6 +69,18 @@ u8* GridPart::data(Section section) const {
   auto* at = static_cast<u8*>(storage.data);
   for (int before = 0; before < static_cast<int>(section); ++before) at += sections[before].size();
   return at;
+}
+
+Range GridPart::voxels_in(Range window) const {
+  if (window.size() == leaves.size()) return {0, voxels.size()};
+  return {voxel_starts.read(window.begin - leaves.begin), voxel_starts.read(window.end - leaves.begin)};
+}
+
+LeafRun GridPart::run_of(Range window, i64 first_voxel) const {
+  const i64 first = window.begin - leaves.begin;
+  return {window,
+          {data(Section::leaves) + (first * layout.leaf_bytes), layout.leaf_bytes,
+           voxel_starts.data() + first, first_voxel}};
 }
 
 std::vector<Slice> GridPart::slices() const {

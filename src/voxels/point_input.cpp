@@ -43,7 +43,9 @@ Quantizer make_quantizer(const std::array<double, 3>& voxel_size, const std::arr
 PointInput::PointInput(Communicator& team, const Source& source, const Quantizer& quantizer)
     : ShardInput(team, source, share_of(team, source), point_type(team, source), 3),
       device_(team.device()),
-      quantizer_(quantizer) {}
+      quantizer_(quantizer),
+      lies_in_place_(is_resident()),
+      is_one_array_(source.chunks().size() == 1 || std::ssize(source.chunks()) == team.in_process().size) {}
 
 void PointInput::refuse(i64 row) {
   const auto point = batch({row, row + 1}).with_points([&](const auto* on_device) {

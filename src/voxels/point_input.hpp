@@ -35,12 +35,20 @@ class PointInput : public ShardInput {
   PointBatch batch(Range rows) { return {read(rows), dtype(), rows, quantizer_}; }
   void set_quantizer(const Quantizer& quantizer) { quantizer_ = quantizer; }
 
+  i64 point_bytes() const { return 3 * size_of(dtype()); }
+  /// Of the copy that the device keeps of all these points, if it does.
+  i64 kept_bytes() const { return is_resident() && !lies_in_place_ ? rows() * point_bytes() : 0; }
+  /// Of the copy that one batch of all these points needs.
+  i64 bytes_to_read_at_once() const { return lies_in_place_ && is_one_array_ ? 0 : rows() * point_bytes(); }
+
   /// Throws the reason why this point has no voxel.
   [[noreturn]] void refuse(i64 row);
 
  private:
   Device& device_;
   Quantizer quantizer_;
+  bool lies_in_place_;
+  bool is_one_array_;
 };
 
 }  // namespace shardwork::voxels

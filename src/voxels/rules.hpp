@@ -36,10 +36,11 @@ SW_HD inline i32 round_down(double position) {
 #endif
 }
 
+SW_HD inline bool is_finite(double value) { return (bits_as<u64>(value) >> 52 & 0x7ff) != 0x7ff; }
+
 template <class T>
 SW_HD bool is_finite(Triple<T> point) {
-  const auto finite = [](double value) { return (bits_as<u64>(value) >> 52 & 0x7ff) != 0x7ff; };
-  return finite(point.x) && finite(point.y) && finite(point.z);
+  return is_finite(point.x) && is_finite(point.y) && is_finite(point.z);
 }
 
 struct Quantizer {
@@ -125,6 +126,12 @@ struct alignas(16) LeafMask {
     for (const u64 word : words) voxels += count_bits(word);
     return voxels;
   }
+};
+
+struct CountVoxels {
+  const LeafMask* masks;
+
+  SW_HD u32 operator()(i64 leaf) const { return masks[leaf].count(); }
 };
 
 }  // namespace shardwork::voxels

@@ -35,14 +35,9 @@ def test_a_tenth_of_the_memory_seen_from_outside_too(device, job):
 @pytest.mark.parametrize(("kind", "dtype"), RECORDED)
 def test_grids_in_the_least_that_a_refusal_names(device, kind, dtype, shards, tmp_path):
     points, options = terrain(dtype=dtype), {"grid": kind, "device": device, "shards": shards}
-    memory = "10KiB"
-    for _ in range(2):  # a Point grid learns of its fullest leaf later
-        try:
-            sw.voxelize(points, SIZE, ORIGIN, memory=memory, **options)
-        except sw.BudgetError as refusal:
-            assert memory == "10KiB" or kind == "points"
-            memory = re.search(r"at least (.*?B),", str(refusal))[1]
-    grid = sw.voxelize(points, SIZE, ORIGIN, memory=memory, **options)
+    with pytest.raises(sw.BudgetError) as refusal:
+        sw.voxelize(points, SIZE, ORIGIN, memory="10KiB", **options)
+    grid = sw.voxelize(points, SIZE, ORIGIN, memory=least_in(refusal), **options)
     grid.save(tmp_path / "grid.nvdb")
     assert grid.digest == sw.load_grid(tmp_path / "grid.nvdb").digest == RECORDED[kind, dtype]
     assert_array_equal(grid.coords, sw.voxelize(points, SIZE, ORIGIN, device="cpu").coords)

@@ -1,26 +1,26 @@
-// Finds a voxel's leaf. Each lower node has a slot of child words. Slots in a dense window over the bulk of
+// Finds a voxel's leaf. Each lower node has a slot of child words. Slots in a dense box over the bulk of
 // the cloud are found by arithmetic, which saves each point a random read; all others through a hash table.
+// A slot takes 1 KiB, used or not. A compact table, for small budgets, has only keys, and borrows its words.
 #pragma once
 
 #include <span>
 
 #include "device/algorithms/atomics.hpp"
-#include "device/buffer.hpp"
-#include "voxels/rules.hpp"
+#include "voxels/build/topology.hpp"
 
 namespace shardwork::voxels {
 
 inline constexpr i32 no_slot = -1;
 
 /// A box of lower nodes.
-struct Window {
+struct DenseBox {
   Coord first{};
   Triple<u32> size{};
 
-  /// The box around these voxels, or an empty one if that has more than `most_cells`.
-  static Window around(std::span<const Coord> voxels, i64 most_cells);
+  /// The box around these voxels, or an empty one if that has more than `most_nodes`.
+  static DenseBox around(std::span<const Coord> voxels, i64 most_nodes);
 
-  SW_HD i32 cells() const { return static_cast<i32>(size.x * size.y * size.z); }
+  SW_HD i32 slots() const { return static_cast<i32>(size.x * size.y * size.z); }
 
   SW_HD i32 slot_of(Coord voxel) const {
     const auto x = static_cast<u32>((voxel.x >> lower_shift) - first.x);
@@ -40,9 +40,10 @@ struct TableStatus {
 };
 
 struct LeafTableView {
-  Window window;
+  DenseBox box;
   u32 hash_slots;  // a power of two
   WordPair* hash_keys;
+  const u32* node_numbers;  // for each hash slot of a compact table, whose words it has; else null
   u64* words;
   TableStatus* status;
 
@@ -54,7 +55,7 @@ struct LeafTableView {
   /// With Insert, no_slot means that the table is overfull.
   template <bool Insert>
   SW_HD i32 slot_of(Coord voxel) const {
-    const i32 slot = window.slot_of(voxel);
+    const i32 slot = box.slot_of(voxel);
     return slot != no_slot ? slot : hashed_slot_of<Insert>(voxel);
   }
 
@@ -72,7 +73,9 @@ struct LeafTableView {
         if ((unclaimed || probe % 16 == 15) && is_overfull(atomic_load(&status->hashed))) break;
         if (unclaimed) seen = claim(hash_keys + slot, key);
       }
-      if (seen == key) return window.cells() + static_cast<i32>(slot);
+      if (seen == key)
+        return node_numbers == nullptr ? box.slots() + static_cast<i32>(slot)
+                                       : static_cast<i32>(node_numbers[slot]);
       if (seen.first == 0) break;
     }
     return no_slot;
@@ -84,14 +87,13 @@ struct LeafTableView {
       return Coord{static_cast<i32>(x << lower_shift), static_cast<i32>(y << lower_shift),
                    static_cast<i32>(z << lower_shift)};
     };
-    if (slot >= window.cells()) {
-      const WordPair key = hash_keys[slot - window.cells()];
+    if (slot >= box.slots()) {
+      const WordPair key = hash_keys[slot - box.slots()];
       return origin((key.first - 1) >> 32, key.first - 1, key.second - 1);
     }
-    const u32 cell = slot;
-    return origin(window.first.x + (cell / window.size.z / window.size.y),
-                  window.first.y + (cell / window.size.z % window.size.y),
-                  window.first.z + (cell % window.size.z));
+    const u32 node = slot;
+    return origin(box.first.x + (node / box.size.z / box.size.y),
+                  box.first.y + (node / box.size.z % box.size.y), box.first.z + (node % box.size.z));
   }
 
  private:
@@ -106,28 +108,49 @@ struct LeafTableView {
   }
 };
 
-struct Topology;
-
 class LeafTable {
  public:
-  /// Empty, with room for `hashed` lower nodes outside the window.
-  LeafTable(Device& device, Window window, i64 hashed);
-  /// Finds the leaves of a topology.
-  explicit LeafTable(const Topology& topology);
+  /// The most lower nodes that a hash table holds, so that slot numbers fit 32 bits.
+  static constexpr i64 most_hashed = i64{1} << 28;
+
+  /// Empty, and able to hold `hashed` lower nodes outside the box.
+  LeafTable(Device& device, DenseBox box, i64 hashed);
+  static i64 bytes_for(DenseBox box, i64 hashed);
+  /// Empty and compact. It notes lower nodes, and forgets their leaves.
+  static LeafTable for_keys(Device& device, i64 hashed);
+  /// Finds the leaves of a topology. It is compact, and uses the topology's own words, if it would otherwise
+  /// take over `most_bytes`.
+  static LeafTable of(const Topology& topology, i64 most_bytes);
 
   LeafTableView view() const {
-    return {window_, static_cast<u32>(hash_keys_.size()), hash_keys_.data(), words_.data(), status_.data()};
+    return {
+        box_,          static_cast<u32>(hash_keys_.size()), hash_keys_.data(), node_numbers_.data(), words_,
+        status_.data()};
   }
-  TableStatus status() const { return status_.read(0); }
+  i64 bytes() const { return own_words_.bytes() + hash_keys_.bytes() + node_numbers_.bytes(); }
 
+  struct Contents {
+    TableStatus status;
+    Buffer<WordPair> lower_keys;  ///< ascending
+  };
+  /// Call it once, after the pass that fills the table. It waits for the device.
+  Contents list_nodes() const;
   /// Numbers the marked leaves in NanoVDB's order, here and in the result.
-  Topology number_leaves();
+  Topology number_leaves(Buffer<WordPair> lower_keys) const;
 
  private:
-  Window window_;
+  LeafTable(Device& device, i64 hashed);
+
+  DenseBox box_;
   Buffer<WordPair> hash_keys_;
-  Buffer<u64> words_;
   Buffer<TableStatus> status_;
+  Buffer<u32> node_numbers_;
+  Buffer<u64> own_words_;
+  u64* words_ = nullptr;
 };
+
+[[noreturn]] inline void refuse_node_count() {
+  throw InputError("the grid has too many nodes: use a larger voxel size");
+}
 
 }  // namespace shardwork::voxels

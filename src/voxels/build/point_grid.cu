@@ -1,10 +1,9 @@
-// Fills a Point grid. Points travel to their leaf's owner and arrive in global order; one stable sort on
+// Fills a Point grid, a window of leaves at a time. Points travel to their leaf's owner; one stable sort on
 // their places then drops them straight into the grid, and the sorted places give the masks and tables.
 #include "device/message.hpp"
 #include "team/exchange/route.hpp"
-#include "voxels/build/point_passes.hpp"
-#include "voxels/nanovdb/nodes.hpp"
-#include "voxels/operations/lookup.hpp"
+#include "voxels/build/offsets.hpp"
+#include "voxels/build/values.hpp"
 
 namespace shardwork::voxels {
 namespace {
@@ -64,43 +63,45 @@ struct WritePointTable {
   }
 };
 
-template <class Place, class Point>
-Buffer<LeafMask> place(Communicator& team, GridPart& part, const PointBatch& batch) {
-  Device& device = team.device();
-  const auto nowhere = static_cast<Place>(part.info.leaves * leaf_voxels);
-  Buffer<Place> places(device, batch.rows.size());
-  pass_over(device, batch, LeafTable(part.topology), LocatePoints<Place>{places.data(), 0, nowhere});
+struct CountInLeaf {
+  const u64* places;
+  Range window;
+  i64* counts;
 
-  const auto* points = static_cast<const Point*>(batch.data);
-  Buffer<Point> arrived;
-  if (team.size() > 1 || part.info.skipped > 0) {
-    const Route to_owners(team, places.data(), places.size(), place_splitters(part.info.leaves, team.size()));
-    arrived = to_owners.send(points);
-    points = arrived.data();
-    places = to_owners.send(places.data());
+  SW_HD void operator()(i64 index) const {
+    const i64 leaf = leaf_of(places[index]);
+    if (window.contains(leaf)) atomic_add(counts + (leaf - window.begin), 1);
   }
-  part.take_points(team, places.size());
-  part.allocate(team, sizeof(Point));
+};
 
-  team.report("sorting points", 0);
-  const Buffer<Place> sorted(device, places.size());
-  sort_pairs<Place, Point>(device, {places.data(), points},
-                           {sorted.data(), reinterpret_cast<Point*>(part.data(Section::points))},
-                           places.size(), bits_below(u64{nowhere} + 1));
-  return write_point_tables(part.run_of(part.leaves, nullptr), part.points.begin, sorted);
-}
+struct ReadCount {
+  const i64* counts;
 
-template <class Point>
-Buffer<LeafMask> place_with_narrowest_keys(Communicator& team, GridPart& part, const PointBatch& batch) {
-  return part.info.leaves * leaf_voxels <= UINT32_MAX ? place<u32, Point>(team, part, batch)
-                                                      : place<u64, Point>(team, part, batch);
-}
+  SW_HD i64 operator()(i64 leaf) const { return counts[leaf]; }
+};
 
-}  // namespace
+template <class Place>
+struct AppendSender {
+  Place senders;
+  Place sender;
+  Place* keys;
 
-i64 most_points_in_a_leaf(const Buffer<i64>& starts, i64 least) {
-  const auto crowded = Buffer<u64>::zeroed(starts.device(), 1);
-  for_each(starts.device(), starts.size() - 1, FindCrowdedLeaf{starts.data(), least, crowded.data()});
+  SW_HD void operator()(i64 index) const { keys[index] = (keys[index] * senders) + sender; }
+};
+
+template <class Place>
+struct DropSender {
+  Place senders;
+  Place* keys;
+
+  SW_HD void operator()(i64 index) const { keys[index] /= senders; }
+};
+
+/// Refuses more than a Point grid allows. It is 0 if no leaf has over `least`.
+i64 most_points_in_a_leaf(const Buffer<i64>& point_starts, i64 least) {
+  Device& device = point_starts.device();
+  const auto crowded = Buffer<u64>::zeroed(device, 1);
+  for_each(device, point_starts.size() - 1, FindCrowdedLeaf{point_starts.data(), least, crowded.data()});
   const auto points = static_cast<i64>(crowded.read(0));
   if (points > nanovdb::most_leaf_points) {
     throw InputError(message("a leaf of 8 x 8 x 8 voxels holds ", points, " points, and a Point grid allows ",
@@ -109,27 +110,142 @@ i64 most_points_in_a_leaf(const Buffer<i64>& starts, i64 least) {
   return points;
 }
 
-template <class Place>
-Buffer<LeafMask> write_point_tables(const LeafRun& run, i64 first_point, const Buffer<Place>& sorted) {
-  Device& device = sorted.device();
-  const i64 leaves = run.leaves.size();
-  const Buffer<i64> starts(device, leaves + 1);
-  for_each(device, leaves + 1,
-           FindFirstPoint<Place>{sorted.data(), sorted.size(), run.leaves.begin, starts.data()});
-  most_points_in_a_leaf(starts, nanovdb::most_leaf_points);
-  Buffer<LeafMask> masks(device, leaves);
-  for_each(device, leaves * WritePointTable<Place>::per_leaf,
-           WritePointTable<Place>{sorted.data(), starts.data(), run.leaves.begin, first_point, run.view,
-                                  reinterpret_cast<u8*>(masks.data())});
-  return masks;
+/// The points before each owned leaf, and then all of them.
+Buffer<i64> count_leaf_points(const Job& job, PointRouter& router, Range owned) {
+  auto point_starts = Buffer<i64>::result(job.device(), owned.size() + 1);
+  job.for_each_window(owned, sizeof(i64), [&](Range window) {
+    const auto counts = Buffer<i64>::zeroed(job.device(), window.size());
+    router.ask_for(window);
+    router.deliver("counting points", [&](const Buffer<u64>& places) {
+      for_each(job.device(), places.size(), CountInLeaf{places.data(), window, counts.data()});
+    });
+    extend_offsets(point_starts, window.begin - owned.begin, window.size(), ReadCount{counts.data()});
+  });
+  return point_starts;
 }
 
-template Buffer<LeafMask> write_point_tables(const LeafRun&, i64, const Buffer<u64>&);
+/// The points of one round arrive in global order. Those of several do not, so their keys end in the sender.
+int senders_in_keys(const Job& job) { return job.plan.resident ? 1 : job.team.size(); }
 
-Buffer<LeafMask> place_points(Communicator& team, GridPart& part, PointInput& input) {
-  const PointBatch batch = input.batch({0, input.rows()});
-  return batch.dtype == Dtype::float32 ? place_with_narrowest_keys<Triple<float>>(team, part, batch)
-                                       : place_with_narrowest_keys<Triple<double>>(team, part, batch);
+template <class Place, class Point>
+class PointSorter {
+ public:
+  PointSorter(const Job& job, GridPart& part)
+      : job_(job),
+        device_(job.device()),
+        part_(part),
+        router_(job.make_router(part.topology)),
+        senders_(senders_in_keys(job)) {}
+
+  // One round brings a resident shard all its points, and so counts them too.
+  void fill() {
+    if (job_.plan.resident) {
+      const Arrivals all = receive_round(0);
+      part_.allocate_with_points(job_.team, all.keys.size(), sizeof(Point));
+      return write_window(part_.leaves, 0, all);
+    }
+    constexpr i64 point_bytes = window_bytes_per_point(sizeof(Place), sizeof(Point));
+    const Range owned = part_.leaves;
+    const Buffer<i64> starts = count_leaf_points(job_, router_, owned);
+    job_.require_window(most_points_in_a_leaf(starts, 0), point_bytes);
+    part_.allocate_with_points(job_.team, starts.read(owned.size()), sizeof(Point));
+    job_.for_each_window(owned, starts, point_bytes, [&](Range window) {
+      const Range points{starts.read(window.begin - owned.begin), starts.read(window.end - owned.begin)};
+      write_window(window, points.begin, receive_window(window, points.size()));
+    });
+  }
+
+ private:
+  struct Arrivals {
+    Buffer<Place> keys;
+    const Point* points;
+    Buffer<Point> storage;  ///< empty if the points are the input's own
+  };
+
+  Arrivals receive_round(i64 round) {
+    Buffer<Place> keys = router_.locate<Place>("placing points", round);
+    const auto* points = static_cast<const Point*>(job_.input.batch(router_.rows_of(round)).data);
+    if (job_.plan.resident && job_.team.size() == 1 && job_.skipped == 0)
+      return {std::move(keys), points, {}};
+    const Route to_owners(job_.team, keys.data(), keys.size(), router_.splitters());
+    if (senders_ > 1)
+      for_each(device_, keys.size(),
+               AppendSender<Place>{senders_, static_cast<Place>(job_.team.rank()), keys.data()});
+    Buffer<Point> arrived = to_owners.send(points);
+    points = arrived.data();
+    return {to_owners.send(keys.data()), points, std::move(arrived)};
+  }
+
+  Arrivals receive_window(Range window, i64 expected) {
+    Buffer<Place> keys(device_, expected);
+    Buffer<Point> storage(device_, expected);
+    router_.ask_for(window);
+    i64 count = 0;
+    for (i64 round = 0; round < router_.rounds(); ++round) {
+      const Arrivals some = receive_round(round);
+      if (count + some.keys.size() > expected) refuse_replay();
+      device_.copy_in(keys.data() + count, some.keys.data(), device_.location(), some.keys.bytes());
+      device_.copy_in(storage.data() + count, some.points, device_.location(), some.storage.bytes());
+      count += some.keys.size();
+    }
+    if (count != expected) refuse_replay();
+    const Point* points = storage.data();
+    return {std::move(keys), points, std::move(storage)};
+  }
+
+  /// Moves the points into the grid, and returns their places.
+  Buffer<Place> sort(Range window, i64 first_point, const Arrivals& arrived) {
+    const i64 count = arrived.keys.size();
+    Buffer<Place> places(device_, count);
+    Point* target = reinterpret_cast<Point*>(part_.data(Section::points)) + first_point;
+    // The sort goes back and forth, which is slow if a GPU's grid lies on the host.
+    const Buffer<Point> staged(device_, part_.storage.location == device_.location() ? 0 : count);
+    sort_pairs<Place, Point>(device_, {arrived.keys.data(), arrived.points},
+                             {places.data(), staged.size() > 0 ? staged.data() : target}, count,
+                             bits_below((window.end * leaf_voxels * u64{senders_}) + 1));
+    device_.copy_in(target, staged.data(), device_.location(), staged.bytes());
+    if (senders_ > 1) for_each(device_, count, DropSender<Place>{senders_, places.data()});
+    return places;
+  }
+
+  void write_window(Range window, i64 first_point, const Arrivals& arrived) {
+    const Buffer<Place> places = sort(window, first_point, arrived);
+    const Buffer<i64> starts(device_, window.size() + 1);
+    for_each(device_, starts.size(),
+             FindFirstPoint<Place>{places.data(), places.size(), window.begin, starts.data()});
+    most_points_in_a_leaf(starts, nanovdb::most_leaf_points);
+    const Buffer<LeafMask> masks(device_, window.size());
+    for_each(
+        device_, window.size() * WritePointTable<Place>::per_leaf,
+        WritePointTable<Place>{places.data(), starts.data(), window.begin, part_.points.begin + first_point,
+                               part_.run_of(window).view, reinterpret_cast<u8*>(masks.data())});
+    write_leaves(part_, window, masks);
+  }
+
+  const Job& job_;
+  Device& device_;
+  GridPart& part_;
+  PointRouter router_;
+  Place senders_;
+};
+
+template <class Point>
+void fill_with_narrowest_keys(const Job& job, GridPart& part) {
+  if (part.info.leaves * leaf_voxels * senders_in_keys(job) <= UINT32_MAX) {
+    PointSorter<u32, Point>(job, part).fill();
+  } else {
+    PointSorter<u64, Point>(job, part).fill();
+  }
+}
+
+}  // namespace
+
+void fill_points(const Job& job, GridPart& part) {
+  if (job.input.dtype() == Dtype::float32) {
+    fill_with_narrowest_keys<Triple<float>>(job, part);
+  } else {
+    fill_with_narrowest_keys<Triple<double>>(job, part);
+  }
 }
 
 }  // namespace shardwork::voxels

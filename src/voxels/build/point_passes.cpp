@@ -68,10 +68,10 @@ class BlockPass {
   }
 
   void split_coords(int count) {
-    const Window window = table_.window;
+    const DenseBox box = table_.box;
     for (int index = 0; index < count; ++index) {
       const Coord voxel{voxels_[index].x, voxels_[index].y, voxels_[index].z};
-      slots_[index] = window.slot_of(voxel);
+      slots_[index] = box.slot_of(voxel);
       children_[index] = offset_in_lower(voxel);
       offsets_[index] = offset_in_leaf(voxel);
     }

@@ -107,4 +107,13 @@ void pass_over(Device& device, const PointBatch& points, const LeafTable& table,
   if (points.rows.size() > 0) run_kernel(device, Pass<Action>{points, table.view(), action});
 }
 
+template <class Action>
+void pass_over_all(Communicator& team, const char* stage, PointInput& input, const LeafTable& table,
+                   const Action& action) {
+  for (const Range rows : input.batches()) {
+    team.report(stage, static_cast<double>(rows.begin) / static_cast<double>(input.rows()));
+    pass_over(team.device(), input.batch(rows), table, action);
+  }
+}
+
 }  // namespace shardwork::voxels

@@ -7,25 +7,49 @@
 namespace shardwork::voxels {
 namespace {
 
-struct CountChildren {
-  const u32* children;
-  i64 words;
-  i64* counts;
+// One scan numbers the leaves, in the low bits, and the upper nodes.
+constexpr int upper_count_shift = 40;
+constexpr i64 leaf_count_mask = (i64{1} << upper_count_shift) - 1;
 
-  SW_HD void operator()(i64 word) const { counts[word] = word < words ? count_bits(children[word]) : 0; }
-};
-
-struct JoinWords {
-  const u32* children;
-  const i64* first_leaves;
-  i64 before;
-  i64 count;
-  bool is_last;
+// The word after the last has no children, and starts an upper node.
+struct Words {
+  const WordPair* keys;
+  i64 lowers;
   u64* words;
 
-  SW_HD void operator()(i64 word) const {
-    if (word < count || is_last)
-      words[word] = static_cast<u64>(before + first_leaves[word]) << 32 | (word < count ? children[word] : 0);
+  SW_HD u32 children(i64 word) const { return word < lowers * lower_words ? children_of(words[word]) : 0; }
+  SW_HD bool starts_upper(i64 word) const {
+    const i64 lower = word / lower_words;
+    return word % lower_words == 0 &&
+           (lower == 0 || lower == lowers || keys[lower].first != keys[lower - 1].first);
+  }
+};
+
+struct CountChildren {
+  Words all;
+  Range piece;
+  i64* counts;
+
+  SW_HD void operator()(i64 index) const {
+    const i64 word = piece.begin + index;
+    counts[index] = 0;
+    if (word < piece.end)
+      counts[index] = count_bits(all.children(word)) + (all.starts_upper(word) ? leaf_count_mask + 1 : 0);
+  }
+};
+
+struct NumberWord {
+  Words all;
+  i64 first_word;
+  const i64* counts_before;
+  i64 first_leaf;
+  i64* upper_starts;
+
+  SW_HD void operator()(i64 index) const {
+    const i64 word = first_word + index;
+    const i64 before = counts_before[index];
+    all.words[word] = static_cast<u64>(first_leaf + (before & leaf_count_mask)) << 32 | all.children(word);
+    if (all.starts_upper(word)) upper_starts[before >> upper_count_shift] = word / lower_words;
   }
 };
 
@@ -40,12 +64,6 @@ struct ListLeaves {
       if (wanted.contains(leaf)) places[leaf - wanted.begin] = (word * 32) + lowest_bit(rest);
     }
   }
-};
-
-struct StartsUpperNode {
-  const WordPair* keys;
-
-  SW_HD bool operator()(i64 lower) const { return lower == 0 || keys[lower].first != keys[lower - 1].first; }
 };
 
 // Maps the words of one topology to those of another that contains it.
@@ -63,11 +81,11 @@ struct WordMap {
 struct SpreadChildren {
   WordMap whole_word;
   const u64* part_words;
-  u32* whole_children;
+  u64* whole_words;
 
   SW_HD void operator()(i64 word) const {
     const u32 children = children_of(part_words[word]);
-    if (children != 0) whole_children[whole_word(word)] = children;
+    if (children != 0) whole_words[whole_word(word)] = children;
   }
 };
 
@@ -87,30 +105,6 @@ struct RenumberLeaves {
   }
 };
 
-struct TakeChildren {
-  const u64* words;
-  u32* children;
-
-  SW_HD void operator()(i64 word) const { children[word] = children_of(words[word]); }
-};
-
-/// Writes a word for each of `children`, and after the last of all one more. Returns the count of leaves up
-/// to there.
-i64 number_leaves(const Buffer<u32>& children, i64 before, bool is_last, u64* words) {
-  Device& device = children.device();
-  const Buffer<i64> first_leaves(device, children.size() + 1);
-  for_each(device, first_leaves.size(), CountChildren{children.data(), children.size(), first_leaves.data()});
-  exclusive_scan(device, first_leaves.data(), first_leaves.size());
-  for_each(device, first_leaves.size(),
-           JoinWords{children.data(), first_leaves.data(), before, children.size(), is_last, words});
-  const i64 leaves = before + first_leaves.read(children.size());
-  if (leaves > most_leaves) {
-    throw InputError(message("the grid has at least ", leaves, " leaves, and NanoVDB holds ", most_leaves,
-                             ": use a larger voxel size"));
-  }
-  return leaves;
-}
-
 }  // namespace
 
 Buffer<WordPair> unite_keys(Communicator& team, const Buffer<WordPair>& mine) {
@@ -121,18 +115,44 @@ Buffer<WordPair> unite_keys(Communicator& team, const Buffer<WordPair>& mine) {
   return gather_rows(device, all.data(), firsts.data(), firsts.size() - 1);
 }
 
-Topology::Topology(Buffer<WordPair> keys, const Buffer<u32>& children)
+Topology::Topology(Buffer<WordPair> keys)
     : lower_keys(std::move(keys)),
-      words(children.device(), children.size() + 1),
-      leaves(number_leaves(children, 0, true, words.data())) {}
+      words(Buffer<u64>::result(lower_keys.device(), (lower_keys.size() * lower_words) + 1)),
+      upper_starts(lower_keys.device(), lower_keys.size() + 1) {}
 
-void Topology::unite_and_number(Communicator& team, i64 most) {
-  for (const Range piece : pieces_of({0, word_count()}, most)) {
+void Topology::copy_children(const Topology& part) const {
+  const WordMap whole_word{part.lower_keys.data(), lower_keys.data(), lowers()};
+  for_each(device(), part.word_count(), SpreadChildren{whole_word, part.words.data(), words.data()});
+}
+
+void Topology::unite_children(Communicator& team, i64 piece_words) const {
+  if (team.size() == 1) return;
+  for (const Range piece : pieces_of({0, word_count()}, piece_words)) {
     const Buffer<u32> children(device(), piece.size());
-    for_each(device(), piece.size(), TakeChildren{words.data() + piece.begin, children.data()});
+    shift(device(), words.data() + piece.begin, piece.size(), 0, children.data());
     all_reduce(team, children.data(), children.size(), BitwiseOr{});
-    leaves = number_leaves(children, leaves, piece.end == word_count(), words.data() + piece.begin);
+    shift(device(), children.data(), piece.size(), 0, words.data() + piece.begin);
   }
+}
+
+void Topology::number_leaves(i64 piece_words) {
+  const Words all{lower_keys.data(), lowers(), words.data()};
+  i64 starts_written = 0;
+  for (const Range piece : pieces_of({0, words.size()}, lesser(piece_words, longest_piece))) {
+    const Buffer<i64> counts(device(), piece.size() + 1);
+    for_each(device(), counts.size(), CountChildren{all, piece, counts.data()});
+    exclusive_scan(device(), counts.data(), counts.size());
+    for_each(device(), piece.size(),
+             NumberWord{all, piece.begin, counts.data(), leaves, upper_starts.data() + starts_written});
+    const i64 total = counts.read(piece.size());
+    leaves += total & leaf_count_mask;
+    starts_written += total >> upper_count_shift;
+    if (leaves > most_leaves) {
+      throw InputError(message("the grid has at least ", leaves, " leaves, and NanoVDB holds ", most_leaves,
+                               ": use a larger voxel size"));
+    }
+  }
+  uppers = starts_written - 1;
 }
 
 Buffer<u64> Topology::list_leaves(Range wanted) const {
@@ -141,25 +161,12 @@ Buffer<u64> Topology::list_leaves(Range wanted) const {
   return places;
 }
 
-Buffer<i64> Topology::find_upper_nodes() const {
-  return select_indices(device(), lowers(), StartsUpperNode{lower_keys.data()});
-}
-
 Buffer<u32> Topology::numbers_in(const Topology& whole) const {
   Buffer<u32> numbers(device(), leaves);
   const WordMap whole_word{lower_keys.data(), whole.lower_keys.data(), whole.lowers()};
   for_each(device(), word_count(),
            RenumberLeaves{whole_word, words.data(), whole.words.data(), numbers.data()});
   return numbers;
-}
-
-Topology unite(Communicator& team, const Topology& mine) {
-  Buffer<WordPair> keys = unite_keys(team, mine.lower_keys);
-  const auto children = Buffer<u32>::zeroed(team.device(), keys.size() * lower_words);
-  const WordMap whole_word{mine.lower_keys.data(), keys.data(), keys.size()};
-  for_each(team.device(), mine.word_count(), SpreadChildren{whole_word, mine.words.data(), children.data()});
-  all_reduce(team, children.data(), children.size(), BitwiseOr{});
-  return {std::move(keys), children};
 }
 
 }  // namespace shardwork::voxels

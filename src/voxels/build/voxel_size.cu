@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "device/launch.hpp"
+#include "device/algorithms/add_up.hpp"
 #include "device/message.hpp"
 #include "shardwork/voxels.hpp"
 #include "team/team.hpp"
@@ -38,6 +38,7 @@ struct FindReach {
 double find_reach(Communicator& team, PointInput& input) {
   const auto reach = Buffer<u64>::zeroed(team.device(), 1);
   for (const Range rows : input.batches()) {
+    team.report("measuring the cloud", static_cast<double>(rows.begin) / static_cast<double>(input.rows()));
     const PointBatch batch = input.batch(rows);
     batch.with_points([&]<class T>(const Triple<T>* points) {
       for_each(team.device(), rows.size(), FindReach<T>{points, batch.quantizer.origin, reach.data()});
@@ -54,9 +55,15 @@ struct Trial {
 Trial try_size(Communicator& team, PointInput& input, const VoxelOptions& options, double size) {
   input.set_quantizer(make_quantizer({size, size, size}, options.origin));
   TouchedLeaves touched = find_leaves(team, input, options.skip_invalid);
-  const i64 points = input.total_rows() - team.sum(touched.skipped);
-  const Buffer<i64> starts = count_voxels(find_voxels(team, input, std::move(touched)).masks);
-  const i64 voxel_count = team.sum(starts.read(starts.size() - 1));
+  const Job job(team, input, touched, GridKind::index);
+  const i64 points = input.total_rows() - job.skipped;
+  Topology topology;
+  u64 owned_voxels = 0;
+  Occupancy(job, std::move(touched), topology)
+      .for_each_window([&](Range window, const Buffer<LeafMask>& masks) {
+        owned_voxels += add_up(team.device(), window.size(), CountVoxels{masks.data()});
+      });
+  const i64 voxel_count = team.sum(static_cast<i64>(owned_voxels));
   if (voxel_count == 0) throw InputError("there are no points to choose a voxel size for");
   return {size, static_cast<double>(points) / static_cast<double>(voxel_count)};
 }
@@ -89,8 +96,11 @@ double search(Communicator& team, const Source& points, double wanted, const Vox
   }
   for (int step = 0; step < bisections && fine.size < coarse.size; ++step) {
     const Trial middle = try_size(team, input, options, (fine.size + coarse.size) / 2);
-    (middle.points_per_voxel > wanted * (fine.points_per_voxel >= wanted ? tolerance : 1) ? coarse : fine) =
-        middle;
+    if (middle.points_per_voxel > wanted * (fine.points_per_voxel >= wanted ? tolerance : 1)) {
+      coarse = middle;
+    } else {
+      fine = middle;
+    }
   }
   return coarse.points_per_voxel - wanted < wanted - fine.points_per_voxel ? coarse.size : fine.size;
 }

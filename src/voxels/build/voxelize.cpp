@@ -1,8 +1,7 @@
-// Builds a grid, for one shard of N: find the leaves, deal them out, find their voxels, write the nodes.
+// Builds a grid, for one shard of N: find the leaves, plan, deal the leaves out, fill them, write the
+// branches.
 #include "voxels/build/occupancy.hpp"
-#include "voxels/build/replay.hpp"
-#include "voxels/nanovdb/nodes.hpp"
-#include "voxels/operations/queries.hpp"
+#include "voxels/build/values.hpp"
 
 namespace shardwork {
 namespace {
@@ -36,33 +35,27 @@ PointInput checked_input(Communicator& team, const Source& points, const VoxelOp
 GridPart build_part(Communicator& team, PointInput input, const VoxelOptions& options) {
   input.keep_if_room();
   TouchedLeaves touched = find_leaves(team, input, options.skip_invalid);
-  const i64 skipped = team.sum(touched.skipped);
-  // A Point grid gets its masks from the sorted points.
-  auto [topology, masks] = options.grid == GridKind::points ? Occupancy{unite(team, touched.topology), {}}
-                                                            : find_voxels(team, input, std::move(touched));
+  const Job job(team, input, touched, options.grid);
+
   GridPart part;
-  part.topology = std::move(topology);
-  const Buffer<i64> upper_starts = part.describe(team, options, input.total_rows(), skipped);
-
   if (options.grid == GridKind::points) {
-    masks = place_points(team, part, input);
+    part.topology = unite_leaves(job, std::move(touched));
+    part.describe(team, options, input.total_rows(), job.skipped);
+    fill_points(job, part);
   } else {
+    Occupancy occupancy(job, std::move(touched), part.topology);
+    part.describe(team, options, input.total_rows(), job.skipped);
     part.allocate(team, 0);
+    std::move(occupancy).for_each_window(
+        [&](Range window, const Buffer<LeafMask>& masks) { write_leaves(part, window, masks); });
   }
-  part.voxel_starts = count_voxels(masks);
   part.number_voxels(team);
+  if (options.grid == GridKind::index) add_voxels_of_earlier_shards(part);
 
-  team.report("writing nodes", 0);
-  const LeafRun all{part.leaves, part.leaves_view()};
-  write_leaves(part, all, part.voxels.begin, masks);
-  masks = {};
   const Buffer<Tally> tallies = blank_tallies(part);
-  if (options.grid == GridKind::density) {
-    const Buffer<i64> counts(team.device(), part.voxels.size());
-    count_points(team, part, input, counts.data());
-    write_densities(part, all, counts, tallies);
-  }
-  write_headers(part, write_branches(team, part, upper_starts, tallies));
+  if (options.grid == GridKind::density) fill_densities(job, part, tallies);
+  team.report("writing nodes", 0);
+  write_headers(part, write_branches(team, part, tallies));
   return part;
 }
 
@@ -72,11 +65,7 @@ VoxelGrid voxelize(const Source& points, const VoxelOptions& options) {
   auto state = std::make_shared<VoxelGrid::State>(options.execution, points);
   try {
     state->build(
-        [&](Communicator& team) { return build_part(team, checked_input(team, points, options), options); },
-        [&](Communicator& team) {
-          PointInput input = checked_input(team, points, options);
-          return build_in_passes(team, input, options);
-        });
+        [&](Communicator& team) { return build_part(team, checked_input(team, points, options), options); });
   } catch (const BudgetError& error) {
     throw BudgetError(std::string(error.what()) + "; a larger voxel size needs less");
   }

@@ -28,7 +28,7 @@ struct SummarizeLeaves {
   }
   SW_HD Summary load(i64 leaf) const {
     if constexpr (std::is_same_v<Summary, Tally>) {
-      return Tally::of(counts, {leaves.voxel_starts[leaf], leaves.voxel_starts[leaf + 1]});
+      return Tally::of(counts, leaves.voxels_of(leaf));
     } else {
       const nanovdb::LeafBox box = leaves[leaf].box;
       return {{box.low, {box.low.x + box.extent.x, box.low.y + box.extent.y, box.low.z + box.extent.z}}};
@@ -177,7 +177,10 @@ void write_uppers(const GridPart& part, const i64* upper_starts, const Bounds* b
   u8* nodes = part.data(Section::uppers);
   const i64 lowers = part.info.lower_nodes;
   const i64 to_lowers = part.layout.lowers_at - part.layout.uppers_at - (part.uppers.begin * Upper::bytes);
-  part.device().zero(nodes, part.uppers.size() * Upper::bytes);
+  for (const Range piece : pieces_of({0, part.uppers.size() * Upper::bytes}, bytes_between_heartbeats)) {
+    Heartbeat::beat_if_due();
+    part.device().zero(nodes + piece.begin, piece.size());
+  }
   for_each(part.device(), lowers,
            LinkLowerNode{part.topology.lower_keys.data(), upper_starts, part.uppers, to_lowers, nodes});
   for_each(part.device(), part.uppers.size(),
@@ -198,22 +201,22 @@ void add_to_tallies(const GridPart& part, const LeafRun& run, const Buffer<i64>&
                                          tallies.data()});
 }
 
-nanovdb::Root write_branches(Communicator& team, const GridPart& part, const Buffer<i64>& upper_starts,
-                             const Buffer<Tally>& tallies) {
+nanovdb::Root write_branches(Communicator& team, const GridPart& part, const Buffer<Tally>& tallies) {
+  const i64* upper_starts = part.topology.upper_starts.data();
   const bool is_density = part.info.kind == GridKind::density;
   const Buffer<Bounds> bounds(team.device(), branch_count(part));
   reduce_segments(team.device(), part.info.lower_nodes,
-                  SummarizeLeaves<Bounds>{part.topology.words.data(), part.leaves, part.leaves_view(),
+                  SummarizeLeaves<Bounds>{part.topology.words.data(), part.leaves, part.all_leaves().view,
                                           nullptr, bounds.data()});
-  summarize(team, part, upper_starts.data(), bounds.data());
-  if (is_density) summarize(team, part, upper_starts.data(), tallies.data());
+  summarize(team, part, upper_starts, bounds.data());
+  if (is_density) summarize(team, part, upper_starts, tallies.data());
   write_lowers(part, bounds.data(), tallies.data());
-  write_uppers(part, upper_starts.data(), bounds.data(), tallies.data());
+  write_uppers(part, upper_starts, bounds.data(), tallies.data());
   if (team.rank() == 0) {
-    for_each(team.device(), part.info.upper_nodes,
-             WriteRootTile{part.topology.lower_keys.data(), upper_starts.data(),
-                           part.layout.uppers_at - nanovdb::root_at,
-                           field_at<nanovdb::RootTile>(part.data(Section::front), part.layout.tiles_at)});
+    for_each(
+        team.device(), part.info.upper_nodes,
+        WriteRootTile{part.topology.lower_keys.data(), upper_starts, part.layout.uppers_at - nanovdb::root_at,
+                      field_at<nanovdb::RootTile>(part.data(Section::front), part.layout.tiles_at)});
   }
   const i64 root = bounds.size() - 1;
   return {bounds.read(root).box, static_cast<u32>(part.info.upper_nodes), 0,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "device/cpu/heartbeat.hpp"
 #include "device/message.hpp"
 
 namespace shardwork::voxels {
@@ -108,6 +109,7 @@ GridFile::GridFile(const std::filesystem::path& path)
 template <class Node, class Visit>
 void GridFile::for_each_child(i64 node_at, i64& next_child_at, i64 child_bytes, i64 children_end,
                               const Visit& visit) const {
+  Heartbeat::beat_if_due();
   const i64 first_child_at = next_child_at;
   for (i64 word = 0; word < Node::children / 64; ++word) {
     require(read<u64>(node_at + Node::value_mask_at + (8 * word)) == 0,
@@ -189,7 +191,8 @@ GridFile::Leaves GridFile::read_leaves(const Branches& branches, Range leaves) c
   Leaves found;
   i64 leaf = 0;
   for (std::size_t word = 0; word < branches.children.size() && leaf < leaves.end; ++word) {
-    for (u32 rest = branches.children[word]; rest != 0; rest &= rest - 1, ++leaf) {
+    if (word % lower_words == 0) Heartbeat::beat_if_due();
+    for (u64 rest = branches.children[word]; rest != 0; rest &= rest - 1, ++leaf) {
       if (!leaves.contains(leaf)) continue;
       const auto head = read<nanovdb::Leaf>(leaf_at(leaf));
       const WordPair key = branches.lower_keys[word / lower_words];

@@ -23,7 +23,7 @@ class GridFile {
 
   struct Branches {
     std::vector<WordPair> lower_keys;
-    std::vector<u32> children;  ///< lower_words for each key
+    std::vector<u64> children;  ///< lower_words for each key, as a Topology takes them
   };
   /// Checks the root and all upper and lower nodes.
   Branches read_branches() const;

@@ -1,5 +1,5 @@
 // Writes OnIndex and float leaves, and what all leaves have in common.
-#include "device/launch.hpp"
+#include "voxels/build/offsets.hpp"
 #include "voxels/nanovdb/nodes.hpp"
 #include "voxels/nanovdb/summary.hpp"
 
@@ -32,7 +32,6 @@ struct WriteLeafPiece {
   const u64* places;
   const WordPair* lower_keys;
   bool is_index;
-  i64 first_value;
   LeavesView leaves;
 
   SW_HD void operator()(i64 index) const {
@@ -46,13 +45,19 @@ struct WriteLeafPiece {
     } else if (piece < per_leaf - 1) {
       bytes = reinterpret_cast<const WordPair*>(masks + leaf)[piece - 1];
     } else if (is_index) {
-      bytes = {static_cast<u64>(first_value + leaves.voxel_starts[leaf]),
-               nanovdb::packed_voxel_counts(masks[leaf])};
+      bytes = {static_cast<u64>(1 + leaves.voxel_starts[leaf]), nanovdb::packed_voxel_counts(masks[leaf])};
     } else {
       return;
     }
     reinterpret_cast<WordPair*>(&leaves[leaf])[piece] = bytes;
   }
+};
+
+struct ShiftFirstValue {
+  LeavesView leaves;
+  u64 amount;
+
+  SW_HD void operator()(i64 leaf) const { leaves[leaf].tail.first += amount; }
 };
 
 struct alignas(16) FourValues {
@@ -84,18 +89,25 @@ struct WriteLeafStatistics {
   LeavesView leaves;
 
   SW_HD void operator()(i64 leaf) const {
-    const Range voxels{leaves.voxel_starts[leaf], leaves.voxel_starts[leaf + 1]};
-    leaves[leaf].tail = bits_as<WordPair>(Tally::of(counts, voxels).statistics());
+    leaves[leaf].tail = bits_as<WordPair>(Tally::of(counts, leaves.voxels_of(leaf)).statistics());
   }
 };
 
 }  // namespace
 
-void write_leaves(const GridPart& part, const LeafRun& run, i64 first_voxel, const Buffer<LeafMask>& masks) {
-  const Buffer<u64> places = part.topology.list_leaves(run.leaves);
-  for_each(part.device(), run.leaves.size() * WriteLeafPiece::per_leaf,
+void write_leaves(const GridPart& part, Range window, const Buffer<LeafMask>& masks) {
+  extend_offsets(part.voxel_starts, window.begin - part.leaves.begin, window.size(),
+                 CountVoxels{masks.data()});
+  const Buffer<u64> places = part.topology.list_leaves(window);
+  for_each(part.device(), window.size() * WriteLeafPiece::per_leaf,
            WriteLeafPiece{masks.data(), places.data(), part.topology.lower_keys.data(),
-                          part.info.kind == GridKind::index, first_voxel + 1, run.view});
+                          part.info.kind == GridKind::index, part.run_of(window).view});
+}
+
+void add_voxels_of_earlier_shards(const GridPart& part) {
+  if (part.voxels.begin == 0) return;
+  for_each(part.device(), part.leaves.size(),
+           ShiftFirstValue{part.all_leaves().view, static_cast<u64>(part.voxels.begin)});
 }
 
 void write_densities(const GridPart& part, const LeafRun& run, const Buffer<i64>& counts,

@@ -3,12 +3,17 @@
 
 #include "voxels/grid_part.hpp"
 #include "voxels/nanovdb/summary.hpp"
-#include "voxels/point_input.hpp"
 
 namespace shardwork::voxels {
 
-/// Each leaf's box and mask, and the rest of an OnIndex leaf.
-void write_leaves(const GridPart& part, const LeafRun& run, i64 first_voxel, const Buffer<LeafMask>& masks);
+/// Nothing can stop a plain copy or fill, so long ones go in pieces.
+inline constexpr i64 bytes_between_heartbeats = 128 << 20;
+
+/// Each leaf's box and mask, the rest of an OnIndex leaf, and `voxel_starts`. Windows come in ascending
+/// order.
+void write_leaves(const GridPart& part, Range window, const Buffer<LeafMask>& masks);
+/// Until this is called, OnIndex leaves number the voxels as if the shard were the first.
+void add_voxels_of_earlier_shards(const GridPart& part);
 
 /// For a density grid, one for each lower node, each upper node and the root; else none.
 Buffer<Tally> blank_tallies(const GridPart& part);
@@ -19,20 +24,8 @@ void write_densities(const GridPart& part, const LeafRun& run, const Buffer<i64>
 void add_to_tallies(const GridPart& part, const LeafRun& run, const Buffer<i64>& counts,
                     const Buffer<Tally>& tallies);
 
-/// From the first point of each leaf, and then their count. Refuses more than a Point grid allows; 0 if no
-/// leaf has over `least`.
-i64 most_points_in_a_leaf(const Buffer<i64>& starts, i64 least);
-/// Each leaf's table, from the sorted places of its points. Returns the masks.
-template <class Place>
-Buffer<LeafMask> write_point_tables(const LeafRun& run, i64 first_point, const Buffer<Place>& sorted);
-
-/// Collective. Allocates a Point grid, moves the points into it, and writes each leaf's table. Returns the
-/// masks.
-Buffer<LeafMask> place_points(Communicator& team, GridPart& part, PointInput& input);
-
 /// Collective. Lower and upper nodes and the root's tiles; returns the root.
-nanovdb::Root write_branches(Communicator& team, const GridPart& part, const Buffer<i64>& upper_starts,
-                             const Buffer<Tally>& tallies);
+nanovdb::Root write_branches(Communicator& team, const GridPart& part, const Buffer<Tally>& tallies);
 
 /// The grid's and the tree's header, the root, and the points' header.
 void write_headers(GridPart& part, const nanovdb::Root& root);

@@ -41,9 +41,9 @@ std::string file_preamble(const nanovdb::Front& front) {
 
 }  // namespace
 
-void VoxelGrid::save(const std::filesystem::path& path) const {
-  state_->team.run([&](Communicator& team) {
-    const GridPart& part = state_->part_of(team);
+void save_grid(const VoxelGrid& grid, const std::filesystem::path& path) {
+  grid.state().team.run([&](Communicator& team) {
+    const GridPart& part = grid.state().part_of(team);
     const std::string preamble = file_preamble(part.front);
     std::vector<FilePart> parts;
     if (team.rank() == 0) parts.push_back({0, preamble.data(), std::ssize(preamble), Location::host()});

@@ -1,17 +1,13 @@
-// Brings points, batch by batch, to the shards that own their voxels. Look-ups, counts and means stand on it.
+// Brings points, batch by batch, to the shards that own their voxels. Look-ups and reductions stand on it.
 #pragma once
 
 #include <optional>
 
 #include "team/exchange/route.hpp"
-#include "voxels/build/leaf_table.hpp"
 #include "voxels/grid_part.hpp"
-#include "voxels/point_input.hpp"
+#include "voxels/point_router.hpp"
 
 namespace shardwork::voxels {
-
-/// For a Route: splits places as the leaves are split, and drops the points that have no leaf.
-Splitters place_splitters(i64 leaves, int shards);
 
 struct Delivery {
   Range sent;                  ///< the rows of this shard's input that went out
@@ -31,7 +27,7 @@ class Lookup {
   Lookup(Communicator& team, const GridPart& part, PointInput& input, i64 scratch_per_row = 0);
 
   /// The same on every shard.
-  i64 rounds() const { return rounds_; }
+  i64 rounds() const { return router_.rounds(); }
   /// Collective.
   Delivery deliver(i64 round);
   /// Collective. `values` is float64, with a row for each point, which travels with it.
@@ -40,10 +36,7 @@ class Lookup {
  private:
   Communicator& team_;
   const GridPart& part_;
-  PointInput& input_;
-  LeafTable table_;
-  std::vector<Range> batches_;
-  i64 rounds_;
+  PointRouter router_;
 };
 
 }  // namespace shardwork::voxels

@@ -5,7 +5,7 @@
 
 #include "device/algorithms/atomics.hpp"
 #include "voxels/operations/lookup.hpp"
-#include "voxels/operations/queries.hpp"
+#include "voxels/operations/reduction.hpp"
 
 namespace shardwork::voxels {
 namespace {
@@ -49,15 +49,15 @@ struct AddValue {
     const i64 voxel = voxels[index / into.columns] - into.first_voxel;
     const i64 column = index % into.columns;
     if (voxel < 0) return;
-    const i64 cell = (voxel * into.columns) + column;
+    const i64 entry = (voxel * into.columns) + column;
     if constexpr (IsSecondPass) {
-      const i64 fixed = to_fixed(values[index], into.scales[cell]);
+      const i64 fixed = to_fixed(values[index], into.scales[entry]);
       const auto low = static_cast<u64>(fixed);
-      const bool carries = atomic_add(&into.sums[cell].first, low) + low < low;
+      const bool carries = atomic_add(&into.sums[entry].first, low) + low < low;
       const i64 high = (carries ? 1 : 0) - (fixed < 0 ? 1 : 0);
-      if (high != 0) atomic_add(&into.sums[cell].second, high);
+      if (high != 0) atomic_add(&into.sums[entry].second, high);
     } else {
-      atomic_max(into.scales + cell, scale_of(values[index]));
+      atomic_max(into.scales + entry, scale_of(values[index]));
       if (column == 0) atomic_add(into.counts + voxel, 1);
     }
   }
@@ -67,38 +67,14 @@ struct Divide {
   Accumulators from;
   double* means;
 
-  SW_HD void operator()(i64 cell) const {
-    const i64 count = from.counts[cell / from.columns];
-    if (count == 0 || from.scales[cell] == not_finite) {
-      means[cell] = no_value();
+  SW_HD void operator()(i64 entry) const {
+    const i64 count = from.counts[entry / from.columns];
+    if (count == 0 || from.scales[entry] == not_finite) {
+      means[entry] = no_value();
       return;
     }
-    const auto sum = static_cast<i128>(u128{from.sums[cell].second} << 64 | from.sums[cell].first);
-    means[cell] = from_fixed(static_cast<i64>(sum / count), from.scales[cell]);
-  }
-};
-
-// Dividing by the largest part first keeps the squares from overflowing, or from vanishing.
-struct ScaleToLengthOne {
-  i64 columns;
-  double* rows;
-
-  SW_HD void operator()(i64 voxel) const {
-    double* row = rows + (voxel * columns);
-    double largest = 0;
-    bool has_gap = false;
-    for (i64 column = 0; column < columns; ++column) {
-      largest = greater(largest, fabs(row[column]));
-      has_gap = has_gap || exponent_field(row[column]) == not_finite;
-    }
-    if (largest == 0 && !has_gap) return;
-    double squares = 0;
-    for (i64 column = 0; column < columns; ++column) {
-      row[column] /= largest;
-      squares += row[column] * row[column];
-    }
-    for (i64 column = 0; column < columns; ++column)
-      row[column] = has_gap ? no_value() : row[column] / sqrt(squares);
+    const auto sum = static_cast<i128>(u128{from.sums[entry].second} << 64 | from.sums[entry].first);
+    means[entry] = from_fixed(static_cast<i64>(sum / count), from.scales[entry]);
   }
 };
 
@@ -115,25 +91,26 @@ void add_values(Device& device, Lookup& lookup, ShardInput& values, const Accumu
 
 Slice average(Communicator& team, const GridPart& part, PointInput& points, ShardInput& values, i64 columns) {
   Device& device = team.device();
-  const i64 cells = part.voxels.size() * columns;
+  const i64 entries = part.voxels.size() * columns;
   const auto counts = Buffer<i64>::zeroed(device, part.voxels.size());
-  const auto scales = Buffer<u32>::zeroed(device, cells);
-  const auto sums = Buffer<WordPair>::zeroed(device, cells);
+  const auto scales = Buffer<u32>::zeroed(device, entries);
+  const auto sums = Buffer<WordPair>::zeroed(device, entries);
   const Accumulators accumulators{part.voxels.begin, columns, counts.data(), scales.data(), sums.data()};
 
   Lookup lookup(team, part, points, 3 * columns * i64{sizeof(double)});
   add_values<false>(device, lookup, values, accumulators);
   add_values<true>(device, lookup, values, accumulators);
-  auto means = Buffer<double>::result(device, cells);
-  for_each(device, cells, Divide{accumulators, means.data()});
+  auto means = Buffer<double>::result(device, entries);
+  for_each(device, entries, Divide{accumulators, means.data()});
   return to_slice(std::move(means), 0, columns);
 }
 
-Slice find_directions(Communicator& team, const GridPart& part, PointInput& points, ShardInput& values,
-                      i64 columns) {
-  Slice means = average(team, part, points, values, columns);
-  for_each(team.device(), means.rows, ScaleToLengthOne{columns, static_cast<double*>(means.data)});
-  return means;
+}  // namespace shardwork::voxels
+
+namespace shardwork {
+
+ShardedArray voxel_means(const VoxelGrid& grid, const Source& points, const Source& values) {
+  return voxels::run_reduction(grid, points, values, Reduction::mean, voxels::average);
 }
 
-}  // namespace shardwork::voxels
+}  // namespace shardwork

@@ -1,12 +1,14 @@
-// Each voxel's commonest value. A sorted table counts the distinct (cell, value) pairs, where a cell is one
-// column of one voxel. It takes in a batch at a time, so its size follows the pairs and not the points.
+// Each voxel's commonest value. A sorted table counts the distinct (output, value) pairs, where an output is
+// one column of one voxel. It takes in a batch at a time, so its size follows the pairs and not the points.
 #include "device/algorithms/atomics.hpp"
 #include "device/algorithms/select.hpp"
 #include "voxels/operations/lookup.hpp"
-#include "voxels/operations/queries.hpp"
+#include "voxels/operations/reduction.hpp"
 
-namespace shardwork::voxels {
+namespace shardwork {
 namespace {
+
+using namespace voxels;
 
 constexpr u64 sign_bit = u64{1} << 63;
 constexpr i64 tally_bytes_per_value = 80;  // the copies that are sent, the pairs, and room to sort them
@@ -24,8 +26,8 @@ struct PairCounts {
   Buffer<u64> counts;
 };
 
-// A NaN, or the value of a point that has no voxel, goes to the cell after the last.
-struct WriteCellAndValue {
+// A NaN, or the value of a point that has no voxel, goes to the output after the last.
+struct WriteOutputAndValue {
   Range owned;
   i64 columns;
   const i64* voxels;
@@ -105,12 +107,11 @@ struct WriteMode {
   Ballot ballot;
   double* modes;
 
-  SW_HD void operator()(i64 cell) const {
-    modes[cell] = ballot.highest_counts[cell] == 0 ? no_value() : value_of_sort_key(ballot.winners[cell]);
+  SW_HD void operator()(i64 output) const {
+    modes[output] =
+        ballot.highest_counts[output] == 0 ? no_value() : value_of_sort_key(ballot.winners[output]);
   }
 };
-
-}  // namespace
 
 Slice find_modes(Communicator& team, const GridPart& part, PointInput& points, ShardInput& values,
                  i64 columns) {
@@ -121,20 +122,27 @@ Slice find_modes(Communicator& team, const GridPart& part, PointInput& points, S
     const ValueDelivery delivery = lookup.deliver(round, values, columns);
     const i64 count = delivery.voxels.size() * columns;
     const Buffer<WordPair> pairs(device, count + tally.pairs.size());
-    for_each(device, count,
-             WriteCellAndValue{part.voxels, columns, delivery.voxels.data(), delivery.values, pairs.data()});
+    for_each(
+        device, count,
+        WriteOutputAndValue{part.voxels, columns, delivery.voxels.data(), delivery.values, pairs.data()});
     tally = merged_counts(device, tally, pairs);
   }
 
-  const i64 cells = part.voxels.size() * columns;
-  const auto highest_counts = Buffer<u64>::zeroed(device, cells + 1);
-  const Buffer<u64> winners = filled(device, cells + 1, ~u64{0});
+  const i64 outputs = part.voxels.size() * columns;
+  const auto highest_counts = Buffer<u64>::zeroed(device, outputs + 1);
+  const Buffer<u64> winners = filled(device, outputs + 1, ~u64{0});
   const Ballot ballot{tally.pairs.data(), tally.counts.data(), highest_counts.data(), winners.data()};
   for_each(device, tally.pairs.size(), FindHighestCount{ballot});
   for_each(device, tally.pairs.size(), FindSmallestWinner{ballot});
-  auto modes = Buffer<double>::result(device, cells);
-  for_each(device, cells, WriteMode{ballot, modes.data()});
+  auto modes = Buffer<double>::result(device, outputs);
+  for_each(device, outputs, WriteMode{ballot, modes.data()});
   return to_slice(std::move(modes), 0, columns);
 }
 
-}  // namespace shardwork::voxels
+}  // namespace
+
+ShardedArray voxel_modes(const VoxelGrid& grid, const Source& points, const Source& values) {
+  return run_reduction(grid, points, values, Reduction::mode, find_modes);
+}
+
+}  // namespace shardwork

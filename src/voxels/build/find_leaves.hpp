@@ -1,0 +1,23 @@
+// The first pass over a shard's points: which leaves they touch, whoever will own them.
+#pragma once
+
+#include <optional>
+
+#include "voxels/build/leaf_table.hpp"
+#include "voxels/point_input.hpp"
+
+namespace shardwork::voxels {
+
+struct TouchedLeaves {
+  /// None if the budget has no room for a table with words. Then the topology has only its keys.
+  std::optional<LeafTable> table;
+  Topology topology;
+  i64 skipped = 0;
+  /// Above 0 if not even the keys fit: a little more than their number.
+  i64 estimated_lowers = 0;
+};
+
+/// Throws for the first point that has no voxel, and as soon as the machine cannot hold the grid.
+TouchedLeaves find_leaves(Communicator& team, PointInput& input, bool skip_invalid);
+
+}  // namespace shardwork::voxels
