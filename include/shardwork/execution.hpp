@@ -4,15 +4,20 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "shardwork/context.hpp"
 #include "shardwork/ranks.hpp"
 
 namespace shardwork {
 
 inline constexpr int max_shards = 1024;
+
+/// Called on the calling thread as work goes on. To stop the work, throw from it.
+using Progress = std::function<void(std::string_view stage, double fraction)>;
 
 struct Execution {
   /// "cpu", "cuda", or a list such as "cuda:0,1". "auto" is "cuda" where there is a GPU, else "cpu".
@@ -25,8 +30,25 @@ struct Execution {
   /// Makes each rank one shard, with its own input and its own part of the result.
   /// The job, and every call on its result that does work, is then collective.
   std::shared_ptr<Ranks> ranks;
-  /// Called on the calling thread as work goes on. To stop the job, throw from it.
-  std::function<void(std::string_view stage, double fraction)> progress;
+  /// Hears this job, and no later call on its result. A simulation's hears every `advance` too.
+  Progress progress;
+  /// In place of `device`, `shards` and `ranks`. Without it, jobs that agree in those share a context.
+  std::optional<Context> context{};
+};
+
+/// While it lives, `progress` hears every job and every operation that this thread runs.
+class ProgressScope {
+ public:
+  explicit ProgressScope(Progress progress);
+  ProgressScope(const ProgressScope&) = delete;
+  ProgressScope& operator=(const ProgressScope&) = delete;
+  ~ProgressScope();
+
+ private:
+  friend struct ProgressListeners;
+
+  Progress progress_;
+  ProgressScope* outer_;
 };
 
 struct Report {
@@ -51,6 +73,7 @@ struct Digest {
 struct GpuInfo {
   std::string name;
   std::int64_t bytes = 0;
+  bool usable = true;  ///< whether this build has code that it runs
 };
 
 struct BuildInfo {

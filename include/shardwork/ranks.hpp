@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
+#include <vector>
 
 namespace shardwork {
 
@@ -42,5 +44,8 @@ class Ranks {
   virtual bool hears_alarm() { return false; }
   virtual void clear_alarm(int /*from*/) {}
 };
+
+/// Every rank's text, of any length, in rank order. Collective.
+std::vector<std::string> gather_text(Ranks& ranks, const std::string& mine);
 
 }  // namespace shardwork

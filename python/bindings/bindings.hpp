@@ -13,12 +13,25 @@
 
 #include <vector>
 
+#include "shardwork/execution.hpp"
 #include "shardwork/source.hpp"
 
 namespace shardwork::python {
 
 namespace nb = nanobind;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+/// While it lives, other Python threads run, `on_progress` hears this thread's work, and Ctrl-C stops it.
+class NativeCall {
+ public:
+  NativeCall();
+
+ private:
+  ProgressScope signals_;
+  ProgressScope listener_;
+  nb::gil_scoped_release release_;
+};
+
+using WithoutGil = nb::call_guard<NativeCall>;
 
 /// A Source that keeps its Python arrays alive.
 struct HeldSource {

@@ -4,7 +4,9 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from ._core import BudgetError, Error, FileError, InputError, release_cached_memory
+from ._execution import on_progress
 from .builder import Builder
+from .context import Context
 from .flow.partition import subdomain
 from .flow.simulation import Simulation
 from .formats.edges import EdgeTable, read_edges
@@ -22,6 +24,7 @@ __all__ = [
     "UNREACHABLE",
     "BudgetError",
     "Builder",
+    "Context",
     "EdgeTable",
     "Error",
     "FileError",
@@ -41,6 +44,7 @@ __all__ = [
     "load_graph",
     "load_grid",
     "load_knn",
+    "on_progress",
     "read_edges",
     "read_points",
     "read_vectors",

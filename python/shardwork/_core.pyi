@@ -1,11 +1,13 @@
 import enum
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from os import PathLike
 from typing import Any
 
 from numpy.typing import NDArray
 
 max_shards: int
+progress_listener: ContextVar[Callable[[str, float], None] | None]
 
 class Error(Exception): ...
 class InputError(Error, ValueError): ...
@@ -53,7 +55,17 @@ class Execution:
         memory: int,
         ranks: Ranks | None,
         progress: Callable[[str, float], None] | None,
+        context: Context | None = None,
     ) -> None: ...
+
+class Context:
+    def __init__(self, execution: Execution, /) -> None: ...
+    device: str
+    shards: int
+    memory: int
+    held_bytes: int
+    ranks: Ranks | None
+    identity: int
 
 class Report:
     device: str
@@ -66,6 +78,7 @@ class Report:
 class GpuInfo:
     name: str
     bytes: int
+    usable: bool
 
 class BuildInfo:
     version: str

@@ -3,11 +3,15 @@
 import enum
 import operator
 import re
-from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from . import _core
 from ._core import InputError
+
+if TYPE_CHECKING:
+    from .context import Context
 
 Progress: TypeAlias = Callable[[str, float], None]
 
@@ -64,16 +68,57 @@ def parse_memory(memory: int | str) -> int:
     return int(min(size, _MOST_BYTES))
 
 
+def check_progress(progress: Progress | None) -> None:
+    if progress is not None and not callable(progress):
+        raise InputError(f"progress must be a function of a stage and a fraction, not {progress!r}")
+
+
+@contextmanager
+def _listening(listener: Progress | None) -> Iterator[None]:
+    token = _core.progress_listener.set(listener)
+    try:
+        yield
+    finally:
+        _core.progress_listener.reset(token)
+
+
+@contextmanager
+def on_progress(progress: Progress | None) -> Iterator[None]:
+    """Within the block, `progress(stage, fraction)` hears this thread's jobs and operations.
+
+    Raise from it to stop them.
+    """
+    check_progress(progress)
+    outer = _core.progress_listener.get()
+
+    def tell(stage: str, fraction: float) -> None:
+        with _listening(None):  # a job that a listener starts is not reported to it
+            for listener in (progress, outer):
+                if listener is not None:
+                    listener(stage, fraction)
+
+    with _listening(outer if progress is None else tell):
+        yield
+
+
+def native_context(context: "Context") -> _core.Context:
+    native = getattr(context, "_native", None)
+    if not isinstance(native, _core.Context):
+        raise InputError(f"context must be a shardwork.Context, not {type(context).__name__}")
+    return native
+
+
 def make_execution(
     device: str,
     shards: int | None,
     memory: int | str | None,
     ranks: _core.Ranks | None,
     progress: Progress | None,
+    context: "Context | None" = None,
 ) -> _core.Execution:
     if shards is not None and not 1 <= whole_number(shards, "shards") <= _core.max_shards:
         raise InputError(f"shards must be between 1 and {_core.max_shards}, not {shards}")
-    if progress is not None and not callable(progress):
-        raise InputError(f"progress must be a function of a stage and a fraction, not {progress!r}")
+    check_progress(progress)
     budget = 0 if memory is None else parse_memory(memory)
-    return _core.Execution(str(device).lower(), int(shards or 0), budget, ranks, progress)
+    native = None if context is None else native_context(context)
+    return _core.Execution(str(device).lower(), int(shards or 0), budget, ranks, progress, native)

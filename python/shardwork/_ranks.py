@@ -1,12 +1,15 @@
 """MPI ranks as the Python side needs them: finding them, sharing small values, and failing together."""
 
-import os
 import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from ._core import Error, InputError, Ranks
+from ._execution import native_context
+
+if TYPE_CHECKING:
+    from .context import Context
 
 Comm: TypeAlias = Any
 T = TypeVar("T")
@@ -30,8 +33,10 @@ def has_mpi() -> bool:
     return True
 
 
-def ranks_of(comm: Comm) -> Ranks | None:
+def ranks_of(comm: Comm, context: "Context | None" = None) -> Ranks | None:
     """Collective, for an mpi4py communicator."""
+    if comm is None and context is not None:
+        return native_context(context).ranks
     if comm is None or isinstance(comm, Ranks):
         return comm
     if not hasattr(comm, "py2f"):
@@ -40,10 +45,7 @@ def ranks_of(comm: Comm) -> Ranks | None:
     return ranks
 
 
-def launched_ranks() -> Ranks | None:
-    """All ranks, if an MPI launcher started this process."""
-    if not any(name in os.environ for name in ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "PMIX_RANK")):
-        return None
+def world() -> Ranks:
     ranks: Ranks = _mpi().world()
     return ranks
 

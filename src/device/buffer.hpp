@@ -52,8 +52,11 @@ class Buffer {
     Buffer(std::move(other)).swap(*this);
     return *this;
   }
-  ~Buffer() {
-    if (data_ != nullptr) device_->release(data_, bytes(), use_);
+  ~Buffer() { release(Readers::own_stream); }
+
+  void release(Readers readers) noexcept {
+    if (data_ != nullptr) device_->release(std::exchange(data_, nullptr), bytes(), use_, readers);
+    size_ = 0;
   }
 
   T* data() const { return data_; }
@@ -109,14 +112,13 @@ class Buffer {
   Use use_ = Use::scratch;
 };
 
-/// Hands a buffer to the caller. Their kernels may still read it when they drop it, so freeing waits for the
-/// GPU.
+/// Hands a buffer to the caller. Their kernels may still read it when they drop it.
 template <class T>
 Slice to_slice(Buffer<T> buffer, i64 offset, i64 columns = 1) {
   const Location location = buffer.location();
   Slice slice{buffer.data(), dtype_of<T>(), offset, buffer.size() / columns, columns, location, {}};
-  slice.owner = std::shared_ptr<Buffer<T>>(new Buffer<T>(std::move(buffer)), [location](Buffer<T>* owned) {
-    if (location.is_cuda()) wait_until_idle(location);
+  slice.owner = std::shared_ptr<Buffer<T>>(new Buffer<T>(std::move(buffer)), [](Buffer<T>* owned) {
+    owned->release(Readers::any_stream);
     delete owned;
   });
   return slice;

@@ -113,6 +113,7 @@ void Simulation::advance(Until until) {
 }
 
 void Simulation::advance(Until until, Gauges& gauges) {
+  const ProgressScope progress(options().execution.progress);
   const Report ran = state_->team.run([&](Communicator& team) {
     if (std::isinf(until.time) && until.steps == Until().steps)
       throw InputError("say how far to advance: a time, or a count of steps");

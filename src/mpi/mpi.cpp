@@ -112,6 +112,29 @@ class MpiRanks final : public Ranks {
   Place on_machine_;
 };
 
+// An MPI has only so many communicators, so one duplicate serves all calls, until the user frees the
+// original.
+std::shared_ptr<Ranks> ranks_of(MPI_Comm communicator) {
+  using Kept = std::shared_ptr<Ranks>;
+  static const int key = [] {
+    const auto forget = [](MPI_Comm /*original*/, int /*key*/, void* kept, void* /*extra*/) {
+      delete static_cast<Kept*>(kept);
+      return MPI_SUCCESS;
+    };
+    int made = MPI_KEYVAL_INVALID;
+    check(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &made, nullptr));
+    return made;
+  }();
+  Kept* kept = nullptr;
+  int is_found = 0;
+  check(MPI_Comm_get_attr(communicator, key, static_cast<void*>(&kept), &is_found));
+  if (is_found == 0) {
+    kept = new Kept(std::make_shared<MpiRanks>(communicator));
+    check(MPI_Comm_set_attr(communicator, key, kept));
+  }
+  return *kept;
+}
+
 }  // namespace
 
 std::shared_ptr<Ranks> mpi_world() {
@@ -125,7 +148,7 @@ std::shared_ptr<Ranks> mpi_world() {
     });
   }
   if (!is_running()) throw InputError("MPI has been finalised");
-  return std::make_shared<MpiRanks>(MPI_COMM_WORLD);
+  return ranks_of(MPI_COMM_WORLD);
 }
 
 std::shared_ptr<Ranks> mpi_ranks(std::int64_t fortran_handle) {
@@ -133,7 +156,7 @@ std::shared_ptr<Ranks> mpi_ranks(std::int64_t fortran_handle) {
   MPI_Comm communicator = MPI_Comm_f2c(static_cast<MPI_Fint>(fortran_handle));
   if (communicator == MPI_COMM_NULL || communicator == MPI_Comm{})
     throw InputError("the MPI communicator is null");
-  return std::make_shared<MpiRanks>(communicator);
+  return ranks_of(communicator);
 }
 
 }  // namespace shardwork

@@ -13,35 +13,40 @@
 #include <vector>
 
 #include "device/device.hpp"
+#include "device/progress.hpp"
 #include "shardwork/ranks.hpp"
 
 namespace shardwork {
 
-/// What a shard is given to start with.
-struct Seat {
+/// A shard's device, and its rank.
+struct Shard {
   Device* device = nullptr;
   Ranks::Place in_job;
   Ranks::Place in_process;
-  const std::function<void(std::string_view, double)>* progress = nullptr;
 };
 
 class Communicator {
  public:
-  explicit Communicator(const Seat& seat) : seat_(seat) {}
+  explicit Communicator(const Shard& shard) : shard_(shard) {}
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
   virtual ~Communicator() = default;
 
-  Device& device() const { return *seat_.device; }
-  int rank() const { return seat_.in_job.rank; }
-  int size() const { return seat_.in_job.size; }
-  Ranks::Place in_process() const { return seat_.in_process; }
+  Device& device() const { return *shard_.device; }
+  int rank() const { return shard_.in_job.rank; }
+  int size() const { return shard_.in_job.size; }
+  Ranks::Place in_process() const { return shard_.in_process; }
   i64 bytes_sent() const { return bytes_sent_; }
 
   /// Tells the caller how far the job is, and so lets them stop it. Long loops call this at every batch.
   void report(std::string_view stage, double fraction) {
+    stage_ = stage;
+    fraction_ = fraction;
+    report_again();
+  }
+  void report_again() {
     stop_if_doomed();
-    if (seat_.progress != nullptr && *seat_.progress) (*seat_.progress)(stage, fraction);
+    report_progress(stage_, fraction_);
   }
 
   /// Sends and receives device memory, in stream order. Messages between two shards match in the order
@@ -113,19 +118,21 @@ class Communicator {
   virtual void transfer(std::span<const Send> sends, std::span<const Receive> receives) = 0;
 
  private:
-  Seat seat_;
+  Shard shard_;
   i64 bytes_sent_ = 0;
+  std::string stage_ = "starting";
+  double fraction_ = 0;
   std::optional<std::chrono::steady_clock::time_point> gives_up_at_;
 };
 
 using ShardWork = std::function<void(Communicator&)>;
 
-/// Runs `work` once for each seat, the first on this thread. Rethrows the error of the lowest shard that
+/// Runs `work` once for each shard, the first on this thread. Rethrows the error of the lowest shard that
 /// failed.
-void run_on_threads(const std::vector<Seat>& seats, const ShardWork& work);
+void run_on_threads(const std::vector<Shard>& shards, const ShardWork& work);
 
-/// Runs `work` as this rank's shard. If any rank throws, in `take_seat` too, all throw the lowest one's
+/// Runs `work` as this rank's shard. If any rank throws, in `open_shard` too, all throw the lowest one's
 /// message.
-void run_on_ranks(Ranks& ranks, const std::function<Seat()>& take_seat, const ShardWork& work);
+void run_on_ranks(Ranks& ranks, const std::function<Shard()>& open_shard, const ShardWork& work);
 
 }  // namespace shardwork

@@ -1,42 +1,16 @@
 #include "team/team.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <chrono>
-#include <set>
 
+#include "device/cpu/heartbeat.hpp"
 #include "device/cpu/host_limits.hpp"
 #include "device/cuda/gpus.hpp"
 #include "device/message.hpp"
+#include "team/context.hpp"
 
 namespace shardwork {
 namespace {
-
-std::vector<Location> listed_gpus(const std::string& name) {
-  const auto refuse = [&] {
-    return InputError("unknown device '" + name + "': use auto, cpu, cuda, or a list such as cuda:0,1");
-  };
-  if (!name.starts_with("cuda:")) throw refuse();
-  std::vector<Location> gpus;
-  const char* end = name.data() + name.size();
-  for (const char* next = name.data() + 4; next != end;) {
-    int gpu = -1;
-    next = std::from_chars(next + 1, end, gpu).ptr;
-    if (gpu < 0 || (next != end && *next != ',')) throw refuse();
-    gpus.push_back(Location::cuda(gpu));
-  }
-  return gpus;
-}
-
-std::vector<Location> choose_locations(const std::string& name, const std::vector<Location>& input_gpus) {
-  if (name == "cpu" || (name == "auto" && gpu_count() == 0)) return {Location::host()};
-  if (name != "auto" && name != "cuda") return listed_gpus(name);
-  if (!input_gpus.empty()) return input_gpus;
-  // With no GPU, opening the first says why.
-  std::vector<Location> gpus(std::max(1, gpu_count()));
-  for (int gpu = 0; Location& location : gpus) location = Location::cuda(gpu++);
-  return gpus;
-}
 
 struct ShardFigures {
   i64 gpu;
@@ -47,88 +21,116 @@ struct ShardFigures {
 Report summarize(const std::vector<ShardFigures>& shards) {
   Report report;
   report.shards = static_cast<int>(shards.size());
-  std::set<i64> gpus;
+  std::vector<Location> locations;
   for (const ShardFigures& shard : shards) {
-    if (shard.gpu >= 0) gpus.insert(shard.gpu);
+    locations.push_back({static_cast<int>(shard.gpu)});
     report.peak_bytes = std::max(report.peak_bytes, shard.peak_bytes);
     report.bytes_exchanged += shard.bytes_sent;
   }
-  for (const i64 gpu : gpus) report.device += (report.device.empty() ? "cuda:" : ",") + std::to_string(gpu);
-  if (gpus.empty()) report.device = "cpu";
+  report.device = name_devices(locations);
   return report;
 }
 
+template <class Action>
+class AtScopeEnd {
+ public:
+  explicit AtScopeEnd(Action action) : action_(std::move(action)) {}
+  AtScopeEnd(const AtScopeEnd&) = delete;
+  AtScopeEnd& operator=(const AtScopeEnd&) = delete;
+  ~AtScopeEnd() { action_(); }
+
+ private:
+  Action action_;
+};
+
 }  // namespace
 
-Team::Team(Execution execution, const Source& input) : execution_(std::move(execution)) {
-  for (const Source::Chunk& chunk : input.chunks()) {
-    const Location location = chunk.array.location;
-    if (location.is_cuda() && std::ranges::count(input_gpus_, location) == 0) input_gpus_.push_back(location);
+Team::Team(Execution execution, const Source& input)
+    : execution_(std::move(execution)), input_gpus_(gpus_of(input)) {}
+
+void Team::join_context() {
+  const Context context = context_for(execution_, input_gpus_);
+  const Context::State& state = context.state();
+  const int cores_each = state.ranks ? machine_cores() / state.ranks->on_machine().size
+                                     : usable_threads() / static_cast<int>(state.locations.size());
+  const int threads = std::clamp(cores_each, 1, usable_threads());
+  std::vector<std::shared_ptr<Device>> devices;
+  for (const Location location : state.locations) {
+    const DeviceShare share = state.memory > 0
+                                  ? DeviceShare{threads, state.memory, state.held[devices.size()]}
+                                  : DeviceShare{threads, execution_.memory};
+    devices.push_back(Device::open(location, share));
   }
+  devices_ = std::move(devices);
+  context_ = context;
 }
 
-std::vector<Seat> Team::take_seats() {
-  if (devices_.empty()) {
-    if (execution_.shards < 0 || execution_.shards > max_shards) {
-      throw InputError(message("shards must be between 1 and ", max_shards, ", not ", execution_.shards));
-    }
-    if (execution_.memory < 0) throw InputError("the memory budget must be positive");
-    const std::vector<Location> locations = choose_locations(execution_.device, input_gpus_);
-    const int choices = static_cast<int>(locations.size());
-    const Ranks* ranks = execution_.ranks.get();
-    const int asked = execution_.shards > 0 ? execution_.shards : choices;
-    const Ranks::Place machine = ranks != nullptr ? ranks->on_machine() : Ranks::Place{0, asked};
-    const int cores = ranks != nullptr ? machine_cores() : usable_threads();
-    const int threads = std::clamp(cores / machine.size, 1, usable_threads());
-
-    std::vector<std::shared_ptr<Device>> devices;
-    for (int shard = machine.rank; shard < (ranks != nullptr ? machine.rank + 1 : asked); ++shard) {
-      const int sharers = static_cast<int>(even_share(machine.size, shard % choices, choices).size());
-      devices.push_back(Device::open(locations[shard % choices], {threads, execution_.memory, sharers}));
-    }
-    const int used = std::min(choices, static_cast<int>(devices.size()));
-    for (int pair = 0; pair < used * used; ++pair) {
-      const Location reader = locations[pair / used];
-      const Location owner = locations[pair % used];
-      if (reader != owner) connect_gpus(reader, owner);
-    }
-    devices_ = std::move(devices);
-  }
-  std::vector<Seat> seats;
+std::vector<Shard> Team::shards() {
+  std::vector<Shard> shards;
   for (const auto& device : devices_) {
-    const Ranks::Place in_process{static_cast<int>(seats.size()), static_cast<int>(devices_.size())};
-    seats.push_back({device.get(), execution_.ranks ? execution_.ranks->in_job() : in_process, in_process,
-                     seats.empty() ? &execution_.progress : nullptr});
+    const Ranks::Place in_process{static_cast<int>(shards.size()), static_cast<int>(devices_.size())};
+    shards.push_back(
+        {device.get(), context().ranks() ? context().ranks()->in_job() : in_process, in_process});
   }
-  return seats;
+  return shards;
+}
+
+void Team::run_shard(Communicator& team, const ShardWork& work, Report& report) {
+  Device& device = team.device();
+  const GpuScope scope(device.location());
+  if (!knows_sharers_) {
+    const int on_machine = context().ranks() ? context().ranks()->on_machine().size : team.size();
+    device.share_with(count_sharers(team.gather(identity_of(device.location())), team.rank(), on_machine));
+  }
+  try {
+    const Heartbeat heartbeat([&] { team.report_again(); });
+    work(team);
+    device.synchronize();
+  } catch (...) {
+    // Queued kernels may still read the caller's input.
+    if (device.is_cuda()) wait_until_idle(device.location());
+    throw;
+  }
+  const auto figures =
+      team.gather(ShardFigures{device.location().gpu, device.peak_bytes(), team.bytes_sent()});
+  if (team.in_process().rank != 0) return;
+  report = summarize(figures);
+  report.transport = team.transport();
 }
 
 Report Team::run(const ShardWork& work) {
+  if (caller_ == std::this_thread::get_id())
+    throw InputError("a result is busy while it reports progress: use it after the call has returned");
   const std::scoped_lock lock(running_);
+  caller_ = std::this_thread::get_id();
+  std::unique_lock<std::recursive_mutex> turn;
+  const AtScopeEnd end_call([&] {
+    for (const auto& device : devices_) device->end_call();
+    caller_ = std::thread::id();
+  });
   const auto start = std::chrono::steady_clock::now();
+  const ProgressScope progress(execution_.progress);
   Report report;
-  const auto run_shard = [&](Communicator& team) {
-    Device& device = team.device();
-    const GpuScope scope(device.location());
-    try {
-      work(team);
-    } catch (...) {
-      // Queued kernels may still read the caller's input.
-      if (device.is_cuda()) wait_until_idle(device.location());
-      throw;
-    }
-    device.synchronize();
-    const auto figures =
-        team.gather(ShardFigures{device.location().gpu, device.peak_bytes(), team.bytes_sent()});
-    if (team.in_process().rank != 0) return;
-    report = summarize(figures);
-    report.transport = team.transport();
+  const auto open_shards = [&] {
+    if (!context_) join_context();
+    if (context().state().takes_turns()) turn = std::unique_lock(context().state().turn);
+    return shards();
   };
-  if (execution_.ranks) {
-    run_on_ranks(*execution_.ranks, [&] { return take_seats().front(); }, run_shard);
-  } else {
-    run_on_threads(take_seats(), run_shard);
+  const auto each_shard = [&](Communicator& team) { run_shard(team, work, report); };
+  try {
+    if (Ranks* ranks = ranks_of(execution_).get()) {
+      run_on_ranks(*ranks, [&] { return open_shards().front(); }, each_shard);
+    } else {
+      run_on_threads(open_shards(), each_shard);
+    }
+  } catch (const BudgetError& error) {
+    i64 held = 0;
+    for (const auto& device : devices_) held = std::max(held, device->held_by_others());
+    if (held == 0) throw;
+    throw BudgetError(
+        message(error.what(), "; the context's other results hold ", byte_count(held), " more"));
   }
+  knows_sharers_ = true;
   report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return report;
 }

@@ -1,9 +1,10 @@
-// The shards of a job in this process: picks their devices, and runs work on them all.
+// One result's hold on its context: it runs work on all shards of this process, and counts their memory.
 #pragma once
 
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "shardwork/execution.hpp"
@@ -12,6 +13,10 @@
 
 namespace shardwork {
 
+inline const std::shared_ptr<Ranks>& ranks_of(const Execution& execution) {
+  return execution.context ? execution.context->ranks() : execution.ranks;
+}
+
 class Team {
  public:
   /// Where `input` lies decides the devices, unless the execution names them.
@@ -19,6 +24,11 @@ class Team {
 
   /// Runs `work` on every shard and waits for their devices. Calls from several threads take turns.
   Report run(const ShardWork& work);
+
+  /// After the first run. Shards of one context may read each other's parts of any result.
+  const Context& context() const { return context_.value(); }  // NOLINT(bugprone-unchecked-optional-access)
+  /// Later runs belong to other calls.
+  void forget_progress() { execution_.progress = nullptr; }
 
   /// Runs `work`, and returns what each shard of this process made.
   template <class Work>
@@ -40,12 +50,17 @@ class Team {
   Digest collect_digest(const std::function<u64(Communicator&)>& work);
 
  private:
-  std::vector<Seat> take_seats();
+  void join_context();
+  std::vector<Shard> shards();
+  void run_shard(Communicator& team, const ShardWork& work, Report& report);
 
   Execution execution_;
   std::vector<Location> input_gpus_;
+  std::optional<Context> context_;
   std::vector<std::shared_ptr<Device>> devices_;
+  bool knows_sharers_ = false;
   std::mutex running_;
+  std::atomic<std::thread::id> caller_;
 };
 
 /// What a finished job keeps: its team, for later calls, and each shard's part of the result.
@@ -55,6 +70,7 @@ struct JobState {
 
   void build(const std::function<Part(Communicator&)>& build_part) {
     parts = team.collect(build_part, &report);
+    team.forget_progress();
   }
   /// If the first way runs out of memory on any shard, all take the second, which spills and works in passes.
   void build(const std::function<Part(Communicator&)>& in_memory,

@@ -42,7 +42,7 @@ def outputs_are_as_before(folder):
 
 def launch(arguments, ranks=None, file_bytes=None, **options):
     """A limit on the size of files fails a write just as a full disk does."""
-    program = "import resource; from shardwork import cli, _ranks; _ranks.launched_ranks(); "
+    program = "import resource; from shardwork import cli, _launchers; _launchers.launched_ranks(); "
     program += (
         f"resource.setrlimit({resource.RLIMIT_FSIZE}, [{file_bytes}] * 2); " * bool(file_bytes) + "cli.main()"
     )

@@ -8,7 +8,7 @@ import typer
 
 from .. import __version__
 from .._core import BudgetError, Error, FileError, InputError
-from .._ranks import launched_ranks
+from .._launchers import launched_ranks
 from .common import remark
 from .demo import demo
 from .flow import flow

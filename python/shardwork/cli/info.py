@@ -25,7 +25,9 @@ def _build_figures() -> dict[str, Any]:
         "avx2": build.avx2,
         "threads": build.threads,
         "gpus": [
-            f"cuda:{number} {gpu.name}, {gpu.bytes / 2**30:.0f} GiB" for number, gpu in enumerate(build.gpus)
+            f"cuda:{number} {gpu.name}, {gpu.bytes / 2**30:.0f} GiB"
+            + ("" if gpu.usable else ", which this build has no code for")
+            for number, gpu in enumerate(build.gpus)
         ],
     }
 

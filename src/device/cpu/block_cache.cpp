@@ -7,15 +7,17 @@
 #include <cstdlib>
 #include <new>
 
+#include "device/cpu/host_limits.hpp"
 #include "device/message.hpp"
 #include "shardwork/errors.hpp"
 
 namespace shardwork {
 namespace {
 
-constexpr i64 most_idle_bytes = i64{1} << 30;
 constexpr std::size_t most_idle_blocks = 256;
 constexpr i64 huge_page_bytes = i64{2} << 20;
+
+i64 most_idle_bytes() { return std::min(i64{1} << 30, machine_memory() / 16); }
 
 // Sixteen sizes to an octave, so that similar requests share blocks.
 i64 block_size(i64 bytes) {
@@ -45,12 +47,14 @@ void* BlockCache::take(i64 bytes) {
       return data;
     }
   }
+  if (void* data = allocate_(size)) return data;
+  clear();
   return allocate_(size);
 }
 
 void BlockCache::give_back(void* data, i64 bytes) noexcept {
   const i64 size = block_size(bytes);
-  if (size > most_idle_bytes) {
+  if (size > most_idle_bytes()) {
     free_(data);
     return;
   }
@@ -61,7 +65,7 @@ void BlockCache::give_back(void* data, i64 bytes) noexcept {
   } catch (const std::bad_alloc&) {
     free_(data);
   }
-  shrink_to(most_idle_bytes, most_idle_blocks);
+  shrink_to(most_idle_bytes(), most_idle_blocks);
 }
 
 void BlockCache::clear() noexcept {

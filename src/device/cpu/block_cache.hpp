@@ -1,6 +1,7 @@
 // Keeps freed host blocks for reuse: fresh pages cost more to touch, or to pin, than a job's work on them.
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <mutex>
 
@@ -19,6 +20,7 @@ class BlockCache {
   void* take(i64 bytes);
   void give_back(void* data, i64 bytes) noexcept;
   void clear() noexcept;
+  i64 idle_bytes() const { return idle_bytes_; }
 
  private:
   struct Idle {
@@ -32,7 +34,7 @@ class BlockCache {
   Free free_;
   std::mutex mutex_;
   std::list<Idle> idle_;  // newest first
-  i64 idle_bytes_ = 0;
+  std::atomic<i64> idle_bytes_ = 0;
 };
 
 /// In huge pages if it is large; null if the memory is not there. std::free returns it.

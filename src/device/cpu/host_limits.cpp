@@ -44,6 +44,21 @@ const GroupLimits& own_group_limits() {
   return limits;
 }
 
+/// Positions in /proc/self/statm.
+enum class Pages : u8 { mapped = 0, resident = 1, of_files = 2, data = 5 };
+
+i64 own_bytes(Pages pages) {
+  return limit_in("/proc/self/statm", static_cast<int>(pages)) * sysconf(_SC_PAGE_SIZE);
+}
+
+std::optional<i64> available_on_machine() {
+  std::ifstream figures("/proc/meminfo");
+  for (std::string word; figures >> word;) {
+    if (i64 kibibytes = 0; word == "MemAvailable:" && figures >> kibibytes) return kibibytes << 10;
+  }
+  return std::nullopt;
+}
+
 int cores_in_affinity_mask() {
   cpu_set_t mask;
   return sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : machine_cores();
@@ -86,17 +101,15 @@ i64 machine_memory() {
   return std::min(installed, own_group_limits().memory.value_or(installed));
 }
 
-std::optional<i64> mappable_memory() {
-  constexpr int all_pages = 0;  // positions in statm
-  constexpr int data_pages = 5;
-  std::optional<i64> left;
-  for (const auto& [resource, position] : {std::pair{RLIMIT_AS, all_pages}, {RLIMIT_DATA, data_pages}}) {
+i64 free_host_memory() {
+  i64 left = machine_memory() - (own_bytes(Pages::resident) - own_bytes(Pages::of_files));
+  left = std::min(left, available_on_machine().value_or(left));
+  for (const auto& [resource, pages] : {std::pair{RLIMIT_AS, Pages::mapped}, {RLIMIT_DATA, Pages::data}}) {
     rlimit limit{};
-    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) continue;
-    const i64 mapped = limit_in("/proc/self/statm", position) * sysconf(_SC_PAGE_SIZE);
-    tighten(left, std::max<i64>(0, static_cast<i64>(limit.rlim_cur) - mapped));
+    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+      left = std::min(left, static_cast<i64>(limit.rlim_cur) - own_bytes(pages));
   }
-  return left;
+  return std::max<i64>(0, left);
 }
 
 }  // namespace shardwork

@@ -24,7 +24,7 @@ int usable_threads();
 
 /// The memory that all processes of this control group share.
 i64 machine_memory();
-/// What this process can still map under its own limits, `ulimit -v` and `ulimit -d`.
-std::optional<i64> mappable_memory();
+/// What this process can still take: of the machine, of its control group, and under `ulimit -v` and `-d`.
+i64 free_host_memory();
 
 }  // namespace shardwork

@@ -1,7 +1,9 @@
-// The machine's GPUs. device_gpu.cpp implements this, or device_no_gpu.cpp in a build without CUDA.
+// The machine's GPUs. gpus_gpu.cpp implements this, or gpus_no_gpu.cpp in a build without CUDA.
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "device/cpu/block_cache.hpp"
@@ -25,10 +27,16 @@ void run_kernel(Device& device, const Work& work) {
   run_on_cpu(device, work);
 }
 
-/// 0 without a driver.
+/// 0 without a driver, and in a child that was forked after CUDA had started.
 int gpu_count();
 std::vector<GpuInfo> describe_gpus();
-std::shared_ptr<Device> open_gpu(Location location, DeviceShare share);
+std::optional<std::string> why_unusable(Location gpu);
+inline void require_usable(Location gpu) {
+  if (const auto cause = why_unusable(gpu)) throw InputError(*cause);
+}
+/// The same for one GPU in every process, whatever number it has there. 0 for the host.
+u64 identity_of(Location location);
+std::shared_ptr<Device> open_gpu(Location location, const DeviceShare& share);
 
 /// Throws InputError unless the memory lies on a GPU.
 Location gpu_that_holds(const void* data);
@@ -46,18 +54,22 @@ BlockCache& pinned_blocks();
 /// Makes a GPU current on this thread, and later restores the caller's. Does nothing for the host.
 class GpuScope {
  public:
-  explicit GpuScope(Location location) : before_(location.is_cuda() ? make_current(location.gpu) : -1) {}
+  explicit GpuScope(Location location) {
+    if (location.is_cuda()) enter(location.gpu);
+  }
   GpuScope(const GpuScope&) = delete;
   GpuScope& operator=(const GpuScope&) = delete;
   ~GpuScope() {
-    if (before_ >= 0) make_current(before_);
+    if (has_switched_) leave();
   }
 
  private:
-  /// Returns the GPU to restore, or -1.
-  static int make_current(int gpu) noexcept;
+  void enter(int gpu) noexcept;
+  void leave() noexcept;
 
-  int before_;
+  // The driver's context, which may be none. Selecting the former GPU by number would open a context on it.
+  void* before_ = nullptr;
+  bool has_switched_ = false;
 };
 
 }  // namespace shardwork

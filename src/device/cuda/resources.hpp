@@ -4,6 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <array>
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -44,23 +45,42 @@ class Stream {
   std::array<std::vector<void*>, size_classes + 1> small_blocks_;
 };
 
+enum class Reclaim : u8 { if_worthwhile, all };
+
 class Gpu {
  public:
   static Gpu& at(Location location);
 
   cudaMemPool_t pool();
-  /// Call with this GPU current.
   Stream& take_stream();
   void give_back(Stream& stream);
+
+  /// Takes back memory that any stream may still read, without waiting for them or calling CUDA.
+  void retire(void* data, i64 bytes) noexcept;
+  /// Frees retired memory, in this stream's order and after all that may read it.
+  void reclaim(Stream& stream, Reclaim how_much);
+  /// What the driver has, and what the pool holds for no buffer.
+  i64 free_memory();
   /// Returns the memory that nothing uses to the driver.
   void trim();
 
  private:
+  struct Retired {
+    void* data;
+    i64 bytes;
+  };
+
+  void free_fenced(Stream& stream);
+
   Location location_;
   std::mutex mutex_;
   cudaMemPool_t pool_ = nullptr;
   std::vector<std::unique_ptr<Stream>> streams_;
   std::vector<Stream*> idle_;
+  std::vector<Retired> retired_;
+  std::vector<Retired> fenced_;  // free once the fence has passed
+  cudaEvent_t fence_ = nullptr;
+  std::atomic<i64> retired_bytes_ = 0;  // of both
 };
 
 }  // namespace shardwork

@@ -5,12 +5,16 @@
 #include <limits>
 
 #include "device/cuda/check.hpp"
+#include "device/cuda/driver.hpp"
 #include "device/cuda/gpus.hpp"
 
 namespace shardwork {
 namespace {
 
 constexpr std::size_t most_blocks_per_class = 8;
+// Less retired memory is not worth a call to the driver, and more is worth making a job wait for its readers.
+constexpr i64 least_reclaimed_bytes = i64{4} << 20;
+constexpr i64 most_retired_bytes = i64{64} << 20;
 
 int size_class(i64 bytes) { return static_cast<int>(std::bit_width(static_cast<u64>(bytes - 1))); }
 
@@ -90,6 +94,7 @@ cudaMemPool_t Gpu::pool() {
 }
 
 Stream& Gpu::take_stream() {
+  const GpuScope scope(location_);
   cudaMemPool_t memory = pool();
   const std::scoped_lock lock(mutex_);
   if (idle_.empty()) {
@@ -106,10 +111,62 @@ void Gpu::give_back(Stream& stream) {
   idle_.push_back(&stream);
 }
 
-void Gpu::trim() {
+void Gpu::retire(void* data, i64 bytes) noexcept {
   const std::scoped_lock lock(mutex_);
-  if (pool_ == nullptr) return;
+  try {
+    retired_.push_back({data, bytes});
+    retired_bytes_ += bytes;
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the block is lost, and no more
+  }
+}
+
+void Gpu::free_fenced(Stream& stream) {
+  if (fenced_.empty()) return;
+  check_cuda(cudaStreamWaitEvent(stream.handle, fence_), "freeing results");
+  for (const Retired& block : fenced_) {
+    stream.free(block.data, block.bytes);
+    retired_bytes_ -= block.bytes;
+  }
+  fenced_.clear();
+}
+
+void Gpu::reclaim(Stream& stream, Reclaim how_much) {
+  if (retired_bytes_ < (how_much == Reclaim::all ? 1 : least_reclaimed_bytes)) return;
   const GpuScope scope(location_);
+  const std::scoped_lock lock(mutex_);
+  const bool is_urgent = how_much == Reclaim::all || retired_bytes_ >= most_retired_bytes;
+  if (!fenced_.empty() && !is_urgent && cudaEventQuery(fence_) == cudaErrorNotReady) return;
+  free_fenced(stream);
+  if (retired_.empty()) return;
+  if (fence_ == nullptr) fence_ = create_event();
+  CUcontext context = nullptr;
+  Driver::loaded().get_context(&context);
+  if (Driver::loaded().record_context(context, fence_) != CUDA_SUCCESS)
+    throw Error("CUDA failed while freeing results");
+  fenced_.swap(retired_);
+  if (is_urgent) free_fenced(stream);
+}
+
+i64 Gpu::free_memory() {
+  const GpuScope scope(location_);
+  std::size_t free = 0;
+  std::size_t total = 0;
+  u64 reserved = 0;
+  u64 in_use = 0;
+  check_cuda(cudaMemGetInfo(&free, &total), "asking for free memory");
+  check_cuda(cudaMemPoolGetAttribute(pool(), cudaMemPoolAttrReservedMemCurrent, &reserved),
+             "asking the pool");
+  check_cuda(cudaMemPoolGetAttribute(pool(), cudaMemPoolAttrUsedMemCurrent, &in_use), "asking the pool");
+  return static_cast<i64>(free + reserved - in_use) + retired_bytes_;
+}
+
+void Gpu::trim() {
+  if (const std::scoped_lock lock(mutex_); pool_ == nullptr) return;
+  const GpuScope scope(location_);
+  Stream& borrowed = take_stream();
+  reclaim(borrowed, Reclaim::all);
+  give_back(borrowed);
+  const std::scoped_lock lock(mutex_);
   for (const auto& stream : streams_) stream->drop_small_blocks();
   wait_until_idle(location_);
   check_cuda(cudaMemPoolTrimTo(pool_, 0), "releasing cached memory");

@@ -100,7 +100,7 @@ Subdomain allocate_subdomain(Communicator& team, const Settings& settings) {
   subdomain.box = box_of_shard(settings.cells, subdomain.grid, team.rank());
   const double needed =
       footprint_of(settings, box_of_shard(settings.cells, subdomain.grid, 0), team.size()).total();
-  if (const i64 budget = team.least_budget(); needed > static_cast<double>(budget))
+  if (const i64 budget = team.min(device.capacity()); needed > static_cast<double>(budget))
     refuse(settings, team.size(), needed, budget);
 
   const Footprint own = footprint_of(settings, subdomain.box, team.size());

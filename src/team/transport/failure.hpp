@@ -2,15 +2,10 @@
 #pragma once
 
 #include <exception>
-#include <string>
-#include <vector>
 
 #include "shardwork/ranks.hpp"
 
 namespace shardwork {
-
-/// Every rank's text, of any length, in rank order.
-std::vector<std::string> gather_text(Ranks& ranks, const std::string& mine);
 
 /// Collective. Returns null if no rank brings an error, else the lowest such rank's, with its type and
 /// message.

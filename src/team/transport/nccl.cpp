@@ -7,11 +7,13 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstdlib>
 #include <list>
 #include <mutex>
 #include <random>
 #include <set>
+#include <thread>
 
 #include "device/cuda/check.hpp"
 
@@ -30,6 +32,7 @@ struct Nccl {
   SW_NCCL_FUNCTION(ncclGetUniqueId);
   SW_NCCL_FUNCTION(ncclCommInitRank);
   SW_NCCL_FUNCTION(ncclCommAbort);
+  SW_NCCL_FUNCTION(ncclCommGetAsyncError);
   SW_NCCL_FUNCTION(ncclGroupStart);
   SW_NCCL_FUNCTION(ncclGroupEnd);
   SW_NCCL_FUNCTION(ncclSend);
@@ -112,6 +115,9 @@ class NcclLinks final : public GpuLinks {
   ~NcclLinks() override { give_back(); }
 
   void exchange(Device& device, std::span<const Send> sends, std::span<const Receive> receives) override {
+    // Ahead of a stalled GPU, a launch would block where nothing watches the network.
+    constexpr int most_queued_exchanges = 32;
+    if (++exchanges_ % most_queued_exchanges == 0) device.synchronize();
     ncclComm_t handle = held_.front().handle;
     ncclResult_t status = nccl_.ncclGroupStart();
     for (const Send& send : sends) {
@@ -124,14 +130,34 @@ class NcclLinks final : public GpuLinks {
             nccl_.ncclRecv(receive.data, receive.bytes, ncclChar, receive.from, handle, stream_of(device));
     }
     if (const ncclResult_t ended = nccl_.ncclGroupEnd(); status == ncclSuccess) status = ended;
-    if (status != ncclSuccess) {
-      nccl_.ncclCommAbort(handle);
-      held_.clear();
+    require_success(status);
+  }
+
+  void check_network() override {
+    ncclResult_t status = ncclSuccess;
+    if (!held_.empty()) nccl_.ncclCommGetAsyncError(held_.front().handle, &status);
+    if (status != ncclInProgress) require_success(status);
+  }
+
+  void abandon_transfers(Device& device) noexcept override {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+    while (cudaStreamQuery(stream_of(device)) == cudaErrorNotReady) {
+      if (std::chrono::steady_clock::now() > deadline) return disconnect();
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
-    nccl_.check(status);
   }
 
  private:
+  void disconnect() noexcept {
+    if (!held_.empty()) nccl_.ncclCommAbort(held_.front().handle);
+    held_.clear();
+  }
+
+  void require_success(ncclResult_t status) {
+    if (status != ncclSuccess) disconnect();
+    nccl_.check(status);
+  }
+
   void take_idle(const std::vector<Member>& members) {
     IdleConnections& idle = IdleConnections::all();
     const std::scoped_lock lock(idle.mutex);
@@ -147,6 +173,7 @@ class NcclLinks final : public GpuLinks {
 
   const Nccl& nccl_ = Nccl::loaded();
   std::list<Connection> held_;  // one, or none
+  i64 exchanges_ = 0;
 };
 
 }  // namespace

@@ -20,11 +20,14 @@ struct AgreedFailure : std::exception {
 
 class RankCommunicator final : public Communicator {
  public:
-  RankCommunicator(const Seat& seat, Ranks& ranks) : Communicator(seat), ranks_(ranks) {}
+  RankCommunicator(const Shard& shard, Ranks& ranks) : Communicator(shard), ranks_(ranks) {}
 
  private:
   void agree() {
-    if (const std::exception_ptr error = agree_on_failure(ranks_, nullptr)) throw AgreedFailure(error);
+    const std::exception_ptr error = agree_on_failure(ranks_, nullptr);
+    if (!error) return;
+    if (links_) links_->abandon_transfers(device());
+    throw AgreedFailure(error);
   }
 
   const char* transport() const override { return links_ ? "nccl" : "mpi"; }
@@ -32,6 +35,7 @@ class RankCommunicator final : public Communicator {
   bool spans_machines() const override { return ranks_.on_machine().size < size(); }
 
   void stop_if_doomed() override {
+    if (links_) links_->check_network();
     if (has_waited_enough(ranks_.hears_alarm())) agree();
   }
 
@@ -44,6 +48,7 @@ class RankCommunicator final : public Communicator {
     if (!std::exchange(has_tried_linking_, true) && size() > 1) {
       agree();
       links_ = link_gpus(ranks_, device());
+      if (links_) device().watch([this] { stop_if_doomed(); });
     }
     if (!device().is_cuda()) {
       agree();
@@ -97,10 +102,10 @@ class RankCommunicator final : public Communicator {
 
 }  // namespace
 
-void run_on_ranks(Ranks& ranks, const std::function<Seat()>& take_seat, const ShardWork& work) {
+void run_on_ranks(Ranks& ranks, const std::function<Shard()>& open_shard, const ShardWork& work) {
   std::exception_ptr mine;
   try {
-    RankCommunicator team(take_seat(), ranks);
+    RankCommunicator team(open_shard(), ranks);
     work(team);
   } catch (const AgreedFailure& failure) {
     std::rethrow_exception(failure.error);

@@ -68,8 +68,8 @@ struct Mailbox {
 
 class ThreadCommunicator final : public Communicator {
  public:
-  ThreadCommunicator(const Seat& seat, Barrier& barrier, std::vector<Mailbox>& mailboxes)
-      : Communicator(seat), barrier_(barrier), mailboxes_(mailboxes) {}
+  ThreadCommunicator(const Shard& shard, Barrier& barrier, std::vector<Mailbox>& mailboxes)
+      : Communicator(shard), barrier_(barrier), mailboxes_(mailboxes) {}
 
  private:
   const char* transport() const override { return "threads"; }
@@ -135,15 +135,15 @@ class ThreadCommunicator final : public Communicator {
 
 }  // namespace
 
-void run_on_threads(const std::vector<Seat>& seats, const ShardWork& work) {
-  Barrier barrier(seats.size());
-  std::vector<Mailbox> mailboxes(seats.size());
-  for (std::size_t shard = 0; shard < seats.size(); ++shard) mailboxes[shard].device = seats[shard].device;
-  std::vector<std::exception_ptr> errors(seats.size());
+void run_on_threads(const std::vector<Shard>& shards, const ShardWork& work) {
+  Barrier barrier(shards.size());
+  std::vector<Mailbox> mailboxes(shards.size());
+  for (std::size_t shard = 0; shard < shards.size(); ++shard) mailboxes[shard].device = shards[shard].device;
+  std::vector<std::exception_ptr> errors(shards.size());
 
   const auto run_shard = [&](int shard) {
     try {
-      ThreadCommunicator team(seats[shard], barrier, mailboxes);
+      ThreadCommunicator team(shards[shard], barrier, mailboxes);
       work(team);
     } catch (const PeerFailed&) {
       return;
@@ -152,7 +152,7 @@ void run_on_threads(const std::vector<Seat>& seats, const ShardWork& work) {
       barrier.break_up(shard);
     }
   };
-  run_concurrently(static_cast<int>(seats.size()), run_shard);
+  run_concurrently(static_cast<int>(shards.size()), run_shard);
   for (const std::exception_ptr& error : errors) {
     if (error) std::rethrow_exception(error);
   }
