@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "shardwork/array.hpp"
@@ -153,6 +154,9 @@ struct Gauges {
   std::vector<GaugeReading> readings = {};
 };
 
+/// How every checkpoint begins.
+inline constexpr std::string_view checkpoint_magic = "SWFLOWCP";
+
 /// With ranks every call that does work is collective.
 class Simulation {
  public:
@@ -163,11 +167,11 @@ class Simulation {
 
   /// Carries on from a checkpoint, on any split, to the same bytes.
   static Simulation resume(const std::filesystem::path& checkpoint, const Execution& execution = {});
-  /// Writes a checkpoint atomically. `note` comes back from `note()` after resuming.
-  void save(const std::filesystem::path& checkpoint, const std::string& note = "") const;
+  /// What the checkpoint that it resumed from was saved with.
   const std::string& note() const;
 
   /// Throws InputError, with the cell and the step, if the state turns non-finite or negative.
+  /// A progress function that throws stops it between two steps, and it can go on from there.
   void advance(Until until);
   /// Adds the readings after the present time, up to and at the end, on every rank.
   void advance(Until until, Gauges& gauges);
@@ -178,6 +182,7 @@ class Simulation {
   const FlowOptions& options() const;
   /// `seconds` and `bytes_exchanged` add up all calls of `advance`.
   const Report& report() const;
+  Context context() const;
   /// Of the conserved variables, and of a flood's records.
   Digest digest() const;
 
@@ -186,21 +191,102 @@ class Simulation {
   std::vector<std::string> field_names() const;
   /// The cells that this process holds.
   CellBox own_cells() const;
-  /// A copy of this process's cells: `count` fields from `first`, one above the other.
-  Slice fields(int first, int count, Location location = {}) const;
-  /// A copy of any cells of one field, on the host of the first rank. Others get no rows.
-  Slice gather(int field, CellBox cells) const;
 
-  /// The integral of each conserved variable.
+  // These call the functions below.
+  void save(const std::filesystem::path& checkpoint, const std::string& note = "") const;
+  Slice fields(int first, int count, Location location = {}) const;
+  Slice gather(int field, CellBox cells) const;
   std::vector<double> totals() const;
-  /// For floods.
   std::optional<VolumeLedger> ledger() const;
 
- private:
+  /// For the library's own operations.
   struct State;
+  State& state() const { return *state_; }
+
+ private:
   explicit Simulation(std::unique_ptr<State> state);
 
   std::unique_ptr<State> state_;
+};
+
+/// Writes a checkpoint atomically. `note` comes back from `note()` after resuming.
+void save_checkpoint(const Simulation& simulation, const std::filesystem::path& path,
+                     const std::string& note = "");
+/// A copy of this process's cells: `count` fields from `first`, one above the other.
+Slice copy_fields(const Simulation& simulation, int first, int count, Location location = {});
+/// A copy of any cells of one field, on the host of the first rank. Others get no rows.
+Slice gather_field(const Simulation& simulation, int field, CellBox cells);
+/// The integral of each conserved variable.
+std::vector<double> conserved_totals(const Simulation& simulation);
+/// None unless it is a flood.
+std::optional<VolumeLedger> volume_ledger(const Simulation& simulation);
+
+/// It reads the cell that holds this point.
+struct Gauge {
+  std::string name;
+  double x = 0;
+  double y = 0;
+};
+
+/// When a run ends, and when it stops for a frame. It does so at its end too.
+struct Schedule {
+  double until = std::numeric_limits<double>::infinity();
+  std::optional<double> every = {};  ///< a frame at each multiple of this time
+  std::vector<double> times = {};    ///< further frames
+  std::vector<Gauge> gauges = {};
+  std::optional<double> gauge_every = {};  ///< by default a 500th of `until`
+};
+
+/// With its default filled in. Throws InputError if a run that is at time `now` cannot follow it.
+Schedule checked_schedule(Schedule schedule, double now, bool has_step_limit);
+
+/// The first column is "time".
+struct TimeTable {
+  std::vector<std::string> columns;
+  std::vector<std::vector<double>> rows;
+};
+
+/// With ranks, the gauges' values are those of the first.
+struct RunRecords {
+  /// A row at the start, at each multiple of `gauge_every`, and at `until`. Each gauge has a column
+  /// NAME_FIELD for each conserved variable, or in a flood for level, depth and speed.
+  TimeTable gauges;
+  /// A flood's volumes at each frame: initial, in, out, stored and error.
+  TimeTable ledger;
+};
+
+/// Takes a simulation along a schedule, and keeps its records. With ranks it is collective.
+class FlowRun {
+ public:
+  /// The run ends after `steps` further steps, if that is sooner. A new run's first frame is the present
+  /// state. One that is resumed is given its `earlier` records. The simulation must outlive the run.
+  FlowRun(Simulation& simulation, const Schedule& schedule, std::optional<std::int64_t> steps = {},
+          std::optional<RunRecords> earlier = {});
+
+  /// Goes on to the next frame, or by `most_steps` if that is sooner. Returns whether it has reached a frame,
+  /// which a run that is over never does.
+  bool advance(std::int64_t most_steps = Until().steps);
+
+  bool is_over() const;
+  /// From 0 to 1.
+  double fraction_done() const;
+  const RunRecords& records() const { return records_; }
+
+ private:
+  double value_at(int field, std::array<std::int64_t, 2> cell) const;
+  void record_readings();
+  void read_gauges_now();
+  void record_ledger();
+
+  Simulation& simulation_;
+  Schedule schedule_;
+  std::int64_t first_step_;
+  std::int64_t last_step_;
+  bool is_flood_;
+  std::vector<std::array<std::int64_t, 2>> gauge_cells_;
+  std::vector<double> gauge_beds_;
+  Gauges sampled_;
+  RunRecords records_;
 };
 
 }  // namespace shardwork

@@ -62,6 +62,7 @@ class VoxelGrid {
 
   const GridInfo& info() const;
   const Report& report() const;
+  Context context() const;
   Digest digest() const;
 
   /// The byte ranges of the NanoVDB buffer that this process holds, where they were built, by offset.

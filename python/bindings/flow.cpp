@@ -1,7 +1,6 @@
 #include "shardwork/flow.hpp"
 
 #include "bindings.hpp"
-#include "flow/records/checkpoint.hpp"
 
 namespace shardwork::python {
 namespace {
@@ -31,7 +30,13 @@ void bind_parts(nb::module_& module) {
         new (self) Inflow{box_from(cells), std::move(discharge)};
       });
   using Pair = std::array<double, 2>;
-  nb::class_<Region>(module, "Region").def(nb::init<CellState, Pair, Pair, Pair, double>());
+  nb::class_<Region>(module, "Region")
+      .def(nb::init<>())
+      .def(nb::init<CellState, Pair, Pair, Pair, double>())
+      .def_ro("x", &Region::x)
+      .def_ro("y", &Region::y)
+      .def_ro("centre", &Region::centre)
+      .def_ro("radius", &Region::radius);
 }
 
 void bind_setup(nb::module_& module) {
@@ -84,6 +89,33 @@ Simulation start(FlowOptions options, FlowFields fields, const HeldSource& state
   return {options, fields};
 }
 
+void bind_run(nb::module_& module) {
+  nb::class_<Gauge>(module, "Gauge").def(nb::init<std::string, double, double>());
+  nb::class_<Schedule>(module, "Schedule")
+      .def(nb::init<>())
+      .def(nb::init<double, std::optional<double>, std::vector<double>, std::vector<Gauge>,
+                    std::optional<double>>(),
+           nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none())
+      .def_ro("until", &Schedule::until)
+      .def_ro("gauge_every", &Schedule::gauge_every);
+  module.def("checked_schedule", checked_schedule);
+  nb::class_<TimeTable>(module, "TimeTable")
+      .def(nb::init<std::vector<std::string>, std::vector<std::vector<double>>>())
+      .def_ro("columns", &TimeTable::columns)
+      .def_ro("rows", &TimeTable::rows);
+  nb::class_<RunRecords>(module, "RunRecords")
+      .def(nb::init<TimeTable, TimeTable>())
+      .def_ro("gauges", &RunRecords::gauges)
+      .def_ro("ledger", &RunRecords::ledger);
+  nb::class_<FlowRun>(module, "FlowRun")
+      .def(nb::init<Simulation&, const Schedule&, std::optional<std::int64_t>, std::optional<RunRecords>>(),
+           nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::keep_alive<1, 2>(), WithoutGil())
+      .def("advance", &FlowRun::advance, WithoutGil())
+      .def_prop_ro("is_over", &FlowRun::is_over)
+      .def_prop_ro("fraction_done", &FlowRun::fraction_done)
+      .def_prop_ro("records", &FlowRun::records);
+}
+
 }  // namespace
 
 void bind_flow(nb::module_& module) {
@@ -95,14 +127,8 @@ void bind_flow(nb::module_& module) {
       .def_ro("left", &VolumeLedger::left)
       .def_ro("stored", &VolumeLedger::stored)
       .def_ro("error", &VolumeLedger::error);
-  nb::class_<GaugeReading>(module, "GaugeReading")
-      .def_ro("time", &GaugeReading::time)
-      .def_ro("states", &GaugeReading::states);
-  nb::class_<Gauges>(module, "Gauges")
-      .def(nb::init<std::vector<std::array<std::int64_t, 2>>, double>())
-      .def("take_readings", [](Gauges& self) { return std::exchange(self.readings, {}); });
-  module.def("next_multiple", next_multiple);
   bind_result<Simulation>(module, "Simulation")
+      .def_prop_ro("context", &Simulation::context)
       .def_prop_ro("time", &Simulation::time)
       .def_prop_ro("steps", &Simulation::steps)
       .def_prop_ro("options", &Simulation::options)
@@ -110,10 +136,7 @@ void bind_flow(nb::module_& module) {
       .def_prop_ro("variables", &Simulation::variables)
       .def_prop_ro("field_names", &Simulation::field_names)
       .def(
-          "advance",
-          [](Simulation& self, double time, std::int64_t steps, Gauges& gauges) {
-            self.advance({time, steps}, gauges);
-          },
+          "advance", [](Simulation& self, double time, std::int64_t steps) { self.advance({time, steps}); },
           WithoutGil())
       .def("save", &Simulation::save, WithoutGil())
       .def(
@@ -130,10 +153,10 @@ void bind_flow(nb::module_& module) {
           WithoutGil())
       .def("totals", &Simulation::totals, WithoutGil())
       .def("ledger", &Simulation::ledger, WithoutGil());
+  bind_run(module);
   module.def("start_simulation", start, WithoutGil());
   module.def("resume_simulation", &Simulation::resume, WithoutGil());
-  module.def("checkpoint_magic",
-             [] { return nb::bytes(flow::checkpoint_magic.data(), flow::checkpoint_magic.size()); });
+  module.def("checkpoint_magic", [] { return nb::bytes(checkpoint_magic.data(), checkpoint_magic.size()); });
 }
 
 }  // namespace shardwork::python

@@ -14,7 +14,12 @@ void bind_voxels(nb::module_& module) {
       .value("direction", Reduction::direction)
       .value("mode", Reduction::mode);
   nb::class_<VoxelOptions>(module, "VoxelOptions")
-      .def(nb::init<std::array<double, 3>, std::array<double, 3>, GridKind, bool, Execution>());
+      .def(nb::init<>())
+      .def_rw("voxel_size", &VoxelOptions::voxel_size)
+      .def_rw("origin", &VoxelOptions::origin)
+      .def_rw("grid", &VoxelOptions::grid)
+      .def_rw("skip_invalid", &VoxelOptions::skip_invalid)
+      .def_rw("execution", &VoxelOptions::execution);
   nb::class_<GridInfo>(module, "GridInfo")
       .def_ro("kind", &GridInfo::kind)
       .def_ro("voxel_size", &GridInfo::voxel_size)
@@ -30,6 +35,7 @@ void bind_voxels(nb::module_& module) {
       .def_ro("bytes", &GridInfo::bytes)
       .def_ro("shard_leaves", &GridInfo::shard_leaves);
   bind_result<VoxelGrid>(module, "VoxelGrid")
+      .def_prop_ro("context", &VoxelGrid::context)
       .def_prop_ro("info", &VoxelGrid::info)
       .def(
           "buffer", [](const VoxelGrid& grid, int gpu) { return grid.buffer({gpu}); }, WithoutGil())

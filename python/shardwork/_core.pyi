@@ -2,7 +2,7 @@ import enum
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from os import PathLike
-from typing import Any
+from typing import Any, overload
 
 from numpy.typing import NDArray
 
@@ -190,15 +190,11 @@ class Reduction(enum.Enum):
     mode = 2
 
 class VoxelOptions:
-    def __init__(
-        self,
-        voxel_size: Sequence[float],
-        origin: Sequence[float],
-        grid: GridKind,
-        skip_invalid: bool,
-        execution: Execution,
-        /,
-    ) -> None: ...
+    voxel_size: Sequence[float]
+    origin: Sequence[float]
+    grid: GridKind
+    skip_invalid: bool
+    execution: Execution
 
 class GridInfo:
     kind: GridKind
@@ -216,6 +212,7 @@ class GridInfo:
     shard_leaves: list[int]
 
 class VoxelGrid:
+    context: Context
     info: GridInfo
     report: Report
     def digest(self) -> str: ...
@@ -403,6 +400,13 @@ class Inflow:
     def __init__(self, cells: Sequence[int], discharge: TimeSeries, /) -> None: ...
 
 class Region:
+    x: Sequence[float]
+    y: Sequence[float]
+    centre: Sequence[float]
+    radius: float
+    @overload
+    def __init__(self) -> None: ...
+    @overload
     def __init__(
         self,
         primitive: Sequence[float],
@@ -449,17 +453,8 @@ class VolumeLedger:
     stored: float
     error: float
 
-class GaugeReading:
-    time: float
-    states: list[list[float]]
-
-class Gauges:
-    def __init__(self, cells: Sequence[tuple[int, int]], every: float, /) -> None: ...
-    def take_readings(self) -> list[GaugeReading]: ...
-
-def next_multiple(interval: float, time: float, /) -> float: ...
-
 class Simulation:
+    context: Context
     time: float
     steps: int
     options: FlowOptions
@@ -468,13 +463,52 @@ class Simulation:
     field_names: list[str]
     report: Report
     def digest(self) -> str: ...
-    def advance(self, time: float, steps: int, gauges: Gauges, /) -> None: ...
+    def advance(self, time: float, steps: int, /) -> None: ...
     def save(self, checkpoint: str | PathLike[str], note: str, /) -> None: ...
     def fields(self, first: int, count: int, gpu: int, /) -> Slice: ...
     def gather(self, field: int, cells: Sequence[int], /) -> Slice: ...
     def totals(self) -> list[float]: ...
     def ledger(self) -> VolumeLedger | None: ...
 
+class Gauge:
+    def __init__(self, name: str, x: float, y: float, /) -> None: ...
+
+class Schedule:
+    until: float
+    gauge_every: float | None
+    @overload
+    def __init__(self) -> None: ...
+    @overload
+    def __init__(
+        self,
+        until: float,
+        every: float | None,
+        times: Sequence[float],
+        gauges: Sequence[Gauge],
+        gauge_every: float | None,
+        /,
+    ) -> None: ...
+
+class TimeTable:
+    columns: list[str]
+    rows: list[list[float]]
+    def __init__(self, columns: Sequence[str], rows: Sequence[Sequence[float]], /) -> None: ...
+
+class RunRecords:
+    gauges: TimeTable
+    ledger: TimeTable
+    def __init__(self, gauges: TimeTable, ledger: TimeTable, /) -> None: ...
+
+class FlowRun:
+    is_over: bool
+    fraction_done: float
+    records: RunRecords
+    def __init__(
+        self, simulation: Simulation, schedule: Schedule, steps: int | None, earlier: RunRecords | None, /
+    ) -> None: ...
+    def advance(self, most_steps: int, /) -> bool: ...
+
+def checked_schedule(schedule: Schedule, now: float, has_step_limit: bool, /) -> Schedule: ...
 def flow_case_names() -> list[str]: ...
 def flow_case(name: str, cells: Sequence[int] | None) -> FlowCase: ...
 def conserved_from(options: FlowOptions, primitive: Sequence[float], /) -> list[float]: ...

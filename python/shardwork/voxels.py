@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
@@ -14,10 +14,15 @@ from ._core import InputError
 from ._execution import Progress, choice, make_execution, number
 from ._ranks import Comm, ranks_of, together
 from ._results import ImmutableResult
+from .context import Context
 from .formats.points import PointCloud
 from .formats.units import DEGREE
 
 GridKind: TypeAlias = Literal["index", "density", "points"]
+
+_DEFAULTS = _core.VoxelOptions()
+_DEFAULT_ORIGIN = tuple(_DEFAULTS.origin)
+_DEFAULT_GRID = cast(GridKind, _DEFAULTS.grid.name)
 
 
 def _point_chunks(points: Array | PointCloud) -> list[Chunk]:
@@ -43,6 +48,14 @@ def _per_axis(name: str, value: float | Sequence[float]) -> list[float]:
         raise InputError(f"{name} must be one number or three, not {value!r}") from None
 
 
+def _options(origin: Sequence[float], skip_invalid: bool, execution: _core.Execution) -> _core.VoxelOptions:
+    options = _core.VoxelOptions()
+    options.origin = _per_axis("origin", origin)
+    options.skip_invalid = bool(skip_invalid)
+    options.execution = execution
+    return options
+
+
 def _refuse_one_size_for_degrees(points: Array | PointCloud) -> None:
     if isinstance(points, PointCloud) and DEGREE in points.units[:2] and points.units[2] != DEGREE:
         raise InputError(
@@ -60,6 +73,7 @@ class VoxelGrid(ImmutableResult[_core.VoxelGrid]):
 
     def __init__(self, grid: _core.VoxelGrid, home: Home, ranks: _core.Ranks | None) -> None:
         super().__init__(grid, home, ranks)
+        self.context = Context._of(grid.context)
         info = grid.info
         self.kind = info.kind.name
         self.voxel_size = tuple(info.voxel_size)
@@ -150,15 +164,16 @@ class VoxelGrid(ImmutableResult[_core.VoxelGrid]):
 
 def voxelize(
     points: Array | PointCloud,
-    voxel_size: float | Sequence[float] = 1.0,
-    origin: Sequence[float] = (0.0, 0.0, 0.0),
+    voxel_size: float | Sequence[float] = _DEFAULTS.voxel_size[0],
+    origin: Sequence[float] = _DEFAULT_ORIGIN,
     *,
-    grid: GridKind = "index",
-    skip_invalid: bool = False,
+    grid: GridKind = _DEFAULT_GRID,
+    skip_invalid: bool = _DEFAULTS.skip_invalid,
     device: str = "auto",
     shards: int | None = None,
     memory: int | str | None = None,
     comm: Comm = None,
+    context: Context | None = None,
     progress: Progress | None = None,
 ) -> VoxelGrid:
     """Build a NanoVDB grid of the voxels that hold a point.
@@ -167,43 +182,39 @@ def voxelize(
     taken end to end. A position lies in voxel `floor((p - origin) * (1 / voxel_size) + 0.5)`, in float64.
     NaN and infinity are an error, unless `skip_invalid`.
     """
-    ranks = ranks_of(comm)
+    ranks = ranks_of(comm, context)
     with together(ranks):
         source, home = _point_source(points)
         if np.size(np.asarray(voxel_size, object)) == 1:
             _refuse_one_size_for_degrees(points)
-        options = _core.VoxelOptions(
-            _per_axis("voxel_size", voxel_size),
-            _per_axis("origin", origin),
-            choice("grid", grid, _core.GridKind),
-            bool(skip_invalid),
-            make_execution(device, shards, memory, ranks, progress),
-        )
+        execution = make_execution(device, shards, memory, ranks, progress, context)
+        options = _options(origin, skip_invalid, execution)
+        options.voxel_size = _per_axis("voxel_size", voxel_size)
+        options.grid = choice("grid", grid, _core.GridKind)
     return VoxelGrid(_core.voxelize(source, options), home, ranks)
 
 
 def choose_voxel_size(
     points: Array | PointCloud,
     points_per_voxel: float,
-    origin: Sequence[float] = (0.0, 0.0, 0.0),
+    origin: Sequence[float] = _DEFAULT_ORIGIN,
     *,
-    skip_invalid: bool = False,
+    skip_invalid: bool = _DEFAULTS.skip_invalid,
     device: str = "auto",
     shards: int | None = None,
     memory: int | str | None = None,
     comm: Comm = None,
+    context: Context | None = None,
     progress: Progress | None = None,
 ) -> float:
     """The voxel size at which an active voxel holds about `points_per_voxel` points on average."""
-    ranks = ranks_of(comm)
+    ranks = ranks_of(comm, context)
     with together(ranks):
         source, _ = _point_source(points)
         _refuse_one_size_for_degrees(points)
         wanted = number(points_per_voxel, "points_per_voxel")
-        execution = make_execution(device, shards, memory, ranks, progress)
-        options = _core.VoxelOptions(
-            [1, 1, 1], _per_axis("origin", origin), _core.GridKind.index, bool(skip_invalid), execution
-        )
+        execution = make_execution(device, shards, memory, ranks, progress, context)
+        options = _options(origin, skip_invalid, execution)
     return _core.choose_voxel_size(source, wanted, options)
 
 
@@ -214,9 +225,10 @@ def load_grid(
     shards: int | None = None,
     memory: int | str | None = None,
     comm: Comm = None,
+    context: Context | None = None,
 ) -> VoxelGrid:
     """Open a .nvdb file that Shardwork wrote, on any split, checking every offset in it."""
-    ranks = ranks_of(comm)
+    ranks = ranks_of(comm, context)
     with together(ranks):
-        execution = make_execution(device, shards, memory, ranks, None)
+        execution = make_execution(device, shards, memory, ranks, None, context)
     return VoxelGrid(_core.load_grid(path, execution), Home(), ranks)

@@ -1,9 +1,9 @@
-// The public simulation: each call runs one operation on every shard.
+// The public simulation: starts it, resumes it and advances it, on every shard.
 #include <cmath>
 
 #include "device/message.hpp"
 #include "flow/records/checkpoint.hpp"
-#include "team/team.hpp"
+#include "flow/simulation_state.hpp"
 
 namespace shardwork {
 namespace {
@@ -25,41 +25,7 @@ Settings agreed_settings(Communicator& team, const FlowOptions& options, const F
   return settings;
 }
 
-/// A result that is no shard's, and so outside their budgets.
-Slice blank_rows(Location location, Dtype dtype, i64 rows, i64 columns) {
-  const GpuScope scope(location);
-  const auto holder = Device::open(location);
-  Slice slice = to_slice(Buffer<u8>::result(*holder, rows * columns * size_of(dtype)), 0);
-  holder->synchronize();
-  return {slice.data, dtype, 0, rows, columns, location, slice.owner};
-}
-
-void place_in(const Slice& target, Box cells, const Buffer<u8>& packed, const Settings& settings) {
-  Device& device = packed.device();
-  if (device.location() == target.location)
-    return place_cells(device, settings, packed.data(), cells, target.data, target.columns);
-  device.synchronize();
-  const GpuScope scope(target.location);
-  const auto holder = Device::open(target.location, {device.threads()});
-  const Buffer<u8> arrived(*holder, packed.size());
-  holder->copy_in(arrived.data(), packed.data(), device.location(), packed.bytes());
-  place_cells(*holder, settings, arrived.data(), cells, target.data, target.columns);
-  holder->synchronize();
-}
-
 }  // namespace
-
-struct Simulation::State : JobState<Subdomain> {
-  using JobState::JobState;
-
-  const Subdomain& first() const { return parts.front(); }
-  void check_fields(int first_field, int count) const {
-    if (first_field < 0 || count < 1 || count > std::ssize(first().settings.fields) - first_field)
-      throw InputError("there is no such field");
-  }
-
-  std::string note;
-};
 
 Simulation::Simulation(std::unique_ptr<State> state) : state_(std::move(state)) {
   state_->report.seconds = 0;
@@ -100,13 +66,6 @@ Simulation Simulation::resume(const std::filesystem::path& checkpoint, const Exe
   return Simulation(std::move(state));
 }
 
-void Simulation::save(const std::filesystem::path& checkpoint, const std::string& note) const {
-  state_->team.run([&](Communicator& team) {
-    if (std::isinf(state_->part_of(team).now.rate)) check_state(team, state_->part_of(team));
-    write_checkpoint(team, state_->part_of(team), checkpoint, note);
-  });
-}
-
 void Simulation::advance(Until until) {
   Gauges none;
   advance(until, none);
@@ -133,6 +92,7 @@ double Simulation::time() const { return state_->first().now.time; }
 i64 Simulation::steps() const { return state_->first().now.step; }
 const FlowOptions& Simulation::options() const { return state_->first().settings; }
 const Report& Simulation::report() const { return state_->report; }
+Context Simulation::context() const { return state_->team.context(); }
 int Simulation::variables() const { return state_->first().settings.variables(); }
 std::vector<std::string> Simulation::field_names() const {
   return flow::field_names(state_->first().settings.fields);
@@ -149,75 +109,16 @@ CellBox Simulation::own_cells() const {
   return {first.columns.begin, last.columns.end, first.rows.begin, last.rows.end};
 }
 
+void Simulation::save(const std::filesystem::path& checkpoint, const std::string& note) const {
+  save_checkpoint(*this, checkpoint, note);
+}
+
 Slice Simulation::fields(int first, int count, Location location) const {
-  state_->check_fields(first, count);
-  const Settings& settings = state_->first().settings;
-  const Box own = box_of(own_cells());
-  Slice copy = blank_rows(location, settings.precision, count * own.rows.size(), own.columns.size());
-  state_->team.run([&](Communicator& team) {
-    const Subdomain& subdomain = state_->part_of(team);
-    for (int field = 0; field < count; ++field) {
-      for (const Box band : subdomain.bands_of(subdomain.box)) {
-        place_in(copy, band.moved(-own.columns.begin, (field * own.rows.size()) - own.rows.begin),
-                 pack_cells(subdomain, settings.fields[first + field], subdomain.to_local(band)), settings);
-      }
-    }
-  });
-  return copy;
+  return copy_fields(*this, first, count, location);
 }
 
-Slice Simulation::gather(int field, CellBox cells) const {
-  state_->check_fields(field, 1);
-  const Settings& settings = state_->first().settings;
-  const Box wanted = box_of(cells);
-  const Box found = overlap(wanted, Box{{0, settings.cells[0]}, {0, settings.cells[1]}});
-  if (found.size() == 0 || found.columns.size() != wanted.columns.size() ||
-      found.rows.size() != wanted.rows.size())
-    throw InputError("the cells do not lie within the grid");
-  return state_->team
-      .collect([&](Communicator& team) {
-        const Subdomain& subdomain = state_->part_of(team);
-        const bool is_first = team.rank() == 0;
-        Slice copy = blank_rows(Location::host(), settings.precision, is_first ? wanted.rows.size() : 0,
-                                wanted.columns.size());
-        for (int shard = 0; shard < team.size(); ++shard) {
-          for (const Box band :
-               subdomain.bands_of(overlap(wanted, box_of_shard(settings.cells, subdomain.grid, shard)))) {
-            const bool is_mine = shard == team.rank();
-            const Buffer<u8> packed =
-                is_mine ? pack_cells(subdomain, settings.fields[field], subdomain.to_local(band))
-                        : Buffer<u8>(team.device(), is_first ? band.size() * subdomain.item_bytes() : 0);
-            const Send send{0, packed.data(), packed.bytes()};
-            const Receive receive{shard, packed.data(), packed.bytes()};
-            if (shard > 0) team.exchange({&send, is_mine ? 1U : 0U}, {&receive, is_first ? 1U : 0U});
-            if (is_first)
-              place_in(copy, band.moved(-wanted.columns.begin, -wanted.rows.begin), packed, settings);
-          }
-        }
-        return copy;
-      })
-      .front();
-}
-
-std::vector<double> Simulation::totals() const {
-  return state_->team
-      .collect([&](Communicator& team) {
-        std::vector<double> totals;
-        for (const Field& variable : state_->first().settings.fields_of(Role::variable))
-          totals.push_back(total_of(team, state_->part_of(team), variable));
-        return totals;
-      })
-      .front();
-}
-
-std::optional<VolumeLedger> Simulation::ledger() const {
-  const Subdomain& first = state_->first();
-  if (first.settings.model != Model::flood) return std::nullopt;
-  const double area = first.settings.cell_size[0] * first.settings.cell_size[1];
-  VolumeLedger ledger{first.initial_volume, first.now.entered * area, first.now.left * area,
-                      totals().front()};
-  ledger.error = ledger.stored - (ledger.initial + ledger.entered - ledger.left);
-  return ledger;
-}
+Slice Simulation::gather(int field, CellBox cells) const { return gather_field(*this, field, cells); }
+std::vector<double> Simulation::totals() const { return conserved_totals(*this); }
+std::optional<VolumeLedger> Simulation::ledger() const { return volume_ledger(*this); }
 
 }  // namespace shardwork

@@ -114,7 +114,8 @@ bool ShardInput::is_resident() const {
 }
 
 void ShardInput::keep_if_room() {
-  if (device_.is_cuda() && !is_resident() && rows() * row_bytes_ <= device_.budget() / 4) read({0, rows()});
+  if (device_.is_cuda() && !is_resident() && device_.budget_allows(4 * rows() * row_bytes_))
+    read({0, rows()});
 }
 
 std::vector<Range> ShardInput::batches(i64 scratch_per_row) const {

@@ -32,6 +32,7 @@ VoxelGrid::VoxelGrid(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
 const GridInfo& VoxelGrid::info() const { return state_->parts.front().info; }
 const Report& VoxelGrid::report() const { return state_->report; }
+Context VoxelGrid::context() const { return state_->team.context(); }
 
 Digest VoxelGrid::digest() const {
   return state_->team.collect_digest([&](Communicator& team) {

@@ -184,6 +184,8 @@ def test_every_other_block_is_a_file_that_is_used():
     for block in BLOCKS:
         if block.language == "toml":
             assert any(block.file_name in words for words in run_here), block
+        elif block.language == "cpp" and not block.file_name:
+            assert "int main()" in block.text, block  # a whole program, which is compiled above
         elif block.language not in ("sh", "python"):
             assert block.page == "docs/cpp.md" and block.language in ("cmake", "cpp") and block.file_name, (
                 block

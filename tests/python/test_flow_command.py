@@ -110,6 +110,25 @@ def test_a_stopped_run_leaves_whole_frames_and_a_checkpoint(tmp_path, stop):
     assert output.read_bytes() == (tmp_path / "straight.nc").read_bytes()
 
 
+@pytest.mark.usefixtures("mpi")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGUSR1])
+def test_a_signal_to_mpirun_leaves_a_checkpoint_or_a_warning(tmp_path, stop):
+    output, checkpoint = tmp_path / "run.nc", tmp_path / "run.checkpoint"
+    case = "flow", "kelvin-helmholtz", "--cells", 64, 32, "--every", 0.5, "--device", "cpu"
+    launcher = ROOT / "scripts" / "on-ranks", 2, sys.executable, "-m", "shardwork"
+    command = *launcher, *case, "--until", 1e5, "-o", output, "--checkpoint", checkpoint
+    with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True) as run:
+        while run.poll() is None and not (output.exists() and output.stat().st_size > 200_000):
+            time.sleep(0.01)
+        run.send_signal(stop)
+        said = run.communicate(timeout=60)[1]
+    assert ("the launcher has killed the ranks" in said) == (stop == signal.SIGINT)
+    if stop == signal.SIGUSR1 or "go on with --resume" in said:
+        resumed = sw.Simulation.resume(checkpoint)
+        assert resumed.time >= 2
+        assert f"stopped the run at time {resumed.time:g}" in said
+
+
 def test_a_run_that_blows_up_keeps_its_frames(tmp_path):
     case = tmp_path / "blast.toml"
     case.write_text('case = "sod"\n[[region]]\nx = [0.2, 0.21]\nrho = 1\np = 1e36\n')

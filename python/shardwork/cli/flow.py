@@ -11,7 +11,7 @@ from .. import _core
 from .._core import InputError, Ranks
 from .._ranks import together
 from ..flow.case_file import Case, load_case
-from ..flow.options import cell_counts
+from ..flow.options import DEFAULT_PRECISION, DEFAULT_SEED, DEFAULTS, cell_counts
 from ..flow.pictures import ANIMATION_SUFFIXES, Painter
 from ..flow.readings import companions
 from ..flow.run import Logbook, Run
@@ -44,7 +44,7 @@ def _start(case: Case, flags: dict[str, Any], execution: dict[str, Any]) -> tupl
     except InputError as error:
         raise InputError(f"{case.name}: {error}" if case.text else str(error)) from None
     return simulation, Logbook(
-        case.name, case.schedule, case.text, arguments.get("seed", 0), case.crs, case.physics
+        case.name, case.schedule, case.text, arguments.get("seed", DEFAULT_SEED), case.crs, case.physics
     )
 
 
@@ -60,7 +60,7 @@ def _resume(
         "seed": logbook.seed,
         "case": logbook.title,
     }
-    if simulation.is_flood and flags.get("scheme") == _core.FlowOptions().scheme:
+    if simulation.is_flood and flags.get("scheme") == DEFAULTS.scheme:
         flags = flags | {"scheme": simulation.scheme}
     for name, value in (flags | ({"case": case.name} if case else {})).items():
         if value != settings[name]:
@@ -97,6 +97,15 @@ def _remark_on(figures: dict[str, Any], schedule: Schedule, ranks: Ranks | None)
         )
 
 
+def _warn_of_launcher(number: int, checkpoint: Path | None, ranks: Ranks | None) -> None:
+    if checkpoint and ranks and number != signal.SIGUSR1:
+        remark(
+            "stopping: unless a line with --resume follows, the launcher has killed the ranks before "
+            f"{checkpoint} could be written anew. After SIGUSR1 to mpirun they have all the time they need",
+            ranks,
+        )
+
+
 def _report_stop(number: int, simulation: Simulation, checkpoint: Path | None, ranks: Ranks | None) -> None:
     advice = (
         f"go on with --resume {checkpoint}" if checkpoint else "with --checkpoint it could have been resumed"
@@ -125,7 +134,9 @@ def flow(
             "A flood has its own."
         ),
     ] = None,
-    precision: Annotated[str | None, typer.Option(help="float32, the default, or float64.")] = None,
+    precision: Annotated[
+        str | None, typer.Option(help="float32 or float64.", show_default=DEFAULT_PRECISION)
+    ] = None,
     cfl: Annotated[float | None, typer.Option(help="The Courant number; by default the scheme's.")] = None,
     seed: Annotated[int | None, typer.Option(help="For the ripples of kelvin-helmholtz.")] = None,
     output: Annotated[
@@ -155,7 +166,7 @@ def flow(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="Written at intervals, on SIGINT or SIGTERM, and at the end.",
+            help="Written at intervals, on SIGINT, SIGTERM or SIGUSR1, and at the end.",
             rich_help_panel=_RESTART,
         ),
     ] = None,
@@ -216,7 +227,7 @@ def flow(
         vars(schedule).update({key: value for key, value in asked.items() if value is not None})
         if animation and schedule.every is None and not schedule.times and 0 < schedule.until < math.inf:
             schedule.every = schedule.until / _ANIMATION_FRAMES
-        schedule.settle(simulation.time, steps is not None)
+        schedule.complete(simulation.time, steps is not None)
 
         painter = Painter(simulation, field, ranks)
         run = Run(
@@ -228,8 +239,9 @@ def flow(
             checkpoint,
             checkpoint_every,
             painter.keep_frame if animation else lambda: None,
+            lambda number: _warn_of_launcher(number, checkpoint, ranks),
         )
-        run.begin(resume is not None)
+        run.begin(resume is not None, steps)
         if run.dropped_frames:
             remark(
                 f"{output}: {run.dropped_frames} frames after time {simulation.time:g} are dropped, "
@@ -238,7 +250,7 @@ def flow(
             )
         if animation and resume and output:
             painter.keep_earlier_frames(output)
-        if stopped_by := run.finish(steps):
+        if stopped_by := run.finish():
             _report_stop(stopped_by, simulation, checkpoint, ranks)
         figures = {"case": logbook.title} | simulation.figures() | {"initial_totals": logbook.initial_totals}
         figures["series"] = (case and case.series_read) or None

@@ -2,12 +2,12 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import numpy as np
 import typer
 
-from .._core import InputError, Reduction
+from .._core import InputError, Reduction, VoxelOptions
 from .._ranks import together
 from ..downsampling import choose_rules, downsample, split_rule
 from ..formats.downsampled import write_downsampled
@@ -43,6 +43,11 @@ class Grid(StrEnum):
     POINTS = "points"
 
 
+_DEFAULTS = VoxelOptions()
+_DEFAULT_ORIGIN = cast(tuple[float, float, float], tuple(_DEFAULTS.origin))
+_DEFAULT_GRID = Grid(_DEFAULTS.grid.name)
+
+
 def _parse_sizes(text: str) -> list[float]:
     try:
         sizes = [float(part) for part in text.split(",")]
@@ -71,10 +76,10 @@ def voxels(
     ] = None,
     origin: Annotated[
         tuple[float, float, float], typer.Option(metavar="X Y Z", help="The centre of voxel 0 0 0.")
-    ] = (0, 0, 0),
+    ] = _DEFAULT_ORIGIN,
     grid: Annotated[
         Grid, typer.Option(help="Voxel numbers, points per voxel, or the points themselves.")
-    ] = Grid.INDEX,
+    ] = _DEFAULT_GRID,
     outputs: Annotated[
         list[Path] | None,
         typer.Option(
@@ -97,7 +102,7 @@ def voxels(
     decimal_comma: DecimalComma = False,
     skip_invalid: Annotated[
         bool, typer.Option("--skip-invalid", help="Skip and count points with NaN or infinity.")
-    ] = False,
+    ] = _DEFAULTS.skip_invalid,
     nodata: Annotated[
         float | None, typer.Option(help="The value that marks a missing one, such as -9999.")
     ] = None,

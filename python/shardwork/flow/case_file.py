@@ -19,7 +19,17 @@ from ..formats.raster_units import check_band_in_metres, check_same_place
 from ..formats.rasters import RasterGrid, raster_grid, read_heights, read_raster
 from ..formats.series import DEPTH_KINDS, SeriesKeys, read_series
 from ..formats.shares import reading
-from .options import cell_counts, check_keys, equation_named, numbers, pair
+from .options import (
+    DEFAULT_NODATA,
+    DEFAULT_PRECISION,
+    DEFAULT_SEED,
+    DEFAULTS,
+    cell_counts,
+    check_keys,
+    equation_named,
+    numbers,
+    pair,
+)
 from .partition import subdomain
 from .schedule import Gauge, Schedule
 
@@ -116,7 +126,7 @@ class _CaseReader:
             path.name,
             equation,
             Schedule(),
-            {"dtype": str(self._top.get("precision", "float32")).lower()},
+            {"dtype": str(self._top.get("precision", DEFAULT_PRECISION)).lower()},
             text=text,
             inputs=[path],
         )
@@ -183,13 +193,13 @@ class _CaseReader:
             missing = _marks(table["missing"]) if "missing" in table else None
             rows, columns = subdomain(grid.cells[::-1], self._ranks)
             self._arguments["bed"] = read_heights(path, rows, columns, missing)
-        manning = table.get("manning", 0)
+        manning = table.get("manning", DEFAULTS.manning)
         self._arguments["manning"] = (
             self._raster_like(grid, manning, "manning")
             if grid and isinstance(manning, str)
             else number(manning, "manning")
         )
-        self._arguments["nodata"] = str(table.get("nodata", "wall")).lower()
+        self._arguments["nodata"] = str(table.get("nodata", DEFAULT_NODATA)).lower()
         return grid
 
     def _read_grid(self, cells: tuple[int, int] | None, state: Any) -> None:
@@ -274,7 +284,7 @@ class _CaseReader:
     def read(self, cells: tuple[int, int] | None) -> Case:
         self._read_schedule()
         self._arguments |= {key: self._top[key] for key in _PASSED_ON if key in self._top}
-        self._arguments["seed"] = seed_from(self._top.get("seed", 0))
+        self._arguments["seed"] = seed_from(self._top.get("seed", DEFAULT_SEED))
         terrain = self._read_terrain(cells)
         self._read_initial(terrain)
         if terrain is None:

@@ -4,7 +4,7 @@ import difflib
 import math
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -20,8 +20,13 @@ Boundaries: TypeAlias = str | Sequence[Any] | Mapping[str, Any]
 SIDES = ("west", "east", "south", "north")
 _SIDE_GROUPS = {"all": SIDES, "x": SIDES[:2], "y": SIDES[2:], **{side: (side,) for side in SIDES}}
 _METRES_A_SECOND_IN_MM_AN_HOUR = 1 / 3.6e6
-_EVERYWHERE = (-math.inf, math.inf)
+_EVERYWHERE = _core.Region()
 _NO_SERIES = _core.TimeSeries([], [])
+
+DEFAULTS = _core.FlowOptions()
+DEFAULT_SEED = _core.FlowFields().seed
+DEFAULT_PRECISION = "float64" if DEFAULTS.is_double else "float32"
+DEFAULT_NODATA: Literal["wall", "outlet"] = "outlet" if DEFAULTS.nodata_is_outlet else "wall"
 
 
 def check_keys(given: Mapping[str, Any], known: Collection[str], where: str) -> None:
@@ -168,10 +173,10 @@ def region(given: Mapping[str, Any], options: _core.FlowOptions, where: str) -> 
     check_keys(given, [*primitive_names(options), "x", "y", "centre", "radius"], where)
     if ("centre" in given) != ("radius" in given):
         raise InputError(f"{where} needs both a centre and a radius")
-    x, y = (sorted(pair(given.get(axis, _EVERYWHERE), f"{axis} of {where}")) for axis in "xy")
+    x, y = (sorted(pair(given.get(axis, getattr(_EVERYWHERE, axis)), f"{axis} of {where}")) for axis in "xy")
     centre, radius = (
-        pair(given.get("centre", (0, 0)), f"the centre of {where}"),
-        given.get("radius", math.inf),
+        pair(given.get("centre", _EVERYWHERE.centre), f"the centre of {where}"),
+        given.get("radius", _EVERYWHERE.radius),
     )
     for axis, ends in enumerate((x, y)):
         start, reach = options.origin[axis], number(radius, f"the radius of {where}")

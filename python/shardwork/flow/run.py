@@ -1,20 +1,20 @@
 """A whole run: advances a simulation along its schedule, and writes its frames, readings and checkpoints."""
 
 import json
-import signal
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from .._core import Ranks
+from .._core import FlowRun, Ranks, RunRecords
 from .._execution import Progress
 from .._ranks import gather, is_first, together
 from .frames import FrameFile
-from .readings import GaugeLog, Rows, beside, companions, write_maps, write_table
+from .options import DEFAULT_SEED
+from .readings import Rows, beside, companions, rows_of, table_of, write_maps, write_table
 from .schedule import Gauge, Schedule
 from .simulation import Simulation
+from .stop_signals import noting_signals
 
 _SECONDS_A_STRETCH = 0.1
 
@@ -26,7 +26,7 @@ class Logbook:
     title: str
     schedule: Schedule
     case_text: str = ""
-    seed: int = 0
+    seed: int = DEFAULT_SEED
     crs: str = ""
     physics: str = ""
     run_id: str = ""
@@ -48,20 +48,6 @@ class Logbook:
         return cls(schedule=schedule, **entries)
 
 
-@contextmanager
-def _noting_signals() -> Iterator[list[int]]:
-    noted: list[int] = []
-    before = {
-        each: signal.signal(each, lambda number, _: noted.append(number))
-        for each in (signal.SIGINT, signal.SIGTERM)
-    }
-    try:
-        yield noted
-    finally:
-        for each, handler in before.items():
-            signal.signal(each, handler)
-
-
 @dataclass
 class Run:
     """All calls are collective."""
@@ -74,28 +60,23 @@ class Run:
     checkpoint: Path | None
     checkpoint_seconds: float
     on_frame: Callable[[], None]
+    on_signal: Callable[[int], None]
+    """Called at once, on another thread, whatever the run is doing."""
     dropped_frames: int = 0
     _frames: FrameFile | None = None
+    _native: FlowRun = field(init=False)
 
-    def __post_init__(self) -> None:
-        schedule = self.logbook.schedule
-        self._gauges = GaugeLog(
-            self.simulation, schedule.gauges, schedule.gauge_every, self.logbook.gauge_rows
-        )
-
-    def _note_frame(self) -> None:
-        self.on_frame()
-        rows, now = self.logbook.ledger_rows, self.simulation.time
-        if self.simulation.is_flood and not (rows and rows[-1]["time"] == now):
-            rows.append({"time": now} | self.simulation.ledger())
-
-    def begin(self, is_resumed: bool) -> None:
+    def begin(self, is_resumed: bool, steps: int | None) -> None:
+        """With `steps` the run ends after so many, if that is sooner."""
         simulation, logbook = self.simulation, self.logbook
         logbook.run_id = logbook.run_id or f"{simulation.digest} {logbook.physics}".strip()
         logbook.initial_totals = logbook.initial_totals or simulation.totals()
+        earlier = (
+            RunRecords(table_of(logbook.gauge_rows), table_of(logbook.ledger_rows)) if is_resumed else None
+        )
+        self._native = FlowRun(simulation._native, logbook.schedule.native(), steps, earlier)
         if not is_resumed:
-            self._note_frame()
-            self._gauges.read_now()
+            self.on_frame()
         if self.output:
             self._frames = FrameFile(self.output, simulation, self.ranks)
             if is_resumed and gather(self.ranks, self.output.exists())[0]:
@@ -114,54 +95,54 @@ class Run:
                     for stale in companions(self.output) * is_first(self.ranks):
                         stale.unlink(missing_ok=True)
 
+    def _update_logbook(self) -> None:
+        records = self._native.records
+        self.logbook.gauge_rows, self.logbook.ledger_rows = rows_of(records.gauges), rows_of(records.ledger)
+
     def _write_tables(self) -> None:
         if self.output:
+            self._update_logbook()
             write_table(beside(self.output, "gauges.csv"), self.logbook.gauge_rows, self.ranks)
             write_table(beside(self.output, "ledger.csv"), self.logbook.ledger_rows, self.ranks)
 
     def _save(self) -> None:
         if self.checkpoint:
+            self._update_logbook()
             self.simulation.save(self.checkpoint, self.logbook.as_note())
 
-    def _go(self, last_step: int, signals: list[int]) -> int:
-        simulation, schedule = self.simulation, self.logbook.schedule
-        stretch, saved_at, first_step = 1, time.monotonic(), simulation.steps
-        while simulation.time < schedule.until and simulation.steps < last_step:
-            frame = schedule.next_frame(simulation.time)
-            started, steps = time.monotonic(), min(stretch, last_step - simulation.steps)
-            self._gauges.advance(frame, steps)
-            is_quick = time.monotonic() - started < _SECONDS_A_STRETCH / 2 and simulation.time < frame
-            self.progress(
-                "advancing",
-                max(
-                    simulation.time / schedule.until,
-                    (simulation.steps - first_step) / (last_step - first_step),
-                ),
-            )
-            if simulation.time == schedule.until:
-                self._gauges.read_now()
-            if simulation.time == frame or simulation.steps == last_step:
-                self._note_frame()
+    def _go(self, signals: list[int]) -> int:
+        """Advances in stretches of steps, between which it looks at the signals and the wall clock."""
+        stretch, saved_at = 1, time.monotonic()
+        while not self._native.is_over:
+            started = time.monotonic()
+            is_frame = self._native.advance(stretch)
+            seconds = time.monotonic() - started
+            self.progress("advancing", self._native.fraction_done)
+            if is_frame:
+                self.on_frame()
                 if self._frames:
                     self._frames.append()
-            news = gather(
-                self.ranks,
-                (max(signals, default=0), is_quick, time.monotonic() - saved_at >= self.checkpoint_seconds),
-            )
-            if stopped_by := max(number for number, _, _ in news):
-                return stopped_by
-            stretch *= 2 if news[0][1] else 1
-            if news[0][2]:
+            since_saved = time.monotonic() - saved_at
+            of_all_ranks = gather(self.ranks, (max(signals, default=0), seconds, since_saved))
+            stopped_by, seconds, since_saved = map(max, zip(*of_all_ranks, strict=True))
+            if stopped_by:
+                return int(stopped_by)
+            if seconds > _SECONDS_A_STRETCH:
+                stretch = max(1, stretch // 2)
+            elif seconds < _SECONDS_A_STRETCH / 2 and not is_frame:
+                stretch *= 2
+            if since_saved >= self.checkpoint_seconds:
                 self._save()
                 self._write_tables()
                 saved_at = time.monotonic()
         return 0
 
-    def finish(self, steps: int | None) -> int:
-        """Runs to the end, or for so many steps. Returns the signal that stopped it early, or 0."""
-        with _noting_signals() as signals:
+    def finish(self) -> int:
+        """Runs to the end. Returns the signal that stopped it early, or 0."""
+        with noting_signals(self.on_signal) as signals:
             try:
-                stopped_by = self._go(2**62 if steps is None else self.simulation.steps + steps, signals)
+                stopped_by = self._go(signals)
+                self.simulation._read_report()
                 self._save()
             finally:
                 self._write_tables()

@@ -14,10 +14,11 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arrays import Array, Chunk, Home, as_array, source_of
 from .._core import InputError
-from .._execution import Progress, count_from, make_execution, number, seed_from
+from .._execution import Progress, check_progress, count_from, make_execution, number, on_progress, seed_from
 from .._gpu_protocols import DlpackArray
 from .._ranks import Comm, ranks_of, together
 from .._results import RUN_FIGURES, Result
+from ..context import Context
 from ..formats.shares import reading
 from . import options as given
 from .options import Boundaries, Series
@@ -75,29 +76,29 @@ class Simulation(Result):
         dtype: Any = None,
         initial: Mapping[str, float] | None = None,
         regions: Sequence[Mapping[str, Any]] = (),
-        seed: int = 0,
+        seed: int = given.DEFAULT_SEED,
         bed: Array | None = None,
-        manning: float | Array = 0.0,
+        manning: float | Array = given.DEFAULTS.manning,
         level: float | None = None,
         rain: Series | None = None,
         inflows: Sequence[Mapping[str, Any]] = (),
-        nodata: Literal["wall", "outlet"] = "wall",
+        nodata: Literal["wall", "outlet"] = given.DEFAULT_NODATA,
         arrival_depth: float | None = None,
         start: datetime | np.datetime64 | str | None = None,
         device: str = "auto",
         shards: int | None = None,
         memory: int | str | None = None,
         comm: Comm = None,
+        context: Context | None = None,
         progress: Progress | None = None,
     ) -> None:
-        ranks = ranks_of(comm)
+        ranks = ranks_of(comm, context)
         with together(ranks):
             planes = [] if state is None else list(_as_array(state, "the state", 3))
             beds = [] if bed is None else [_as_array(bed, "the bed", 2)]
             frictions = [] if np.ndim(manning) == 0 else [_as_array(manning, "manning", 2)]
-            model: Array = (*planes, *beds, None)[
-                0
-            ]  # the array that sets the shape, the precision and the home
+            # The array that sets the shape, the precision and the home.
+            model: Array = (*planes, *beds, None)[0]
             cells = None if cells is None else given.cell_counts(cells)
             options, fields = _core.FlowOptions(), _core.FlowFields()
             if equation in _core.flow_case_names():
@@ -125,7 +126,8 @@ class Simulation(Result):
             fields.seed = seed_from(seed)
             fields.level = None if level is None else number(level, "level")
             sources = [source_of(map(Chunk, arrays)) for arrays in (planes, beds, frictions)]
-            execution = make_execution(device, shards, memory, ranks, progress)
+            check_progress(progress)
+            execution = make_execution(device, shards, memory, ranks, None, context)
         options.cells = cells or whole_grid(model.shape, ranks)
         with together(ranks):
             given.set_forcing(options, rain, inflows)
@@ -133,12 +135,17 @@ class Simulation(Result):
             fields.regions += [
                 given.region(each, options, f"region {count}") for count, each in enumerate(regions, 1)
             ]
-        started = _core.start_simulation(options, fields, sources[0], sources[1], sources[2], execution)
-        self._adopt(started, Home.of(model), ranks)
+        with on_progress(progress):
+            started = _core.start_simulation(options, fields, sources[0], sources[1], sources[2], execution)
+        self._adopt(started, Home.of(model), ranks, progress)
 
-    def _adopt(self, simulation: _core.Simulation, home: Home, ranks: _core.Ranks | None) -> None:
+    def _adopt(
+        self, simulation: _core.Simulation, home: Home, ranks: _core.Ranks | None, progress: Progress | None
+    ) -> None:
         super().__init__(simulation.report)
         self._home, self._ranks = home, ranks
+        self._progress = progress  # not in C++, where the garbage collector could not see a cycle through it
+        self.context = Context._of(simulation.context)
         options = simulation.options
         self.equation = options.equation.name.replace("_", "-")
         self.scheme, self.dtype = options.scheme, np.dtype(np.float64 if options.is_double else np.float32)
@@ -168,14 +175,17 @@ class Simulation(Result):
         shards: int | None = None,
         memory: int | str | None = None,
         comm: Comm = None,
+        context: Context | None = None,
         progress: Progress | None = None,
     ) -> "Simulation":
         """Carry on from `save`, on any split, to the same bytes. Arrays come in NumPy, or as `like` does."""
-        ranks = ranks_of(comm)
+        ranks = ranks_of(comm, context)
         with together(ranks):
-            execution = make_execution(device, shards, memory, ranks, progress)
+            check_progress(progress)
+            execution = make_execution(device, shards, memory, ranks, None, context)
         resumed = cls.__new__(cls)
-        resumed._adopt(_core.resume_simulation(checkpoint, execution), Home.of(like), ranks)
+        with on_progress(progress):
+            resumed._adopt(_core.resume_simulation(checkpoint, execution), Home.of(like), ranks, progress)
         return resumed
 
     def __repr__(self) -> str:
@@ -266,15 +276,17 @@ class Simulation(Result):
     def advance(self, until: Any = None, *, steps: int | None = None) -> None:
         """Go on to the time `until`, or by `steps` steps: whichever comes first.
 
-        Only `until` shortens a step. It is seconds or a duration since the start, or a date.
+        Only `until` shortens a step. It is seconds or a duration since the start, or a date. Ctrl-C, or an
+        exception from `progress`, stops it between two steps, and it can go on from there.
         """
-        self._advance_past(_core.Gauges([], 0), until, steps)
-
-    def _advance_past(self, gauges: _core.Gauges, until: Any, steps: int | None) -> None:
         with together(self._ranks):
             end = math.inf if until is None else seconds_of(until, self.start, "until")
             count = _ANY_STEPS if steps is None else count_from(steps, "steps")
-        self._native.advance(end, count, gauges)
+        with on_progress(self._progress):
+            self._native.advance(end, count)
+        self._read_report()
+
+    def _read_report(self) -> None:
         super().__init__(self._native.report)
 
     def save(self, checkpoint: str | PathLike[str], note: str = "") -> None:

@@ -28,7 +28,8 @@ struct Subdomain {
   Clock now;  ///< as it was last read
   Buffer<Clock> clock;
   Buffer<Tally> tally;
-  Buffer<Tally> tallies;  ///< every shard's
+  Buffer<Tally> tallies;        ///< every shard's
+  double seconds_per_step = 0;  ///< by the wall clock, in the last batch; 0 before the first
 
   Forcing forcing;
   Buffer<u32> was_ever_wet;

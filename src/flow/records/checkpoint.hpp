@@ -6,8 +6,6 @@
 
 namespace shardwork::flow {
 
-inline constexpr std::string_view checkpoint_magic = "SWFLOWCP";
-
 /// This shard's term of the digest of the variables and the records.
 u64 digest_of_results(const Subdomain& subdomain);
 /// Collective. Of all fields, as a checkpoint stores them.

@@ -1,12 +1,15 @@
 // The times of readings and frames.
 #include <charconv>
 #include <cmath>
+#include <set>
 
 #include "device/message.hpp"
 #include "shardwork/flow.hpp"
 
 namespace shardwork {
 namespace {
+
+constexpr double most_outputs = 1e7;
 
 /// digits x 10^exponent.
 struct Decimal {
@@ -39,6 +42,12 @@ double nearest_double(Decimal decimal) {
   return value;
 }
 
+/// In decimal, so that the 500th multiple is the value itself.
+double five_hundredth_of(double value) {
+  const Decimal decimal = decimal_of(value);
+  return nearest_double({decimal.digits * 2, decimal.exponent - 3});
+}
+
 }  // namespace
 
 double next_multiple(double interval, double time) {
@@ -49,6 +58,32 @@ double next_multiple(double interval, double time) {
     if (const double multiple = nearest_double({step.digits * count, step.exponent}); multiple > time)
       return multiple;
   }
+}
+
+Schedule checked_schedule(Schedule schedule, double now, bool has_step_limit) {
+  const double until = schedule.until;
+  const bool has_end = until != INFINITY;
+  if (!has_end && !has_step_limit)
+    throw InputError("the case has no end: give it `until`, or say --until or --steps");
+  if (!(until >= now))
+    throw InputError(message("cannot run until ", until, ": the time is ", now, " already"));
+  if (!schedule.gauges.empty() && !schedule.gauge_every && has_end && until > 0)
+    schedule.gauge_every = five_hundredth_of(until);
+
+  const double least = has_end ? until / most_outputs : 0;
+  for (const std::optional<double>& interval : {schedule.every, schedule.gauge_every}) {
+    if (interval && !(*interval > least && std::isfinite(*interval)))
+      throw InputError(message("the time between outputs must be above ", least, ", not ", *interval));
+  }
+  for (const double time : schedule.times) {
+    if (!(time >= 0 && std::isfinite(time)))
+      throw InputError(message("there can be no frame at time ", time));
+  }
+  std::set<std::string> names;
+  for (const Gauge& gauge : schedule.gauges) {
+    if (!names.insert(gauge.name).second) throw InputError("two gauges have one name");
+  }
+  return schedule;
 }
 
 }  // namespace shardwork

@@ -1,7 +1,9 @@
 // The time loop. The host queues a batch of steps without knowing their lengths; those that the clock finds
 // to lie past the end do nothing.
+#include <chrono>
 #include <cmath>
 
+#include "device/cpu/heartbeat.hpp"
 #include "device/message.hpp"
 #include "flow/records/gauges.hpp"
 #include "team/exchange/collectives.hpp"
@@ -99,14 +101,36 @@ i64 cell_updates_per_batch(const Communicator& team) {
   return team.device().is_cuda() ? on_gpu / team.in_process().size : on_thread * team.device().threads();
 }
 
-/// Few enough to be stopped soon, and hardly more than are left. The same on every shard.
-i64 batch_steps(const Subdomain& subdomain, i64 cells_a_batch, double until, i64 last_step) {
+/// On a slow processor that all shards of the process share.
+double guess_seconds_per_step(const Communicator& team, Box box) {
+  constexpr i64 widest_strip = 256;  // a narrower box takes as long
+  constexpr double per_step = 20e-6;
+  constexpr double per_cell_on_gpu = 1e-9;
+  constexpr double per_cell_on_thread = 50e-9;
+  const i64 cells = greater(box.columns.size(), widest_strip) * box.rows.size();
+  const Device& device = team.device();
+  const double per_cell = device.is_cuda() ? per_cell_on_gpu : per_cell_on_thread / device.threads();
+  return team.in_process().size * (per_step + (per_cell * static_cast<double>(cells)));
+}
+
+/// Few enough to be stopped soon. Time alone would not do as the limit, since a flood slows as it spreads.
+i64 steps_per_batch(const Communicator& team, const Subdomain& subdomain) {
+  constexpr double seconds_per_batch = 0.2;
+  constexpr i64 most_steps = 2048;
+  const i64 cells = subdomain.box.size();
+  const double seconds_per_step = subdomain.seconds_per_step > 0
+                                      ? subdomain.seconds_per_step
+                                      : guess_seconds_per_step(team, subdomain.box);
+  const auto steps_in_time = static_cast<i64>(seconds_per_batch / seconds_per_step);
+  return std::clamp<i64>(lesser(steps_in_time, cell_updates_per_batch(team) / cells), 1, most_steps);
+}
+
+/// At most `most`, and hardly more than are left. The same on every shard.
+i64 steps_to_queue(const Subdomain& subdomain, i64 most, double until) {
   const Clock& now = subdomain.now;
   const double rate = greater(now.rate, subdomain.forcing.least_rate);
   const double foreseen =
       std::isinf(until) ? INFINITY : ((until - now.time) * rate / subdomain.settings.courant) + 1;
-  const i64 cells = box_of_shard(subdomain.settings.cells, subdomain.grid, 0).size();
-  const i64 most = lesser(std::clamp<i64>(cells_a_batch / cells, 1, 2048), last_step - now.step);
   return static_cast<i64>(lesser(foreseen, static_cast<double>(most)));
 }
 
@@ -127,7 +151,6 @@ void advance(Communicator& team, Subdomain& subdomain, Until until, const Gauges
     throw InputError("the ranks were given different ends, or different gauges");
   const Clock start = subdomain.now;
   const i64 last_step = start.step + lesser(until.steps, std::numeric_limits<i64>::max() - start.step);
-  const i64 cells_a_batch = std::ranges::min(team.gather(cell_updates_per_batch(team)));
   const bool has_two_stages = subdomain.settings.scheme_id == Scheme::kp07;
   const std::vector<i64> one_each = even_boundaries(team.size(), team.size());
   const GaugeSampler sampler(subdomain, gauges);
@@ -138,9 +161,12 @@ void advance(Communicator& team, Subdomain& subdomain, Until until, const Gauges
     team.report("advancing",
                 greater((subdomain.now.time - start.time) / (until.time - start.time),
                         static_cast<double>(first - start.step) / static_cast<double>(until.steps)));
-    team.barrier();  // if the caller stops the job, no shard has begun a step
-    const i64 steps =
-        lesser(batch_steps(subdomain, cells_a_batch, until.time, last_step), sampler.most_steps());
+    // The shards meet here. So if the caller stops the job, none has begun a step.
+    const i64 most_steps =
+        team.min(std::min({steps_per_batch(team, subdomain), sampler.most_steps(), last_step - first}));
+    const Heartbeat uninterrupted;  // a state that is half stepped cannot be used or saved
+    const auto queued_at = std::chrono::steady_clock::now();
+    const i64 steps = steps_to_queue(subdomain, most_steps, until.time);
     sampler.sample(0, subdomain.current);
     for (i64 step = 0; step < steps; ++step) {
       tick(subdomain, until.time, last_step);
@@ -154,6 +180,9 @@ void advance(Communicator& team, Subdomain& subdomain, Until until, const Gauges
     }
     tick(subdomain, until.time, 0);
     subdomain.now = subdomain.clock.read(0);
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - queued_at;
+    subdomain.seconds_per_step =
+        taken.count() / static_cast<double>(greater<i64>(1, subdomain.now.step - first));
     if (!has_two_stages)
       subdomain.current = static_cast<int>((subdomain.current + subdomain.now.step - first) % 2);
     const i64 sound_steps = subdomain.now.step - first - (std::isinf(subdomain.now.rate) ? 1 : 0);

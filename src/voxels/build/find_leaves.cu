@@ -177,7 +177,7 @@ TouchedLeaves find_lower_nodes(Communicator& team, PointInput& input, bool skip_
 TouchedLeaves find_leaves(Communicator& team, PointInput& input, bool skip_invalid) {
   Device& device = team.device();
   // Even a budget that is too small must learn how much would do.
-  const Device::Overdraft overdraft(device, least_spare_bytes);
+  const Device::Overdraft overdraft(device, least_spare_bytes + device.held_by_others());
   auto [box, hashed] = first_shape(device, input);
   for (; device.budget_allows(budget_per_table_byte * LeafTable::bytes_for(box, hashed)); hashed *= 4) {
     LeafTable table(device, box, hashed);
