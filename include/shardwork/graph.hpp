@@ -127,6 +127,7 @@ class Graph {
   explicit Graph(std::shared_ptr<State> state);
   State& state() const { return *state_; }
 
+  Context context() const;
   const GraphInfo& info() const;
   const Report& report() const;
   Digest digest() const;

@@ -9,6 +9,7 @@ import numpy as np
 from ._arrays import Array, Chunk, host_numbers
 from ._core import FileError, InputError, Strings
 from ._ids import id_column
+from ._temporary import temporary_folder
 from .formats.edges import EdgeTable
 from .graph import build_graph
 
@@ -18,8 +19,8 @@ Built = TypeVar("Built")
 class _Spool:
     """One column of chunks in a temporary file. Neighbours of one type and width become one chunk."""
 
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (closed with the spool)
+    def __init__(self, folder: str) -> None:
+        self._file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115 (closed with the spool)
         self._parts: list[tuple[int, np.dtype[Any], list[int]] | Strings] = []
         self._size = 0
 
@@ -34,7 +35,7 @@ class _Spool:
             self._file.seek(self._size)
             rows.tofile(self._file)
         except OSError as error:
-            raise FileError(f"cannot keep the chunk in {tempfile.gettempdir()}: {error}") from None
+            raise FileError(f"cannot keep the chunk in {temporary_folder()}: {error}") from None
 
     def keep(self, rows: Array) -> None:
         last = self._parts[-1] if self._parts else None
@@ -91,7 +92,7 @@ class Builder(Generic[Built]):
             raise InputError(
                 f"the chunk's columns differ in length: {', '.join(str(len(each)) for each in rows)}"
             )
-        self._spools = self._spools or [_Spool() for _ in rows]
+        self._spools = self._spools or [_Spool(temporary_folder()) for _ in rows]
         for spool, each in zip(self._spools, rows, strict=True):
             spool.write(each)
         for spool, each in zip(self._spools, rows, strict=True):

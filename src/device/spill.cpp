@@ -5,24 +5,37 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <filesystem>
+#include <cstdlib>
 #include <string>
 #include <system_error>
+
+#include "device/cpu/heartbeat.hpp"
+#include "device/message.hpp"
 
 namespace shardwork {
 namespace {
 
-[[noreturn]] void fail(const char* doing) {
-  throw FileError(std::string("cannot ") + doing +
-                  " the temporary file that holds what the budget does not: " +
-                  std::generic_category().message(errno) + "; TMPDIR names its folder");
+// A slow disk moves this in well under a second, which is how soon a job can be stopped.
+constexpr i64 most_bytes_at_once = 16 << 20;
+
+std::string temporary_folder() {
+  const char* named = std::getenv("TMPDIR");
+  return named != nullptr && *named != '\0' ? named : "/tmp";
+}
+
+[[noreturn]] void fail(const char* doing, int cause) {
+  throw FileError(message("cannot ", doing, " the temporary file in ", temporary_folder(),
+                          " for what the budget does not hold: ", std::generic_category().message(cause),
+                          "; TMPDIR names the folder"));
 }
 
 template <class Byte, class Call>
 void move_all(const Call& call, const char* doing, int descriptor, Byte* data, i64 bytes, i64 offset) {
   for (i64 done = 0; done < bytes;) {
-    const i64 moved = call(descriptor, data + done, bytes - done, offset + done);
-    if (moved <= 0 && errno != EINTR) fail(doing);
+    Heartbeat::beat_if_due();
+    const i64 moved = call(descriptor, data + done, lesser(bytes - done, most_bytes_at_once), offset + done);
+    if (moved == 0) fail(doing, EIO);
+    if (moved < 0 && errno != EINTR) fail(doing, errno);
     done += greater<i64>(moved, 0);
   }
 }
@@ -32,10 +45,9 @@ void move_all(const Call& call, const char* doing, int descriptor, Byte* data, i
 Spill::Spill(Device& device, i64 bytes) : device_(device) {
   grow(bytes);
   if (device.is_cuda()) return;
-  std::error_code ignored;  // mkostemp will say why
-  std::string name = (std::filesystem::temp_directory_path(ignored) / "shardwork-XXXXXX").string();
+  std::string name = temporary_folder() + "/shardwork-XXXXXX";
   descriptor_ = mkostemp(name.data(), O_CLOEXEC);
-  if (descriptor_ < 0) fail("create");
+  if (descriptor_ < 0) fail("create", errno);
   unlink(name.c_str());
 }
 
@@ -48,10 +60,10 @@ Spill::~Spill() {
 void Spill::grow(i64 bytes) {
   const bool is_first = size_ == 0;
   size_ += bytes;
-  while (device_.is_cuda() && room_ < size_) {
+  while (device_.is_cuda() && allocated_ < size_) {
     const i64 piece = is_first ? bytes : std::clamp<i64>(size_, 1 << 16, 64 << 20);
-    pieces_[room_] = Buffer<u8>::result(*Device::open(Location::host(), {device_.threads()}), piece);
-    room_ += piece;
+    pieces_[allocated_] = Buffer<u8>::result(*Device::open(Location::host(), {device_.threads()}), piece);
+    allocated_ += piece;
   }
 }
 

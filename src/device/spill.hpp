@@ -52,7 +52,7 @@ class Spill {
 
   Device& device_;
   i64 size_ = 0;
-  i64 room_ = 0;
+  i64 allocated_ = 0;
   std::map<i64, Buffer<u8>> pieces_;  // a GPU's, by their offsets
   int descriptor_ = -1;
 };

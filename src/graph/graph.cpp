@@ -17,6 +17,7 @@ ShardedArray column_of(const Graph::State& state, Slice GraphPart::* column, i64
 
 Graph::Graph(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
+Context Graph::context() const { return state_->team.context(); }
 const GraphInfo& Graph::info() const { return state_->parts.front().info; }
 const Report& Graph::report() const { return state_->report; }
 

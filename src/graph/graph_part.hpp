@@ -1,11 +1,10 @@
-// What one shard holds of a graph, and what it contributes to each call. Those that take a team are
-// collective.
+// What one shard holds of a graph, and what the operations share. Functions that take a team are collective.
 #pragma once
 
 #include <vector>
 
-#include "graph/build/id_table.hpp"
-#include "graph/build/rows.hpp"
+#include "device/algorithms/id_table.hpp"
+#include "shardwork/graph.hpp"
 #include "team/team.hpp"
 
 namespace shardwork::graph {
@@ -30,48 +29,35 @@ struct GraphPart {
 
   i64 first_row() const { return labels.offset; }
   CsrView csr() const { return {static_cast<const i64*>(offsets.data), labels.rows, neighbors.offset}; }
-  const u64* label_words() const { return static_cast<const u64*>(labels.data); }
+  const i64* label_values() const { return static_cast<const i64*>(labels.data); }
   IdBatch neighbor_ids() const {
     return {neighbors.data, nullptr, neighbors.dtype == Dtype::int32, neighbors.rows};
   }
 };
 
-/// Turns sorted edges, all at once or in ascending pieces, into the arrays that users get.
-class CsrWriter {
- public:
-  struct Form {
-    std::vector<i64> shard_rows;
-    i64 edges;  ///< of this shard
-    int column_bits;
-    i64 row_of_key_0;
-    Payload layout;
-    Dtype weight_type;
-  };
+/// Unsigned order of these is signed order of labels. Its own inverse.
+SW_HD inline u64 sortable(u64 label) { return label ^ (u64{1} << 63); }
+/// Applies it to each. `to` may be `from`.
+void flip_labels(Device& device, const void* from, i64 count, void* to);
 
-  /// Collective.
-  CsrWriter(Communicator& team, Form form);
-  /// They are sortable().
-  void add_labels(const Buffer<u64>& labels);
-  void add_edges(const Buffer<u64>& keys, const Buffer<u64>& payload);
-  /// Collective.
-  GraphPart finish(bool by_degree) &&;
+/// int32 if all chunks are, else int64. Refuses all but one column of integers.
+Dtype id_type(Communicator& team, const Source& ids, const char* name);
 
- private:
-  Communicator& team_;
-  Form form_;
-  GraphPart part_;
-  Buffer<u64> counts_;
-  i64 labels_done_ = 0;
-  i64 offsets_done_ = 0;
-  i64 edges_done_ = 0;
-};
+/// Refuses an operation whose buffers may hold these bytes, unless they fit beside the graph.
+void require_scratch(Communicator& team, const GraphPart& part, i64 bytes);
 
-GraphPart write_csr(Communicator& team, Rows rows, Dtype weight_type, bool by_degree);
 /// The row, within the shard, of each edge.
 Buffer<u32> list_edge_rows(Device& device, const GraphPart& part);
 
 /// The vertex of each of a few ascending labels, which all shards give. Throws if one is missing.
 std::vector<i64> require_vertices(Communicator& team, const GraphPart& part, const std::vector<i64>& labels);
+
+/// How many rows start before each of `parts` equal shares of the edges, and then how many there are.
+/// `offsets` holds the global first edge of each of this shard's rows.
+std::vector<i64> balance_rows(Communicator& team, const i64* offsets, i64 rows, i64 edges, int parts);
+/// The same for a finished graph, and for a count of parts that a user gave.
+std::vector<i64> find_row_ranges(Communicator& team, const GraphPart& part, int parts);
+void check_part_count(i64 parts);
 
 /// A copy that counts as a result.
 template <class T, class From>

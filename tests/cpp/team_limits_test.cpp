@@ -9,7 +9,7 @@
 #include "device/buffer.hpp"
 #include "support.hpp"
 #include "team/shared_file.hpp"
-#include "team/tables/runs.hpp"
+#include "team/tables/deal.hpp"
 #include "team/team.hpp"
 
 namespace shardwork {
@@ -68,21 +68,26 @@ TEST_P(TeamLimits, RunsSortMoreThanTheBudgetHolds) {
   Execution execution = on_shards(3);
   execution.memory = 256 << 10;
   constexpr u64 per_shard = 20'000;
+  constexpr i64 most = 2000;
   for (const u64 distinct : {u64{1}, u64{7}, u64{1} << 40}) {
     const auto key_of = [&](u64 position) { return mix_bits(position) % distinct; };
     Team(execution).run([&](Communicator& team) {
-      Runs runs(team.device(), 1, 40);
-      for (const Range batch : pieces_of({0, per_shard}, 1500 + team.rank())) {
+      Device& device = team.device();
+      const auto owner_of_position = [&](u64 position) { return key_of(position) * team.size() / distinct; };
+      Runs runs(device, 1, 40);
+      for (const Range batch : pieces_of({0, per_shard}, 1500)) {
         std::vector<u64> positions(batch.size());
         std::iota(positions.begin(), positions.end(), (team.rank() * per_shard) + batch.begin);
         std::vector<u64> keys(positions.size());
         std::ranges::transform(positions, keys.begin(), key_of);
-        runs.add({Buffer<u64>::copy_of(team.device(), keys), Buffer<u64>::copy_of(team.device(), positions)});
+        std::vector<u32> owners(positions.size());
+        std::ranges::transform(positions, owners.begin(), owner_of_position);
+        deal_records(team, {Buffer<u64>::copy_of(device, keys), Buffer<u64>::copy_of(device, positions)},
+                     Buffer<u32>::copy_of(device, owners), most, false, runs);
       }
-      const Splitters splitters = runs.balance(team);
       std::vector<std::pair<u64, u64>> found;
-      std::move(runs).dealt(team, splitters).for_chunks(2000, Runs::may_cut_ties, [&](const Records& chunk) {
-        EXPECT_LE(chunk.keys.size(), 2100);
+      std::move(runs).for_chunks(most, 1, [&](const Records& chunk) {
+        EXPECT_LE(chunk.keys.size(), most);
         const std::vector<u64> positions = chunk.payload.to_vector();
         for (std::size_t index = 0; const u64 key : chunk.keys.to_vector())
           found.emplace_back(key, positions[index++]);

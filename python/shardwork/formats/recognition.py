@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from .._core import FileError, InputError
+from .._temporary import temporary_folder
 from .shares import reading
 from .signatures import SIGNATURES, StartTest, is_binary
 
@@ -40,7 +41,7 @@ def is_gzipped(path: Path) -> bool:
 
 def _unpack(path: Path, scratch: ExitStack) -> Path:
     """A gzipped file cannot be cut or mapped, so it is streamed into a temporary file."""
-    plain = Path(scratch.enter_context(tempfile.TemporaryDirectory()), path.stem)
+    plain = Path(scratch.enter_context(tempfile.TemporaryDirectory(dir=temporary_folder())), path.stem)
     try:
         with gzip.open(path) as packed, plain.open("wb") as file:
             shutil.copyfileobj(packed, file, 1 << 20)

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <vector>
 
+#include "device/algorithms/host_sort.hpp"
 #include "device/buffer.hpp"
 #include "device/cpu/threads.hpp"
 #include "device/cuda/gpus.hpp"
@@ -13,12 +14,13 @@ namespace {
 
 constexpr int most_digit_bits = 10;
 
-// One range for each thread, unless they would be too short to pay for waking it.
+// Equally many ranges for each thread: long enough to pay for waking it, and short enough to stop between.
 i64 thread_grain(const Device& device, i64 count) {
-  return std::max<i64>(1 << 15, divide_up(count, device.threads()));
+  constexpr i64 longest = 1 << 22;
+  return std::max<i64>(1 << 15, divide_up(count, round_up(divide_up(count, longest), device.threads())));
 }
 
-// One stable counting pass: each thread counts its range's digits, then scatters it.
+// One stable counting pass: the digits of each range are counted, and then it is scattered.
 template <class Key, class Value>
 void sort_by_digit(Device& device, Pairs<const Key, const Value> from, Pairs<Key, Value> to, i64 count,
                    int shift, int bits) {
@@ -71,7 +73,7 @@ void sort_wide_keys(Device& device, WordPair* keys, i64 count) {
   if constexpr (built_with_cuda) {
     if (device.is_cuda()) return cuda_algorithms::sort_wide_keys(device, keys, count);
   }
-  std::sort(keys, keys + count);
+  host_sort(std::span(keys, count));
 }
 
 template <class Key, class Value>

@@ -1,7 +1,7 @@
 // Breadth-first search, a level at a time. Work follows the frontier's edges, spread evenly over threads, and
 // a shard tells an owner of each vertex only once.
-#include "graph/build/rendezvous.hpp"
 #include "graph/graph_part.hpp"
+#include "team/exchange/halo.hpp"
 #include "team/exchange/route.hpp"
 
 namespace shardwork {
@@ -70,6 +70,9 @@ struct LevelToDepth {
 Slice search_breadth_first(Communicator& team, const GraphPart& part, i64 source_label) {
   if (!team.all_equal(source_label)) throw InputError("the ranks were given different sources");
   Device& device = team.device();
+  require_scratch(
+      team, part,
+      (25 * part.labels.rows) + Halo::most_bytes(team, part.neighbors.rows, part.info.shard_rows));
   const i64 source = require_vertices(team, part, {source_label}).front();
   const Halo halo = Halo::of(team, part.neighbor_ids(), part.info.shard_rows);
   const Splitters splitters(part.info.shard_rows.begin() + 1, part.info.shard_rows.end());

@@ -1,17 +1,13 @@
 // Cuts a graph into a 2D grid of blocks. Edges reach their block's owner in CSR order, so a stable sort by
 // block is all the sorting there is.
-#include "device/message.hpp"
-#include "graph/build/numbering.hpp"
-#include "graph/build/rendezvous.hpp"
 #include "graph/graph_part.hpp"
+#include "team/exchange/rendezvous.hpp"
 #include "team/exchange/route.hpp"
 
 namespace shardwork {
 namespace {
 
 using namespace graph;
-
-constexpr i64 most_parts = i64{1} << 16;
 
 struct FindBlock {
   CsrView csr;
@@ -94,23 +90,23 @@ void compress_rows(Device& device, const Slice& edge_rows, GraphBlock& block) {
   block.offsets = to_slice(std::move(offsets), 0);
 }
 
-void check_parts(i64 parts) {
-  if (parts < 1 || parts > most_parts)
-    throw InputError(message("a graph can be cut into 1 to ", most_parts, " parts, not ", parts));
-}
-
-std::vector<i64> find_row_ranges(Communicator& team, const GraphPart& part, int parts) {
-  check_parts(parts);
-  if (!team.all_equal(parts)) throw InputError("the ranks asked for different numbers of parts");
-  return balance_rows(team, part.csr().offsets, part.labels.rows, part.info.edges, parts);
+// What cutting may hold. No block has more edges than its range of rows.
+i64 most_bytes(const Communicator& team, const GraphPart& part, int rows, int columns) {
+  const GraphInfo& info = part.info;
+  const i64 own_blocks = divide_up(i64{rows} * columns, team.size());
+  const i64 row_ranges_met = divide_up(own_blocks, columns) + 1;
+  const i64 arriving = lesser(info.edges, row_ranges_met * (divide_up(info.edges, rows) + info.max_degree));
+  const i64 in_results = team.device().is_cuda() ? 48 : 0;
+  return (56 * part.neighbors.rows) + ((33 + in_results) * arriving) + (32 * i64{rows} * columns);
 }
 
 std::vector<GraphBlock> cut_into_blocks(Communicator& team, const GraphPart& part, int rows, int columns) {
   Device& device = team.device();
+  const i64 block_count = i64{rows} * columns;
+  for (const i64 parts : {i64{rows}, i64{columns}, block_count}) check_part_count(parts);
+  require_scratch(team, part, most_bytes(team, part, rows, columns));
   const std::vector<i64> row_starts = find_row_ranges(team, part, rows);
   const std::vector<i64> column_starts = find_row_ranges(team, part, columns);
-  const i64 block_count = i64{rows} * columns;
-  check_parts(block_count);
 
   const auto row_limits = Buffer<u64>::copy_of(device, row_splitters(row_starts));
   const auto column_limits = Buffer<u64>::copy_of(device, row_splitters(column_starts));
@@ -142,12 +138,6 @@ std::vector<GraphBlock> cut_into_blocks(Communicator& team, const GraphPart& par
 }
 
 }  // namespace
-
-std::vector<i64> row_ranges(const Graph& graph, int parts) {
-  Graph::State& state = graph.state();
-  const auto find = [&](Communicator& team) { return find_row_ranges(team, state.part_of(team), parts); };
-  return state.team.collect(find).front();
-}
 
 std::vector<GraphBlock> blocks(const Graph& graph, int rows, int columns) {
   Graph::State& state = graph.state();

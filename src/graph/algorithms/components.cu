@@ -1,8 +1,8 @@
 // Weak components by hooking and pointer jumping (after FastSV), so that a long path takes few rounds.
 // Every update is a minimum; in the end each vertex points at the lowest vertex of its component.
 #include "device/algorithms/add_up.hpp"
-#include "graph/build/rendezvous.hpp"
 #include "graph/graph_part.hpp"
+#include "team/exchange/halo.hpp"
 
 namespace shardwork {
 namespace {
@@ -35,23 +35,18 @@ i64 count_differences(Communicator& team, const Buffer<u64>& left, const Buffer<
   return team.sum(static_cast<i64>(add_up(team.device(), left.size(), Differs{left.data(), right.data()})));
 }
 
-// Lowers the value of each row's parent to that row's offer.
-void offer_to_parents(const Halo& parents, const Buffer<u64>& offers, Buffer<u64>& values) {
-  Device& device = offers.device();
-  const Buffer<u64> lowest = filled(device, parents.owners.slots(), ~u64{0});
-  for_each(device, offers.size(),
-           CombineAtHome<Combine::min>{offers.data(), parents.slots.data(), lowest.data()});
-  parents.owners.push<Combine::min>(lowest.data(), values.data());
-}
-
 Slice find_components(Communicator& team, const GraphPart& part, i64& count) {
   Device& device = team.device();
   const i64 rows = part.labels.rows;
+  const i64 edges = part.neighbors.rows;
+  const i64 for_neighbors = Halo::most_bytes(team, edges, part.info.shard_rows);
+  const i64 for_parents = Halo::most_bytes(team, rows, part.info.shard_rows);
+  require_scratch(team, part, (4 * edges) + (40 * rows) + for_neighbors + for_parents);
   const Buffer<u32> edge_rows = list_edge_rows(device, part);
   const Halo neighbors = Halo::of(team, part.neighbor_ids(), part.info.shard_rows);
   Buffer<u64> parent = sequence<u64>(device, rows, part.first_row());
   const auto halo_of_parents = [&] {
-    return Halo::of(team, {parent.data(), nullptr, false, rows}, part.info.shard_rows);
+    return Halo::of(team, IdBatch::of(parent.data(), rows), part.info.shard_rows);
   };
 
   for (bool changed = true; changed;) {
@@ -64,9 +59,9 @@ Slice find_components(Communicator& team, const GraphPart& part, i64& count) {
     for_each(device, edge_rows.size(),
              OfferAcrossEdge{edge_rows.data(), neighbors.slots.data(), grandparent.data(), of_slots.data(),
                              heard.data(), to_slots.data()});
-    neighbors.owners.push<Combine::min>(to_slots.data(), heard.data());
+    neighbors.owners.push(to_slots.data(), heard.data(), AtomicMin{});
     Buffer<u64> next = copied(heard);
-    offer_to_parents(parents, heard, next);
+    parents.write(heard.data(), next.data(), AtomicMin{}, UINT64_MAX);
     changed = count_differences(team, parent, next) > 0;
     parent = std::move(next);
   }
@@ -74,9 +69,9 @@ Slice find_components(Communicator& team, const GraphPart& part, i64& count) {
 
   const Halo roots = halo_of_parents();
   const Buffer<u64> labels(device, rows);
-  flip_labels(device, part.label_words(), rows, labels.data());
+  flip_labels(device, part.label_values(), rows, labels.data());
   Buffer<u64> smallest = copied(labels);
-  offer_to_parents(roots, labels, smallest);
+  roots.write(labels.data(), smallest.data(), AtomicMin{}, UINT64_MAX);
   auto result = Buffer<u64>::result(device, rows);
   flip_labels(device, roots.read(smallest.data()).data(), rows, result.data());
   return to_slice(std::move(result).as<i64>(), 0);

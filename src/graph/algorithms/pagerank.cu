@@ -6,8 +6,8 @@
 #include "device/algorithms/add_up.hpp"
 #include "device/algorithms/scatter_add.hpp"
 #include "device/message.hpp"
-#include "graph/build/rendezvous.hpp"
 #include "graph/graph_part.hpp"
+#include "team/exchange/halo.hpp"
 
 namespace shardwork {
 namespace {
@@ -121,6 +121,10 @@ Slice rank_pages(Communicator& team, const GraphPart& part, const PageRankOption
   check_options(team, options);
   Device& device = team.device();
   const i64 rows = part.labels.rows;
+  const i64 edges = part.neighbors.rows;
+  require_scratch(team, part,
+                  (4 * edges) + (32 * rows) + (16 * std::ssize(options.personalization)) +
+                      Halo::most_bytes(team, edges, part.info.shard_rows));
   const Buffer<double> restarts = restart_chances(team, part, options);
   const Buffer<u32> edge_rows = list_edge_rows(device, part);
   const Halo halo = Halo::of(team, part.neighbor_ids(), part.info.shard_rows);
@@ -136,7 +140,7 @@ Slice rank_pages(Communicator& team, const GraphPart& part, const PageRankOption
     received.zero();
     scatter_add(device, edge_rows.size(), PassShare{edge_rows.data(), halo.slots.data(), shares.data()},
                 sent.data());
-    halo.owners.push<Combine::add>(sent.data(), received.data());
+    halo.owners.push(sent.data(), received.data(), AtomicAdd{});
     const double restarting = 1 - options.damping + (options.damping * stranded);
     summary.converged = sum_over_graph(team, rows,
                                        UpdateRank{received.data(), restarts.data(), options.damping,

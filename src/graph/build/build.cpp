@@ -1,7 +1,6 @@
-// Builds a graph, for one shard of N: give ids slots, number the vertices, sort the edges into rows, merge.
-#include "graph/build/numbering.hpp"
-#include "graph/build/passes.hpp"
-#include "graph/graph_part.hpp"
+// Builds a graph, for one shard of N: plan, give ids slots, number the vertices, sort the edges into rows,
+// merge. Each stage works on tables that are resident or spilled, as the plan allows.
+#include "graph/build/csr.hpp"
 
 namespace shardwork {
 namespace {
@@ -30,21 +29,45 @@ bool is_lopsided(Communicator& team, i64 my_edges) {
   return team.max(my_edges) > team.sum(my_edges) / team.size() * 21 / 20;
 }
 
+// The edges go round again with their vertex numbers for ids. Those ascend with the labels, so ties fall
+// right.
+Rows renumber(Communicator& team, const Plan& plan, Rows rows, Payload layout, bool by_degree) {
+  Column<u64> payload(team.device());
+  SlottedEdges slotted = slot_rows(team, plan, rows, by_degree, payload);
+  Numbering numbering = number_vertices(team, plan, slotted, by_degree);
+  restore_labels(team, plan, std::move(rows.numbering), numbering.labels);
+  return sort_into_rows(
+      team, plan, std::move(slotted), std::move(numbering), layout, [&](Range edges, Buffer<u64> words) {
+        return Records{std::move(words),
+                       payload.take({edges.begin * layout.width(), edges.end * layout.width()})};
+      });
+}
+
 GraphPart build_part(Communicator& team, const EdgeList& list, const GraphOptions& options) {
   const Duplicates rule = check_options(team, list, options);
   const bool by_degree = options.order == VertexOrder::degree;
   const bool merges = rule != Duplicates::keep;
+  EdgeReader reader(team, list, options);
+  const Plan& plan = reader.plan();
+  const Payload layout = reader.layout();
 
-  InputEdges input = read_edges(team, list, options);
-  Numbering numbering = number_vertices(team, input.edges, std::move(input.ids), by_degree && !merges);
-  Rows rows = sort_into_rows(team, std::move(input.edges), std::move(numbering));
-  const bool shrank = team.sum(merge_duplicates(rows.edges, rule)) > 0;
+  SlottedEdges slotted = slot_input(team, reader, by_degree && !merges);
+  Numbering numbering = number_vertices(team, plan, slotted, by_degree && !merges);
+  Rows rows = sort_into_rows(
+      team, plan, std::move(slotted), std::move(numbering), layout,
+      [&](Range edges, Buffer<u64> words) { return reader.stored_edges(edges, std::move(words)); });
+  const bool shrank = team.sum(merge_duplicates(team, plan, rows, layout, rule)) > 0;
   // Degrees are known only now, so an order or a balance that rests on them needs a second round.
-  if ((by_degree && merges) || (shrank && is_lopsided(team, rows.edges.words.size()))) {
-    numbering = renumber_rows(team, rows, by_degree);
-    rows = sort_into_rows(team, std::move(rows.edges), std::move(numbering));
-  }
-  return write_csr(team, std::move(rows), input.weight_type, by_degree);
+  if ((by_degree && merges) || (shrank && is_lopsided(team, rows.edges.size())))
+    rows = renumber(team, plan, std::move(rows), layout, by_degree);
+
+  if (!rows.edges.is_resident()) put_results_on_host(team.device());
+  CsrWriter writer(team, std::move(rows.numbering), rows.edges.size(), layout, reader.weight_type());
+  std::move(rows.edges).for_chunks(plan.edges, 1, [&](const Records& chunk) {
+    team.report("writing rows", 0);
+    writer.add_edges(chunk);
+  });
+  return std::move(writer).finish(by_degree);
 }
 
 }  // namespace
@@ -52,10 +75,7 @@ GraphPart build_part(Communicator& team, const EdgeList& list, const GraphOption
 Graph build_graph(const EdgeList& edges, const GraphOptions& options) {
   auto state = std::make_shared<Graph::State>(options.execution, edges.sources);
   state->names = edges.names;
-  state->build([&](Communicator& team) { return build_part(team, edges, options); },
-               [&](Communicator& team) {
-                 return build_in_passes(team, edges, options, check_options(team, edges, options));
-               });
+  state->build([&](Communicator& team) { return build_part(team, edges, options); });
   return Graph(std::move(state));
 }
 

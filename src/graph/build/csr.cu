@@ -1,7 +1,7 @@
-// Turns sorted edges into the arrays that users get, and counts what the summary reports.
+#include "graph/build/csr.hpp"
+
 #include "device/algorithms/atomics.hpp"
 #include "device/launch.hpp"
-#include "graph/graph_part.hpp"
 
 namespace shardwork::graph {
 namespace {
@@ -12,19 +12,32 @@ struct Counts {
   u64 rows_with_at_least[3];  // of the segments' degrees; right only in degree order
 };
 
+// Writes `first_edge` plus the count of keys before the shard's row `first_row + index`.
+struct FindRowStart {
+  const u64* keys;
+  i64 edges;
+  KeyLayout layout;
+  i64 first_row;
+  i64 first_edge;
+  i64* offsets;
+
+  SW_HD void operator()(i64 index) const {
+    offsets[index] = first_edge + layout.keys_before(keys, edges, first_row + index);
+  }
+};
+
 template <class Vertex>
 struct WriteNeighbor {
   const u64* keys;
-  int column_bits;
-  i64 first_row;
+  KeyLayout layout;
   Vertex* neighbors;
   Counts* counts;
 
   SW_HD void operator()(i64 edge) const {
     const u64 key = keys[edge];
-    const u64 column = key & column_mask(column_bits);
+    const u64 column = layout.column_of(key);
     neighbors[edge] = static_cast<Vertex>(column);
-    if (column == first_row + (key >> column_bits)) atomic_add(&counts->loops, 1);
+    if (column == layout.row_of(key)) atomic_add(&counts->loops, 1);
   }
 };
 
@@ -68,13 +81,6 @@ struct InspectDegree {
   }
 };
 
-struct ListEdgeRow {
-  CsrView csr;
-  u32* rows;
-
-  SW_HD void operator()(i64 edge) const { rows[edge] = static_cast<u32>(csr.row_of(edge)); }
-};
-
 Slice blank(Device& device, Dtype dtype, i64 rows, i64 offset) {
   Slice slice = to_slice(Buffer<u8>::result(device, rows * size_of(dtype)), offset);
   slice.dtype = dtype;
@@ -89,68 +95,72 @@ T* from(const Slice& slice, i64 first) {
 
 }  // namespace
 
-CsrWriter::CsrWriter(Communicator& team, Form form)
-    : team_(team), form_(std::move(form)), counts_(Buffer<Counts>::zeroed(team.device(), 1).as<u64>()) {
+CsrWriter::CsrWriter(Communicator& team, Numbering numbering, i64 edges, Payload payload, Dtype weight_type)
+    : team_(team),
+      keys_(KeyLayout::of(team, numbering.shard_rows)),
+      payload_(payload),
+      counts_(Buffer<Counts>::zeroed(team.device(), 1).as<u64>()) {
   Device& device = team.device();
   GraphInfo& info = part_.info;
-  info.shard_rows = form_.shard_rows;
-  info.shard_edges = team.offsets(form_.edges);
+  info.shard_rows = std::move(numbering.shard_rows);
+  info.shard_edges = team.offsets(edges);
   info.vertices = info.shard_rows.back();
   info.edges = info.shard_edges.back();
-  info.weighted = form_.layout.has_weights;
-  info.has_positions = form_.layout.has_positions;
-  const Range rows{info.shard_rows[team.rank()], info.shard_rows[team.rank() + 1]};
+  info.weighted = payload.has_weights;
+  info.has_positions = payload.has_positions;
   const i64 first_edge = info.shard_edges[team.rank()];
-  part_.offsets = blank(device, Dtype::int64, rows.size() + 1, rows.begin);
-  part_.labels = blank(device, Dtype::int64, rows.size(), rows.begin);
+  part_.offsets = blank(device, Dtype::int64, numbering.labels.size() + 1, keys_.first_row);
+  // The labels were made before it was known whether the edges would stay on the GPU.
+  if (numbering.labels.location() != part_.offsets.location)
+    numbering.labels = result_from<i64>(numbering.labels);
+  part_.labels = to_slice(std::move(numbering.labels), keys_.first_row);
   part_.neighbors =
-      blank(device, info.vertices <= INT32_MAX ? Dtype::int32 : Dtype::int64, form_.edges, first_edge);
-  if (info.weighted) part_.weights = blank(device, form_.weight_type, form_.edges, first_edge);
-  if (info.has_positions) part_.positions = blank(device, Dtype::int64, form_.edges, first_edge);
+      blank(device, info.vertices <= INT32_MAX ? Dtype::int32 : Dtype::int64, edges, first_edge);
+  if (info.weighted) part_.weights = blank(device, weight_type, edges, first_edge);
+  if (info.has_positions) part_.positions = blank(device, Dtype::int64, edges, first_edge);
 }
 
-void CsrWriter::add_labels(const Buffer<u64>& labels) {
-  flip_labels(team_.device(), labels.data(), labels.size(), from<u64>(part_.labels, labels_done_));
-  labels_done_ += labels.size();
-}
-
-void CsrWriter::add_edges(const Buffer<u64>& keys, const Buffer<u64>& payload) {
+void CsrWriter::add_edges(const Records& edges) {
   Device& device = team_.device();
-  const i64 count = keys.size();
-  const int bits = form_.column_bits;
+  const u64* keys = edges.keys.data();
+  const u64* payload = edges.payload.data();
+  const i64 count = edges.keys.size();
   // Later keys cannot lie before a row that has begun.
-  const i64 first_key_row = part_.first_row() - form_.row_of_key_0;
-  const i64 rows_end = edges_done_ + count == form_.edges
+  const i64 rows_end = edges_done_ + count == part_.neighbors.rows
                            ? part_.offsets.rows
-                           : static_cast<i64>(keys.read(count - 1) >> bits) - first_key_row + 1;
+                           : static_cast<i64>(edges.keys.read(count - 1) >> keys_.column_bits) + 1;
   for_each(device, rows_end - offsets_done_,
-           FindRowStart{keys.data(), count, bits, first_key_row + offsets_done_,
-                        part_.neighbors.offset + edges_done_, from<i64>(part_.offsets, offsets_done_)});
+           FindRowStart{keys, count, keys_, offsets_done_, part_.neighbors.offset + edges_done_,
+                        from<i64>(part_.offsets, offsets_done_)});
   offsets_done_ = rows_end;
 
   const auto write_neighbors = [&]<class Vertex>(Vertex* neighbors) {
     for_each(device, count,
-             WriteNeighbor<Vertex>{keys.data(), bits, form_.row_of_key_0, neighbors,
-                                   reinterpret_cast<Counts*>(counts_.data())});
+             WriteNeighbor<Vertex>{keys, keys_, neighbors, reinterpret_cast<Counts*>(counts_.data())});
   };
   const auto write_weights = [&]<class Weight>(Weight* weights) {
-    for_each(device, count, WriteWeight<Weight>{form_.layout, payload.data(), weights});
+    for_each(device, count, WriteWeight<Weight>{payload_, payload, weights});
   };
   const Slice& neighbors = part_.neighbors;
-  neighbors.dtype == Dtype::int32 ? write_neighbors(from<i32>(neighbors, edges_done_))
-                                  : write_neighbors(from<i64>(neighbors, edges_done_));
-  if (form_.layout.has_weights) {
-    form_.weight_type == Dtype::float32 ? write_weights(from<float>(part_.weights, edges_done_))
-                                        : write_weights(from<double>(part_.weights, edges_done_));
+  if (neighbors.dtype == Dtype::int32) {
+    write_neighbors(from<i32>(neighbors, edges_done_));
+  } else {
+    write_neighbors(from<i64>(neighbors, edges_done_));
   }
-  if (form_.layout.has_positions)
-    for_each(device, count,
-             WritePosition{form_.layout, payload.data(), from<i64>(part_.positions, edges_done_)});
+  if (payload_.has_weights) {
+    if (part_.weights.dtype == Dtype::float32) {
+      write_weights(from<float>(part_.weights, edges_done_));
+    } else {
+      write_weights(from<double>(part_.weights, edges_done_));
+    }
+  }
+  if (payload_.has_positions)
+    for_each(device, count, WritePosition{payload_, payload, from<i64>(part_.positions, edges_done_)});
   edges_done_ += count;
 }
 
 GraphPart CsrWriter::finish(bool by_degree) && {
-  if (offsets_done_ == 0) add_edges({}, {});
+  if (offsets_done_ == 0) add_edges({});
   const Buffer<Counts> counts = std::move(counts_).as<Counts>();
   for_each(team_.device(), part_.labels.rows, InspectDegree{part_.csr(), by_degree, counts.data()});
   GraphInfo& info = part_.info;
@@ -163,21 +173,6 @@ GraphPart CsrWriter::finish(bool by_degree) && {
   }
   if (by_degree) info.degree_segments = segments;
   return std::move(part_);
-}
-
-GraphPart write_csr(Communicator& team, Rows rows, Dtype weight_type, bool by_degree) {
-  const Edges& edges = rows.edges;
-  CsrWriter writer(team, {rows.shard_rows, edges.words.size(), rows.column_bits, rows.shard_rows[team.rank()],
-                          edges.layout, weight_type});
-  writer.add_labels(rows.labels);
-  writer.add_edges(edges.words, edges.payload);
-  return std::move(writer).finish(by_degree);
-}
-
-Buffer<u32> list_edge_rows(Device& device, const GraphPart& part) {
-  Buffer<u32> rows(device, part.neighbors.rows);
-  for_each(device, rows.size(), ListEdgeRow{part.csr(), rows.data()});
-  return rows;
 }
 
 }  // namespace shardwork::graph

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "device/algorithms/host_sort.hpp"
 #include "device/cpu/threads.hpp"
 #include "device/message.hpp"
 #include "shardwork/strings.hpp"
@@ -22,24 +23,41 @@ void on_host(const std::shared_ptr<Ranks>& ranks, const ShardWork& work) {
 }
 
 void sort_distinct(Views& views) {
-  std::ranges::sort(views);
+  host_sort(std::span(views));
   views.erase(std::unique(views.begin(), views.end()), views.end());
 }
 
 Views views_of(const Strings& strings) {
   Views views(strings.size());
-  for (i64 index = 0; index < strings.size(); ++index) views[index] = strings[index];
+  for (i64 index = 0; index < strings.size(); ++index) {
+    beat_at_step(index);
+    views[index] = strings[index];
+  }
   return views;
 }
 
 Strings packed(const Views& views) {
   Strings strings;
-  for (const std::string_view view : views) strings.push_back(view);
+  for (const std::string_view view : views) {
+    beat_at_step(strings.size());
+    strings.push_back(view);
+  }
   return strings;
 }
 
 i64 position_in(const Views& sorted, std::string_view view) {
   return std::ranges::lower_bound(sorted, view) - sorted.begin();
+}
+
+template <class NumberOf>
+std::vector<i64> number_each(Communicator& team, const Views& views, const NumberOf& number_of) {
+  const std::vector<Range> pieces = pieces_of({0, std::ssize(views)}, task_rows);
+  std::vector<i64> numbers(views.size());
+  parallel_tasks(team.device().threads(), std::ssize(pieces), [&](i64 piece) {
+    for (i64 index = pieces[piece].begin; index < pieces[piece].end; ++index)
+      numbers[index] = number_of(views[index]);
+  });
+  return numbers;
 }
 
 // Strings [boundaries[r], boundaries[r + 1]) go to rank r.
@@ -133,7 +151,10 @@ Dictionary::Encoded Dictionary::encode(std::span<const Strings* const> columns,
     parallel_tasks(team.device().threads(), std::ssize(tasks),
                    [&](i64 task) { tasks[task].find_distinct(); });
     Views sorted;
-    for (const Task& task : tasks) sorted.insert(sorted.end(), task.distinct.begin(), task.distinct.end());
+    for (const Task& task : tasks) {
+      Heartbeat::beat_if_due();
+      sorted.insert(sorted.end(), task.distinct.begin(), task.distinct.end());
+    }
     sort_distinct(sorted);
 
     dictionary->splitters_ = choose_splitters(team, sorted);
@@ -143,11 +164,9 @@ Dictionary::Encoded Dictionary::encode(std::span<const Strings* const> columns,
           sort_distinct(owned);
           dictionary->owned_ = packed(owned);
           dictionary->starts_ = team.offsets(std::ssize(owned));
-          std::vector<i64> answers(arrived.size());
-          std::ranges::transform(arrived, answers.begin(), [&](std::string_view view) {
+          return number_each(team, arrived, [&](std::string_view view) {
             return dictionary->starts_[team.rank()] + position_in(owned, view);
           });
-          return answers;
         });
     parallel_tasks(team.device().threads(), std::ssize(tasks),
                    [&](i64 task) { tasks[task].recode(sorted, codes); });
@@ -163,15 +182,13 @@ std::vector<i64> Dictionary::find(const Strings& strings) const {
     sort_distinct(sorted);
     const std::vector<i64> codes = ask_owners(team, sorted, splitters_, [&](const Views& arrived) {
       const Views owned = views_of(owned_);
-      std::vector<i64> answers(arrived.size());
-      std::ranges::transform(arrived, answers.begin(), [&](std::string_view view) {
+      return number_each(team, arrived, [&](std::string_view view) {
         const i64 at = position_in(owned, view);
         return at < owned_.size() && owned[at] == view ? starts_[team.rank()] + at : -1;
       });
-      return answers;
     });
-    for (i64 index = 0; index < strings.size(); ++index)
-      found.push_back(codes[position_in(sorted, strings[index])]);
+    found = number_each(team, views_of(strings),
+                        [&](std::string_view view) { return codes[position_in(sorted, view)]; });
   });
   return found;
 }
@@ -180,7 +197,7 @@ Strings Dictionary::decode(std::span<const i64> codes) const {
   Strings decoded;
   on_host(ranks_, [&](Communicator& team) {
     std::vector<i64> sorted(codes.begin(), codes.end());
-    std::ranges::sort(sorted);
+    host_sort(std::span(sorted));
     sorted.erase(std::unique(sorted.begin(), sorted.end()), sorted.end());
     if (!sorted.empty() && (sorted.front() < 0 || sorted.back() >= starts_.back())) {
       throw InputError(
@@ -194,7 +211,10 @@ Strings Dictionary::decode(std::span<const i64> codes) const {
     for (const i64 code : to_owners.send(sorted.data()).to_vector())
       answers.push_back(owned_[code - starts_[team.rank()]]);
     const Strings strings = send_strings(team, answers, to_owners.arrivals());
-    for (const i64 code : codes) decoded.push_back(strings[position(code)]);
+    for (const i64 code : codes) {
+      beat_at_step(decoded.size());
+      decoded.push_back(strings[position(code)]);
+    }
   });
   return decoded;
 }

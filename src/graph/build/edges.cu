@@ -3,21 +3,10 @@
 #include "device/algorithms/atomics.hpp"
 #include "device/algorithms/select.hpp"
 #include "device/message.hpp"
-#include "graph/build/id_table.hpp"
+#include "team/tables/deal.hpp"
 
 namespace shardwork::graph {
 namespace {
-
-// How many stored edges an input edge gives.
-struct Shaping {
-  bool drop_loops;
-  bool symmetrize;
-
-  SW_HD int copies(u64 word) const {
-    if (source_slot(word) == target_slot(word)) return drop_loops ? 0 : 1;
-    return symmetrize ? 2 : 1;
-  }
-};
 
 struct CountCopies {
   Shaping shaping;
@@ -28,7 +17,7 @@ struct CountCopies {
   SW_HD void operator()(i64 edge) const { copies[edge] = edge < count ? shaping.copies(words[edge]) : 0; }
 };
 
-SW_HD Range stored_edges(const i64* starts, i64 edge) {
+SW_HD Range copies_of(const i64* starts, i64 edge) {
   return starts == nullptr ? Range{edge, edge + 1} : Range{starts[edge], starts[edge + 1]};
 }
 
@@ -38,7 +27,7 @@ struct WriteCopies {
   u64* shaped;
 
   SW_HD void operator()(i64 edge) const {
-    const Range stored = stored_edges(starts, edge);
+    const Range stored = copies_of(starts, edge);
     if (stored.size() > 0) shaped[stored.begin] = words[edge];
     if (stored.size() > 1)
       shaped[stored.begin + 1] = join_slots(target_slot(words[edge]), source_slot(words[edge]));
@@ -62,7 +51,7 @@ struct WritePayload {
     const bool is_nan = layout.has_weights && weights[index] != weights[index];
     if (is_nan) atomic_max(inverted_bad, ~static_cast<u64>(edge));
     const i64 position = positions == nullptr ? first_position + edge : positions[index];
-    const Range stored = stored_edges(starts, edge);
+    const Range stored = copies_of(starts, edge);
     for (i64 copy = stored.begin; copy < stored.end; ++copy) {
       if (layout.has_positions) payload[layout.position_at(copy)] = position;
       if (layout.has_weights)
@@ -72,18 +61,14 @@ struct WritePayload {
 };
 
 struct FindIdRange {
-  const u64* ids;
+  IdBatch ids;
   u64* extremes;  // the inverted least and the greatest, sortable
 
-  SW_HD void operator()(i64 slot) const {
-    atomic_max(extremes, ~sortable(ids[slot]));
-    atomic_max(extremes + 1, sortable(ids[slot]));
+  SW_HD void operator()(i64 index) const {
+    atomic_max(extremes, ~sortable(ids[index]));
+    atomic_max(extremes + 1, sortable(ids[index]));
   }
 };
-
-void check_one_column(const SourceFormat& format, const char* name) {
-  if (format.columns > 1) throw InputError(message(name, " must be one column, not ", format.columns));
-}
 
 void check_one_for_each_edge(i64 edges, const Source& values, const char* name) {
   if (values.rows() != edges)
@@ -98,26 +83,8 @@ Range share_of_ids(Communicator& team, i128 first, i128 end) {
                              " are too many vertices: a shard holds ", most_slots, " at most"));
   }
   const Range mine = even_share(static_cast<i64>(end - first), team.rank(), team.size());
-  team.device().check_result_fits(16 * mine.size());
+  if (!team.device().is_cuda()) team.device().check_result_fits(16 * mine.size());
   return {static_cast<i64>(first + mine.begin), static_cast<i64>(first + mine.end)};
-}
-
-IdBatch batch_of(Range ids) { return {nullptr, nullptr, false, ids.size(), ids.begin}; }
-
-// Appends the ids from 0 to the largest, so that numbering by id leaves every id as it is.
-Buffer<u64> with_all_smaller_ids(Communicator& team, const Buffer<u64>& ids, Buffer<u64>& words) {
-  Device& device = team.device();
-  const auto extremes = Buffer<u64>::zeroed(device, 2);
-  for_each(device, ids.size(), FindIdRange{ids.data(), extremes.data()});
-  const IdBatch mine = kept_ids(team, static_cast<i64>(sortable(~extremes.read(0))),
-                                static_cast<i64>(sortable(extremes.read(1))));
-  IdTable table(device, ids.size() + mine.count);
-  const Buffer<u32> new_slots(device, ids.size());
-  table.add({ids.data(), nullptr, false, ids.size()}, new_slots.data());
-  table.add(mine, nullptr);
-  words = gather_rows(device, new_slots.data(), reinterpret_cast<const u32*>(words.data()), 2 * words.size())
-              .as<u64>();
-  return table.take_ids();
 }
 
 Dtype checked_id_type(Communicator& team, const EdgeList& list) {
@@ -132,7 +99,7 @@ Dtype checked_id_type(Communicator& team, const EdgeList& list) {
 
 // Returns where each input edge's copies start, or nothing if each has one.
 Buffer<i64> shape(Buffer<u64>& words, Shaping shaping) {
-  if (!shaping.drop_loops && !shaping.symmetrize) return {};
+  if (!shaping.changes_edges()) return {};
   Device& device = words.device();
   Buffer<i64> starts(device, words.size() + 1);
   for_each(device, starts.size(), CountCopies{shaping, words.data(), words.size(), starts.data()});
@@ -145,23 +112,6 @@ Buffer<i64> shape(Buffer<u64>& words, Shaping shaping) {
 
 }  // namespace
 
-Dtype id_type(Communicator& team, const Source& ids, const char* name) {
-  const SourceFormat format = agree_on_format(team, ids);
-  check_one_column(format, name);
-  for (const Dtype dtype : {Dtype::uint64, Dtype::float16, Dtype::bfloat16, Dtype::float32, Dtype::float64}) {
-    if (format.holds(dtype))
-      throw InputError(message(name, " must be int32 or int64 ids, not ", name_of(dtype)));
-  }
-  return format.holds_only(Dtype::int32) ? Dtype::int32 : Dtype::int64;
-}
-
-IdBatch kept_ids(Communicator& team, i64 least, i64 greatest) {
-  least = std::ranges::min(team.gather(least));
-  if (least < 0)
-    throw InputError(message("ids that are kept as vertex numbers cannot be negative, as ", least, " is"));
-  return batch_of(share_of_ids(team, 0, i128{team.max(greatest)} + 1));
-}
-
 PayloadReader::PayloadReader(Communicator& team, const Columns& columns, Range share, bool keeps_positions)
     : device_(team.device()),
       first_position_(team.offsets(share.size())[team.rank()]),
@@ -172,7 +122,8 @@ PayloadReader::PayloadReader(Communicator& team, const Columns& columns, Range s
     positions_.emplace(team, columns.positions, share, Dtype::int64, 1);
   }
   const SourceFormat weight_format = agree_on_format(team, columns.weights);
-  check_one_column(weight_format, "weights");
+  if (weight_format.columns > 1)
+    throw InputError(message("weights must be one column, not ", weight_format.columns));
   layout_ = {keeps_positions, weight_format.dtypes != 0};
   weight_type_ = weight_format.is_narrow_float() ? Dtype::float32 : Dtype::float64;
   if (!layout_.has_weights) return;
@@ -200,55 +151,70 @@ Buffer<u64> PayloadReader::read(Range rows, const i64* starts, i64 stored, i64 s
 }
 
 EdgeReader::EdgeReader(Communicator& team, const EdgeList& list, const GraphOptions& options)
-    : options_(options),
+    : team_(team),
+      options_(options),
       sources_(team, list.sources, share_of(team, list.sources), checked_id_type(team, list), 1),
       targets_(team, list.targets, share_of(team, list.sources), sources_.dtype(), 1),
       vertices_(team, list.vertices, share_of(team, list.vertices), Dtype::int64, 1),
       id_range_(share_of_ids(team, list.vertex_range.first, list.vertex_range.second)),
       payload_(team, {list.weights, list.positions, list.sources.rows(), list.allows_nan},
-               share_of(team, list.sources), options.positions) {}
-
-std::vector<Range> EdgeReader::batches() const {
-  return sources_.batches(targets_.is_resident() ? 0 : size_of(targets_.dtype()));
+               share_of(team, list.sources), options.positions),
+      chunks_(sources_.batches()) {
+  if (options.order == VertexOrder::keep) id_range_ = share_of_kept_ids();
+  plan_ = make_plan(team, sizes());
 }
 
-IdBatch EdgeReader::ends(Range rows) {
-  IdBatch both{sources_.read(rows), targets_.read(rows), sources_.dtype() == Dtype::int32, 2 * rows.size()};
-  if (options_.transpose) std::swap(both.first, both.second);
-  return both;
+Sizes EdgeReader::sizes() const {
+  const int words = layout().width();
+  const bool merges = options_.duplicate_rule() != Duplicates::keep;
+  const i64 to_shape_or_merge = merges || shaping().changes_edges() ? 25 + (16 * words) : 0;
+  // Merged edges may get slots again, and then wait with their keys and payload.
+  return {rows() * shaping().most_copies(), most_ids(),
+          greater(bytes_to_deal(team_.size(), words), to_shape_or_merge), merges ? 16 + (8 * words) : 8};
 }
 
-Edges EdgeReader::finish(Range rows, Buffer<u64> words) {
-  const Buffer<i64> starts = shape(words, {options_.drop_loops, options_.symmetrize});
-  const i64 staged_rows = layout().width() == 0 ? 1 : words.device().budget() / 128;
-  Buffer<u64> payload = payload_.read(rows, starts.data(), words.size(), greater<i64>(1, staged_rows));
-  return {std::move(words), layout(), std::move(payload)};
+// With all ids from 0 to the greatest among the vertices, numbering by id leaves every id as it is.
+Range EdgeReader::share_of_kept_ids() {
+  // The plan rests on this range, so even a budget that the plan will refuse must get this far.
+  const Device::Overdraft overdraft(team_.device(), team_.device().held_by_others() + below_any_plan_bytes);
+  plan_.staged_rows = staged_rows_before_plan(team_.device(), rows() + vertices_.rows());
+  const auto extremes = Buffer<u64>::zeroed(team_.device(), 2);
+  const auto inspect = [&](const IdBatch& ids) {
+    team_.report("reading edges", 0);
+    for_each(team_.device(), ids.count, FindIdRange{ids, extremes.data()});
+  };
+  for_ends({0, rows()}, inspect);
+  for_vertices(inspect);
+  const std::vector<u64> found = extremes.to_vector();
+  if (const i64 least = team_.min(static_cast<i64>(sortable(~found[0]))); least < 0)
+    throw InputError(message("ids that are kept as vertex numbers cannot be negative, as ", least, " is"));
+  return share_of_ids(team_, 0, i128{team_.max(static_cast<i64>(sortable(found[1])))} + 1);
 }
 
-void EdgeReader::for_vertices(i64 most, const std::function<void(const IdBatch&)>& take) {
-  for (const Range batch : vertices_.batches()) {
-    for (const Range rows : pieces_of(batch, most)) take({vertices_.read(rows), nullptr, false, rows.size()});
+void EdgeReader::for_ends(Range rows, const TakeIds& take) {
+  for (const Range chunk : chunks_) {
+    for (const Range piece : pieces_of(overlap(chunk, rows), plan_.staged_rows)) {
+      IdBatch ends{sources_.read(piece), targets_.read(piece), sources_.dtype() == Dtype::int32,
+                   2 * piece.size()};
+      if (options_.transpose) std::swap(ends.first, ends.second);
+      take(ends);
+    }
   }
-  take(batch_of(id_range_));
+  sources_.drop_copy();
+  targets_.drop_copy();
 }
 
-void EdgeReader::drop_copies() {
-  for (ShardInput* input : {&sources_, &targets_, &vertices_}) input->drop_copy();
+void EdgeReader::for_vertices(const TakeIds& take) {
+  for (const Range rows : pieces_of({0, vertices_.rows()}, plan_.staged_rows))
+    take(IdBatch::of(static_cast<const i64*>(vertices_.read(rows)), rows.size()));
+  vertices_.drop_copy();
+  take(IdBatch::of(id_range_));
 }
 
-InputEdges read_edges(Communicator& team, const EdgeList& list, const GraphOptions& options) {
-  EdgeReader reader(team, list, options);
-  Buffer<u64> words(team.device(), reader.rows());
-  IdTable table(team.device(), reader.most_ids());
-  for (const Range rows : reader.batches()) {
-    team.report("reading edges", static_cast<double>(rows.begin) / static_cast<double>(reader.rows()));
-    table.add(reader.ends(rows), reinterpret_cast<u32*>(words.data() + rows.begin));
-  }
-  reader.for_vertices(most_slots, [&](const IdBatch& ids) { table.add(ids, nullptr); });
-  reader.drop_copies();
-  Buffer<u64> ids = table.take_ids();
-  if (options.order == VertexOrder::keep) ids = with_all_smaller_ids(team, ids, words);
-  return {reader.finish({0, reader.rows()}, std::move(words)), std::move(ids), reader.weight_type()};
+Records EdgeReader::stored_edges(Range rows, Buffer<u64> words) {
+  const Buffer<i64> starts = shape(words, shaping());
+  Buffer<u64> payload = payload_.read(rows, starts.data(), words.size(), plan_.staged_rows);
+  return {std::move(words), std::move(payload)};
 }
 
 }  // namespace shardwork::graph

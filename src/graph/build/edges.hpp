@@ -1,10 +1,10 @@
-// A shard's edges on their way from the input to the rows.
+// A shard's edges, as they come from the input.
 #pragma once
 
-#include "device/buffer.hpp"
-#include "graph/build/id_table.hpp"
-#include "shardwork/graph.hpp"
+#include "graph/build/plan.hpp"
+#include "graph/graph_part.hpp"
 #include "team/shard_input.hpp"
+#include "team/tables/runs.hpp"
 
 namespace shardwork::graph {
 
@@ -18,24 +18,22 @@ struct Payload {
   SW_HD i64 weight_at(i64 edge) const { return ((edge + 1) * width()) - 1; }
 };
 
-struct Edges {
-  /// At first the slots of the two ends, the source's in the low half. In the end sort keys: see Rows.
-  Buffer<u64> words;
-  Payload layout;
-  Buffer<u64> payload;
-};
-
+// Until the vertices are numbered, an edge is a word that holds the slots of its ends.
 SW_HD inline u32 source_slot(u64 word) { return static_cast<u32>(word); }
 SW_HD inline u32 target_slot(u64 word) { return static_cast<u32>(word >> 32); }
 SW_HD inline u64 join_slots(u32 source, u32 target) { return u64{target} << 32 | source; }
 
-/// For scatter_add: the out-degree of each slot.
-template <class Count>
-struct CountSource {
-  const u64* words;
+/// How many stored edges an input edge gives.
+struct Shaping {
+  bool drop_loops = false;
+  bool symmetrize = false;
 
-  SW_HD u32 place(i64 edge) const { return source_slot(words[edge]); }
-  SW_HD static Count amount(i64 /*edge*/) { return 1; }
+  bool changes_edges() const { return drop_loops || symmetrize; }
+  int most_copies() const { return symmetrize ? 2 : 1; }
+  SW_HD int copies(u64 word) const {
+    if (source_slot(word) == target_slot(word)) return drop_loops ? 0 : 1;
+    return symmetrize ? 2 : 1;
+  }
 };
 
 /// A shard's part of the weights and positions that come with the edges.
@@ -70,47 +68,38 @@ class PayloadReader {
 /// A shard's part of an edge list. Rows count from the shard's first.
 class EdgeReader {
  public:
-  /// Collective. Checks the columns.
+  /// Collective. Checks the columns, and plans the build.
   EdgeReader(Communicator& team, const EdgeList& list, const GraphOptions& options);
 
+  const Plan& plan() const { return plan_; }
   i64 rows() const { return sources_.rows(); }
+  Shaping shaping() const { return {options_.drop_loops, options_.symmetrize}; }
   Payload layout() const { return payload_.layout(); }
   Dtype weight_type() const { return payload_.weight_type(); }
   /// Repeats included.
   i64 most_ids() const { return (2 * rows()) + vertices_.rows() + id_range_.size(); }
 
-  /// Batches whose copies fit the budget easily.
-  std::vector<Range> batches() const;
-  /// Sources and targets in turn, transposed as asked. Valid until the next call.
-  IdBatch ends(Range rows);
-  /// From the slots of those ends: drops loops and mirrors as asked, and attaches the payload.
-  Edges finish(Range rows, Buffer<u64> words);
-  /// The further vertices, at most `most` at a time if they must be copied.
-  void for_vertices(i64 most, const std::function<void(const IdBatch&)>& take);
-  void drop_copies();
+  using TakeIds = std::function<void(const IdBatch&)>;
+  /// Gives these rows' sources and targets in turn, transposed as asked, a few at a time.
+  void for_ends(Range rows, const TakeIds& take);
+  /// Gives the further vertices, a few at a time.
+  void for_vertices(const TakeIds& take);
+  /// From the slots of these rows' ends: drops loops, puts each mirror after its edge, and adds the payload.
+  Records stored_edges(Range rows, Buffer<u64> words);
 
  private:
+  Sizes sizes() const;
+  Range share_of_kept_ids();
+
+  Communicator& team_;
   const GraphOptions& options_;
   ShardInput sources_;
   ShardInput targets_;
   ShardInput vertices_;
   Range id_range_;
   PayloadReader payload_;
+  Plan plan_{};
+  std::vector<Range> chunks_;  // none of which spans two of the input's, which would force a copy
 };
-
-/// Collective. This shard's part of the ids from 0 to the greatest of any shard. Refuses a negative one.
-IdBatch kept_ids(Communicator& team, i64 least, i64 greatest);
-
-struct InputEdges {
-  Edges edges;  ///< transposed, without loops and mirrored as asked; in global order, a mirror after its edge
-  Buffer<u64> ids;  ///< the label of each slot
-  Dtype weight_type;
-};
-
-/// Collective. Reads this shard's part of the input, once.
-InputEdges read_edges(Communicator& team, const EdgeList& list, const GraphOptions& options);
-
-/// Collective. int32 if all chunks are, else int64. Refuses all but one column of integers.
-Dtype id_type(Communicator& team, const Source& ids, const char* name);
 
 }  // namespace shardwork::graph

@@ -2,8 +2,8 @@
 // rows whose neighbours do not ascend make it sort.
 #include "device/algorithms/atomics.hpp"
 #include "device/message.hpp"
-#include "graph/build/passes.hpp"
-#include "graph/build/rendezvous.hpp"
+#include "graph/build/csr.hpp"
+#include "team/exchange/rendezvous.hpp"
 
 namespace shardwork {
 namespace {
@@ -40,6 +40,12 @@ struct Repeats {
   const u64* sorted;
 
   SW_HD bool operator()(i64 index) const { return sorted[index + 1] == sorted[index]; }
+};
+
+struct ExceedsOne {
+  const u32* counts;
+
+  SW_HD bool operator()(i64 index) const { return counts[index] > 1; }
 };
 
 struct DegreeRises {
@@ -222,62 +228,100 @@ bool neighbors_ascend(CsrReader& reader, i64 batch, int column_bits) {
   return ascend;
 }
 
-void copy_labels(Communicator& team, const CsrArrays& arrays, const CsrReader& reader, i64 batch,
-                 CsrWriter& writer) {
+[[noreturn]] void refuse_repeated(u64 sortable_label) {
+  throw InputError(message("two rows have the label ", static_cast<i64>(sortable(sortable_label))));
+}
+
+void check_distinct(Communicator& team, const Plan& plan, const Buffer<i64>& labels) {
+  Device& device = team.device();
+  const bool is_one_batch = team.max(labels.size()) <= plan.ids;
+  Runs runs(device, 0, 64);
+  if (is_one_batch) runs.hold({{device, 0}, {}});
+  for (const Range rows : pieces_of({0, labels.size()}, plan.ids)) {
+    team.report("checking labels", 0);
+    Records batch{{device, rows.size()}, {}};
+    flip_labels(device, labels.data() + rows.begin, rows.size(), batch.keys.data());
+    sort_records(batch, 64);
+    if (const auto index = find_first(device, rows.size() - 1, Repeats{batch.keys.data()}))
+      refuse_repeated(batch.keys.read(*index));
+    if (is_one_batch) {
+      runs.hold(std::move(batch));
+    } else {
+      runs.start_run(batch);
+    }
+  }
+  if (is_one_batch && team.size() == 1) return;
+  runs.for_rounds(team, plan.ids, [&](Records& round) {
+    team.report("checking labels", 0);
+    const Rendezvous owners = Rendezvous::by_key(team, round.keys, 64, false);
+    const auto counts = Buffer<u32>::zeroed(device, round.keys.size());
+    owners.push(filled<u32>(device, owners.slots(), 1).data(), counts.data(), AtomicAdd{});
+    if (const auto index = find_first(device, counts.size(), ExceedsOne{counts.data()}))
+      refuse_repeated(round.keys.read(*index));
+  });
+}
+
+Buffer<i64> copy_labels(Communicator& team, const Plan& plan, const CsrArrays& arrays,
+                        const CsrReader& reader) {
   Device& device = team.device();
   const Range mine = reader.rows();
+  auto copy = Buffer<i64>::result(device, mine.size());
   if (agree_on_format(team, arrays.labels).dtypes == 0) {
-    for (const Range rows : pieces_of({0, mine.size()}, batch))
-      writer.add_labels(
-          sequence<u64>(device, rows.size(), sortable(reader.shard_rows()[team.rank()] + rows.begin)));
-    return;
+    for_each(device, copy.size(), FillSequence<i64>{reader.shard_rows()[team.rank()], 1, copy.data()});
+    return copy;
   }
   IntegerArray labels(team, arrays.labels, "labels");
   if (labels.size() != arrays.offsets.rows() - 1)
     throw InputError(
         message("there are ", arrays.offsets.rows() - 1, " rows but ", labels.size(), " labels"));
-  Runs runs(device, 0, 64);
-  for (const Range rows : pieces_of(mine, batch)) {
-    Buffer<u64> keys(device, rows.size());
-    flip_labels(device, reinterpret_cast<const u64*>(labels.read(rows)), rows.size(), keys.data());
-    writer.add_labels(keys);
-    runs.add({std::move(keys), {}});
-  }
-  const Splitters splitters = runs.balance(team);
-  std::move(runs).dealt(team, splitters).for_chunks(batch, 0, [&](const Records& chunk) {
-    if (const auto index = find_first(device, chunk.keys.size() - 1, Repeats{chunk.keys.data()}))
-      throw InputError(
-          message("two rows have the label ", static_cast<i64>(sortable(chunk.keys.read(*index)))));
-  });
+  for (const Range rows : pieces_of(mine, plan.staged_rows))
+    shift(device, labels.read(rows), rows.size(), 0, copy.data() + (rows.begin - mine.begin));
+  labels.drop_copy();
+  check_distinct(team, plan, copy);
+  return copy;
+}
+
+// A batch has as many rows as edges: copies of their offsets and neighbours, keys and payload to sort, and on
+// a GPU the results, if that batch is all.
+Sizes sizes_of(const Communicator& team, const CsrArrays& arrays, Payload payload) {
+  const i64 rows = divide_up(arrays.offsets.rows(), team.in_process().size);
+  const i64 edges = divide_up(arrays.neighbors.rows(), team.in_process().size);
+  return {greater(rows, edges), rows, 57 + (24 * payload.width()), 0};
 }
 
 GraphPart copy_part(Communicator& team, const CsrArrays& arrays, const CsrOptions& options) {
   if (!team.all_equal(std::array{options.in_degree_order, options.allows_nan}))
     throw InputError("the ranks were given different graph options");
-  const i64 batch = room_for(team, arrays.neighbors.rows() / team.in_process().size, {true, true}).ids;
+  const Payload layout{agree_on_format(team, arrays.positions).dtypes != 0,
+                       agree_on_format(team, arrays.weights).dtypes != 0};
+  const Plan plan = make_plan(team, sizes_of(team, arrays, layout));
   CsrReader reader(team, arrays);
-  reader.check_offsets(batch);
-  if (options.in_degree_order) reader.check_degree_order(batch);
+  reader.check_offsets(plan.edges);
+  if (options.in_degree_order) reader.check_degree_order(plan.edges);
   const Range edges = reader.edges_of(reader.rows());
   PayloadReader payload(team, {arrays.weights, arrays.positions, arrays.neighbors.rows(), options.allows_nan},
-                        edges, agree_on_format(team, arrays.positions).dtypes != 0);
-  const int column_bits = bits_below(reader.shard_rows().back());
-  const int key_bits = bits_below(reader.rows().size()) + column_bits;
-  const bool is_sorted = neighbors_ascend(reader, batch, column_bits);
+                        edges, layout.has_positions);
+  const KeyLayout keys = KeyLayout::of(team, reader.shard_rows());
+  const bool is_sorted = neighbors_ascend(reader, plan.edges, keys.column_bits);
 
-  if (greater(edges.size(), reader.rows().size()) > batch / 2)
-    team.device().leave_for_scratch(team.device().budget());
-  CsrWriter writer(team, {reader.shard_rows(), edges.size(), column_bits, reader.shard_rows()[team.rank()],
-                          payload.layout(), payload.weight_type()});
-  copy_labels(team, arrays, reader, batch, writer);
-  Runs unsorted(team.device(), payload.layout().width(), key_bits);
-  reader.for_batches(batch, column_bits, [&](Range some, Buffer<u64> keys) {
-    Buffer<u64> values =
-        payload.read({some.begin - edges.begin, some.end - edges.begin}, nullptr, some.size(), batch);
-    is_sorted ? writer.add_edges(keys, values) : unsorted.add({std::move(keys), std::move(values)});
+  if (team.max(edges.size()) > plan.edges || team.max(reader.rows().size()) > lesser(plan.edges, plan.ids))
+    put_results_on_host(team.device());
+  CsrWriter writer(team, {reader.shard_rows(), copy_labels(team, plan, arrays, reader)}, edges.size(), layout,
+                   payload.weight_type());
+  Runs unsorted(team.device(), layout.width(), keys.bits);
+  reader.for_batches(plan.edges, keys.column_bits, [&](Range some, Buffer<u64> some_keys) {
+    const Range own{some.begin - edges.begin, some.end - edges.begin};
+    Records batch{std::move(some_keys), payload.read(own, nullptr, own.size(), plan.staged_rows)};
+    if (is_sorted) {
+      writer.add_edges(batch);
+    } else {
+      unsorted.add(std::move(batch), own.size() == edges.size());
+    }
   });
-  unsorted.for_chunks(batch, Runs::may_cut_ties,
-                      [&](const Records& chunk) { writer.add_edges(chunk.keys, chunk.payload); });
+  std::move(unsorted).for_chunks(plan.edges, 1, [&](const Records& chunk) {
+    team.report("writing rows", 0);
+    writer.add_edges(chunk);
+  });
   return std::move(writer).finish(options.in_degree_order);
 }
 

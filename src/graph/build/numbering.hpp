@@ -1,19 +1,21 @@
-// Numbers the vertices. No shard sees all labels: each owns one range of them, and numbers that.
+// Numbers the vertices. No shard sees all labels: each owns one range of them at a time, and numbers that.
 #pragma once
 
 #include <vector>
 
-#include "graph/build/rows.hpp"
+#include "graph/build/slots.hpp"
 
 namespace shardwork::graph {
 
-/// Collective. `ids` is the label of each slot. Degrees are those of `edges`, before any merging.
-Numbering number_vertices(Communicator& team, const Edges& edges, Buffer<u64> ids, bool by_degree);
+struct Numbering {
+  std::vector<i64> shard_rows;  ///< each shard's first row, and then the vertex count
+  Buffer<i64> labels;           ///< of this shard's rows; a result
+};
 
-/// Collective. Numbers and balances merged rows anew, and turns their edges back into pairs of slots.
-Numbering renumber_rows(Communicator& team, Rows& rows, bool by_degree);
+/// Collective. Gives each slot its vertex, and cuts the rows so that shards get equally many edges.
+Numbering number_vertices(Communicator& team, const Plan& plan, SlottedEdges& slotted, bool by_degree);
 
-/// Collective. `offsets` holds the global first edge of each of this shard's rows.
-std::vector<i64> balance_rows(Communicator& team, const i64* offsets, i64 rows, i64 edges, int parts);
+/// Collective. Replaces labels that are the vertices of an earlier numbering by their labels there.
+void restore_labels(Communicator& team, const Plan& plan, Numbering earlier, Buffer<i64>& labels);
 
 }  // namespace shardwork::graph

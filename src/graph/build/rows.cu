@@ -1,9 +1,9 @@
 #include "graph/build/rows.hpp"
 
+#include "device/algorithms/select.hpp"
 #include "device/message.hpp"
-#include "graph/build/rendezvous.hpp"
-#include "team/exchange/route.hpp"
-#include "team/tables/runs.hpp"
+#include "team/exchange/splitters.hpp"
+#include "team/tables/deal.hpp"
 
 namespace shardwork::graph {
 namespace {
@@ -33,58 +33,80 @@ struct MakeKey {
   }
 };
 
-// Returns each edge's owner.
-Buffer<u32> make_keys(Communicator& team, const Rows& rows, Buffer<u64> numbers) {
-  Device& device = team.device();
-  const Buffer<u64>& words = rows.edges.words;
-  const auto shard_rows = Buffer<i64>::copy_of(device, rows.shard_rows).as<u64>();
-  Buffer<u32> owners(device, team.size() > 1 ? words.size() : 0);
-  if (rows.column_bits > 32) {
-    for_each(device, words.size(),
-             MakeKey<u64>{numbers.data(), shard_rows.data(), team.size(), rows.column_bits, words.data(),
-                          owners.data()});
+// The vertex of each slot of an epoch. They are narrow where they can be: twice as many stay in cache.
+class SlotVertices {
+ public:
+  SlotVertices() = default;
+  SlotVertices(Buffer<u64> vertices, int bits) {
+    if (bits <= 32) {
+      narrow_ = converted<u32>(vertices);
+    } else {
+      wide_ = std::move(vertices);
+    }
+  }
+
+  /// Turns pairs of slots into keys, and returns each edge's owner.
+  Buffer<u32> make_keys(Communicator& team, const Rows& rows, const Buffer<u64>& words) const {
+    Device& device = team.device();
+    const bool has_owners = team.size() > 1;
+    const auto starts =
+        has_owners ? Buffer<i64>::copy_of(device, rows.numbering.shard_rows).as<u64>() : Buffer<u64>();
+    Buffer<u32> owners(device, has_owners ? words.size() : 0);
+    const int bits = rows.layout.column_bits;
+    if (wide_.size() > 0) {
+      for_each(device, words.size(),
+               MakeKey<u64>{wide_.data(), starts.data(), team.size(), bits, words.data(), owners.data()});
+    } else {
+      for_each(device, words.size(),
+               MakeKey<u32>{narrow_.data(), starts.data(), team.size(), bits, words.data(), owners.data()});
+    }
     return owners;
   }
-  const Buffer<u32> narrow = converted<u32>(numbers);
-  numbers = {};
-  for_each(device, words.size(),
-           MakeKey<u32>{narrow.data(), shard_rows.data(), team.size(), rows.column_bits, words.data(),
-                        owners.data()});
-  return owners;
-}
 
-void send_to_owners(Communicator& team, Edges& edges, Buffer<u32> owners) {
-  const Route route(team, owners.data(), owners.size(), bounded_splitters(team.size(), team.size()));
-  owners = {};
-  edges.words = route.send(edges.words.data());
-  if (edges.layout.width() > 0) edges.payload = route.send(edges.payload.data(), edges.layout.width());
-}
+ private:
+  Buffer<u32> narrow_;
+  Buffer<u64> wide_;
+};
 
 }  // namespace
 
-Rows sort_into_rows(Communicator& team, Edges edges, Numbering numbering) {
-  team.report("sorting edges", 0);
-  const i64 vertices = numbering.shard_rows.back();
-  Rows rows{std::move(numbering.shard_rows), std::move(numbering.labels), bits_below(vertices),
-            std::move(edges)};
-  check_slot_count(rows.labels.size(), "rows");
-  const int bits = bits_below(rows.labels.size()) + rows.column_bits;
+KeyLayout KeyLayout::of(const Communicator& team, const std::vector<i64>& shard_rows) {
+  const Range rows{shard_rows[team.rank()], shard_rows[team.rank() + 1]};
+  check_slot_count(rows.size(), "rows");
+  const int column_bits = bits_below(shard_rows.back());
+  const int bits = bits_below(rows.size()) + column_bits;
   if (bits > 64) {
-    throw InputError(message("a shard cannot sort ", rows.labels.size(), " rows of a graph with ", vertices,
+    throw InputError(message("a shard cannot sort ", rows.size(), " rows of a graph with ", shard_rows.back(),
                              " vertices: use more shards"));
   }
-  Buffer<u32> owners = make_keys(team, rows, std::move(numbering.numbers));
-  if (team.size() > 1) send_to_owners(team, rows.edges, std::move(owners));
-  sort_records(rows.edges.words, rows.edges.payload, bits);
-  return rows;
+  return {rows.begin, column_bits, bits};
 }
 
-Buffer<i64> find_offsets(const Rows& rows) {
-  const Buffer<u64>& keys = rows.edges.words;
-  Buffer<i64> offsets(keys.device(), rows.labels.size() + 1);
-  for_each(keys.device(), offsets.size(),
-           FindRowStart{keys.data(), keys.size(), rows.column_bits, 0, 0, offsets.data()});
-  return offsets;
+Rows sort_into_rows(Communicator& team, const Plan& plan, SlottedEdges slotted, Numbering numbering,
+                    Payload payload, const StoreEdges& store) {
+  const KeyLayout layout = KeyLayout::of(team, numbering.shard_rows);
+  Rows rows{std::move(numbering), layout, {team.device(), payload.width(), layout.bits}};
+  i64 own_batches = 0;
+  for (const Epoch& epoch : slotted.epochs) own_batches += divide_up(epoch.edges.size(), slotted.batch_edges);
+  const i64 batches = greater<i64>(1, team.max(own_batches));
+
+  i64 dealt = 0;
+  const auto deal = [&](Records edges, Buffer<u32> owners) {
+    team.report("sorting edges", static_cast<double>(dealt++) / static_cast<double>(batches));
+    deal_records(team, std::move(edges), std::move(owners), plan.edges, batches == 1, rows.edges);
+  };
+  for (const Epoch& epoch : slotted.epochs) {
+    if (epoch.edges.size() == 0) continue;
+    SlotVertices vertices(slotted.take_vertices(epoch), layout.column_bits);
+    for (const Range batch : pieces_of(epoch.edges, slotted.batch_edges)) {
+      Records edges = store(batch, slotted.words.take(batch));
+      Buffer<u32> owners = vertices.make_keys(team, rows, edges.keys);
+      if (batch.end == epoch.edges.end) vertices = {};
+      deal(std::move(edges), std::move(owners));
+    }
+  }
+  while (dealt < batches) deal({}, {});
+  return rows;
 }
 
 }  // namespace shardwork::graph

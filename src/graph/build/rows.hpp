@@ -3,48 +3,42 @@
 
 #include <vector>
 
-#include "graph/build/edges.hpp"
+#include "graph/build/numbering.hpp"
 
 namespace shardwork::graph {
 
-struct Numbering {
-  Buffer<u64> numbers;          ///< the vertex of each slot
-  std::vector<i64> shard_rows;  ///< each shard's first row, and then the vertex count
-  Buffer<u64> labels;           ///< of this shard's rows; sortable()
-};
-
-struct Rows {
-  std::vector<i64> shard_rows;
-  Buffer<u64> labels;
-  int column_bits = 0;
-  Edges edges;  ///< a word is the row within this shard, above `column_bits` of the neighbour
-};
-
-SW_HD inline u64 column_mask(int column_bits) { return (u64{1} << column_bits) - 1; }
-
-/// Writes `first_edge` plus the count of keys in rows before row `first_row + index`.
-struct FindRowStart {
-  const u64* keys;
-  i64 edges;
-  int column_bits;
+/// An edge's sort key: its row within its shard, above its neighbour.
+struct KeyLayout {
   i64 first_row;
-  i64 first_edge;
-  i64* offsets;
+  int column_bits;
+  int bits;
 
-  SW_HD void operator()(i64 index) const {
-    const u128 key = u128{static_cast<u64>(first_row + index)} << column_bits;
-    offsets[index] =
-        first_edge + (key >> 64 != 0 ? edges : lower_bound(keys, {0, edges}, static_cast<u64>(key)));
+  /// Throws if this shard's keys would not fit a word.
+  static KeyLayout of(const Communicator& team, const std::vector<i64>& shard_rows);
+
+  SW_HD u64 row_of(u64 key) const { return first_row + (key >> column_bits); }
+  SW_HD u64 column_of(u64 key) const { return key & ((u64{1} << column_bits) - 1); }
+  /// How many of the sorted keys lie before this row of the shard.
+  SW_HD i64 keys_before(const u64* keys, i64 count, i64 row) const {
+    const u128 key = u128{static_cast<u64>(row)} << column_bits;
+    return key >> 64 != 0 ? count : lower_bound(keys, {0, count}, static_cast<u64>(key));
   }
 };
 
+struct Rows {
+  Numbering numbering;
+  KeyLayout layout;
+  Runs edges;
+};
+
+/// From some of the slotted edges and their words, the edges to store: words again, and their payload.
+using StoreEdges = std::function<Records(Range edges, Buffer<u64> words)>;
+
 /// Collective. Sends each edge to its row's owner and sorts it there; parallel edges stay in global order.
-Rows sort_into_rows(Communicator& team, Edges edges, Numbering numbering);
+Rows sort_into_rows(Communicator& team, const Plan& plan, SlottedEdges slotted, Numbering numbering,
+                    Payload payload, const StoreEdges& store);
 
 /// Leaves one edge for each pair of vertices. Returns how many went.
-i64 merge_duplicates(Edges& edges, Duplicates rule);
-
-/// Each row's first edge, from 0, and then the edge count.
-Buffer<i64> find_offsets(const Rows& rows);
+i64 merge_duplicates(Communicator& team, const Plan& plan, Rows& rows, Payload payload, Duplicates rule);
 
 }  // namespace shardwork::graph

@@ -283,7 +283,7 @@ double scale_rows(Job& job, const std::vector<RowTable<float>*>& tables, Magnitu
       table->write(window);
     }
   }
-  if (is_cosine) seen = {-job.team.max(-bits_as<float>(least_bits.read(0))), unit - 1.0};
+  if (is_cosine) seen = {job.team.min(bits_as<float>(least_bits.read(0))), unit - 1.0};
 
   job.largest = seen.largest * factor;
   shape.may_overflow = job.largest > largest_safe_value;

@@ -18,6 +18,8 @@ class AllToAll {
   i64 received_rows() const { return incoming_.back(); }
   /// Where each sender's rows start among those received.
   const std::vector<i64>& arrivals() const { return incoming_; }
+  /// Where the rows for each shard start among those sent.
+  const std::vector<i64>& departures() const { return outgoing_; }
 
   template <class T>
   Buffer<T> send(const T* rows, i64 columns = 1) const {

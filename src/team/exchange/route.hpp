@@ -35,6 +35,22 @@ class Route {
     return plan_.send(grouped.data(), columns);
   }
 
+  i64 received_rows() const { return plan_.received_rows(); }
+
+  /// A part of `send`, which holds no more than one shard's rows: sends those for `to`, and receives
+  /// `from`'s.
+  template <class T>
+  Buffer<T> send_to_one(Communicator& team, int to, int from, const T* rows, i64 columns) const {
+    const std::vector<i64>& starts = plan_.departures();
+    const Buffer<T> leaving =
+        gather_rows(device_, rows, rows_.data() + starts[to], starts[to + 1] - starts[to], columns);
+    Buffer<T> arriving(device_, (plan_.arrivals()[from + 1] - plan_.arrivals()[from]) * columns);
+    const Send send{to, leaving.data(), leaving.bytes()};
+    const Receive receive{from, arriving.data(), arriving.bytes()};
+    team.exchange({&send, 1}, {&receive, 1});
+    return arriving;
+  }
+
   /// Writes to `out` the answer to each of this shard's rows, or `otherwise` if it went nowhere.
   template <class T>
   void reply(const T* answers, T otherwise, T* out) const {

@@ -48,11 +48,7 @@ Splitters balanced_splitters(Communicator& team, const u64* sorted, i64 count) {
   if (team.size() == 1) return {};
   const Buffer<WordPair> mine(team.device(), sample_count(team.size()));
   for_each(team.device(), mine.size(), TakeSample{sorted, count, mine.size(), mine.data()});
-  return splitters_from_samples(team, mine.to_vector(), count);
-}
-
-Splitters splitters_from_samples(Communicator& team, const std::vector<WordPair>& mine, i64 count) {
-  std::vector<WordPair> samples = team.gather_all(mine);
+  std::vector<WordPair> samples = team.gather_all(mine.to_vector());
   std::sort(samples.begin(), samples.end());
 
   Splitters splitters;

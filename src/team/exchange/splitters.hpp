@@ -23,10 +23,6 @@ inline Splitters bounded_splitters(i64 total, int shards) {
 /// Splits the shards' sorted keys into nearly equal counts, as far as their runs allow.
 Splitters balanced_splitters(Communicator& team, const u64* sorted, i64 count);
 
-/// Collective. A sample is a key, and how many of this shard's `count` keys it stands for. All bring equally
-/// many.
-Splitters splitters_from_samples(Communicator& team, const std::vector<WordPair>& mine, i64 count);
-
 /// Where each shard's keys start in a sorted array on the device, and then `count`.
 template <class Key>
 std::vector<i64> find_boundaries(Device& device, const Key* sorted, i64 count, const Splitters& splitters);

@@ -55,7 +55,7 @@ class RowTable {
   /// Cuts this shard's rows into as many batches as every other's, so that each batch may visit.
   std::vector<Range> batches(i64 most_rows) const { return cut(team_->rank(), most_rows); }
 
-  /// Room for these rows, which `write` then keeps.
+  /// Uninitialised space for these rows, which `write` then keeps.
   Window<T> blank(Range rows) const {
     if (!spill_) return {rows_.data() + ((rows.begin - own().begin) * width_), rows, {}};
     Buffer<T> staged(team_->device(), rows.size() * width_);

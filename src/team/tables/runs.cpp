@@ -6,8 +6,18 @@
 #include "device/algorithms/algorithms.hpp"
 
 namespace shardwork {
+namespace {
 
-void sort_records(Buffer<u64>& keys, Buffer<u64>& payload, int bits) {
+i64 total_size(const std::vector<Range>& ranges) {
+  i64 total = 0;
+  for (const Range range : ranges) total += range.size();
+  return total;
+}
+
+}  // namespace
+
+void sort_records(Records& records, int bits) {
+  auto& [keys, payload] = records;
   if (payload.size() == 0) return sort_keys(keys, bits);
   if (payload.size() == keys.size()) return sort_buffers(keys, payload, bits);
   auto pairs = std::move(payload).as<WordPair>();
@@ -16,148 +26,128 @@ void sort_records(Buffer<u64>& keys, Buffer<u64>& payload, int bits) {
 }
 
 Runs::Runs(Device& device, int payload_words, int key_bits)
-    : device_(&device),
-      payload_words_(payload_words),
-      key_bits_(key_bits),
-      spill_(std::make_unique<Spill>(device)) {}
+    : device_(&device), payload_words_(payload_words), key_bits_(key_bits), keys_(device), payload_(device) {}
 
-void Runs::add(Records records) {
-  sort_records(records.keys, records.payload, key_bits_);
-  add_sorted(records);
+void Runs::add(Records records, bool is_all, int sender) {
+  sort_records(records, key_bits_);
+  if (is_all) return hold(std::move(records));
+  start_run(records, sender);
 }
 
-void Runs::add_sorted(const Records& records) {
+void Runs::hold(Records records) {
+  is_resident_ = true;
+  keys_.hold(std::move(records.keys));
+  payload_.hold(std::move(records.payload));
+}
+
+void Runs::start_run(const Records& records, int sender) {
   if (records.keys.size() == 0) return;
-  runs_.push_back({spill_->append(records.keys), records.keys.size()});
-  spill_->append(records.payload);
-  size_ += records.keys.size();
+  runs_.insert(std::ranges::upper_bound(runs_, sender, {}, &Run::sender),
+               {{size(), size() + records.keys.size()}, sender});
+  keys_.append(records.keys);
+  payload_.append(records.payload);
 }
 
-u64 Runs::key_at(const Run& run, i64 index) const { return spill_->word_at(run.at + (8 * index)); }
-
-i64 Runs::lower_bound(const Run& run, Range range, u128 key) const {
-  while (range.size() > 0) {
-    const i64 middle = range.begin + (range.size() / 2);
-    range = key_at(run, middle) < key ? Range{middle + 1, range.end} : Range{range.begin, middle};
-  }
-  return range.begin;
+void Runs::extend_run(const Records& records) {
+  keys_.append(records.keys);
+  payload_.append(records.payload);
+  runs_ = {{{0, size()}, 0}};
 }
 
-Records Runs::blank(i64 size) const { return {{*device_, size}, {*device_, size * payload_words_}}; }
-
-void Runs::read(const Run& run, Range range, const Records& to, i64 first) const {
-  spill_->read(run.at + (8 * range.begin), to.keys.data() + first, 8 * range.size());
-  spill_->read(run.at + (8 * (run.size + (range.begin * payload_words_))),
-               to.payload.data() + (first * payload_words_), 8 * range.size() * payload_words_);
+Runs::Parts Runs::whole_runs() const {
+  Parts parts(runs_.size());
+  std::ranges::transform(runs_, parts.begin(), &Run::records);
+  return parts;
 }
 
-Splitters Runs::balance(Communicator& team) const {
-  if (team.size() == 1) return {};
-  // Evenly spaced over all runs end to end, with a jitter, so each stands for equally many records.
-  std::vector<WordPair> samples(lesser<i64>(4096, 256 * i64{team.size()}));
-  auto run = runs_.begin();
-  for (i64 index = 0, passed = 0; WordPair& sample : samples) {
-    const Range stretch = even_share(size_, index++, std::ssize(samples));
-    if (stretch.size() == 0) continue;
-    const i64 at = stretch.begin + static_cast<i64>(mix_bits(index) % stretch.size());
-    for (; at >= passed + run->size; ++run) passed += run->size;
-    sample = {key_at(*run, at - passed), static_cast<u64>(stretch.size())};
-  }
-  return splitters_from_samples(team, samples, size_);
-}
-
-Runs Runs::dealt(Communicator& team, const Splitters& splitters) && {
-  if (team.size() == 1) return std::move(*this);
-  Runs owned(*device_, payload_words_, key_bits_);
-  std::vector<std::vector<Run>> by_sender(team.size());
-  const i64 rounds = team.max<i64>(std::ssize(runs_));
-  runs_.resize(rounds);
-  for (const Run& run : runs_) {
-    team.report("exchanging", static_cast<double>(&run - runs_.data()) / static_cast<double>(rounds));
-    std::vector<i64> starts{0};
-    for (const u64 splitter : splitters)
-      starts.push_back(lower_bound(run, {starts.back(), run.size}, splitter));
-    starts.push_back(run.size);
-    const std::vector<i64> all_starts = team.gather_all(starts);
-    // One peer at a time, since all of them might have a whole run for one shard.
-    for (int step = 0; step < team.size(); ++step) {
-      const int to = (team.rank() + step) % team.size();
-      const int from = (team.rank() + team.size() - step) % team.size();
-      const i64* theirs = &all_starts[(from * starts.size()) + team.rank()];
-      const Records leaving = blank(starts[to + 1] - starts[to]);
-      const Records arriving = blank(theirs[1] - theirs[0]);
-      read(run, {starts[to], starts[to + 1]}, leaving, 0);
-      team.exchange(std::array{Send{to, leaving.keys.data(), leaving.keys.bytes()},
-                               Send{to, leaving.payload.data(), leaving.payload.bytes()}},
-                    std::array{Receive{from, arriving.keys.data(), arriving.keys.bytes()},
-                               Receive{from, arriving.payload.data(), arriving.payload.bytes()}});
-      owned.add_sorted(arriving);
-      if (arriving.keys.size() > 0) by_sender[from].push_back(owned.runs_.back());
-    }
-  }
-  owned.runs_.clear();
-  for (const std::vector<Run>& runs : by_sender)
-    owned.runs_.insert(owned.runs_.end(), runs.begin(), runs.end());
-  spill_.reset();
-  return owned;
-}
-
-// Strides through the runs, always where the next key is least. Each run can hide one more stride below the
-// last key.
-std::vector<i64> Runs::chunk_ends(const std::vector<i64>& cursors, i64 most, int group_bits) const {
-  const i64 stride = greater<i64>(1, most / 4 / std::ssize(runs_));
-  std::vector<i64> reached = cursors;
+// A key below which lie `most` records at most, unless there are no more than that in all. It strides through
+// the runs, always where the next key is least; each run can hide one more stride below the last key.
+std::optional<u64> Runs::key_within(const Parts& left, i64 most) const {
+  if (total_size(left) <= most) return {};
+  const i64 stride = greater<i64>(1, most / 4 / (std::ssize(left) + 1));
+  Parts ahead = left;
   using Next = std::pair<u64, std::size_t>;
   std::priority_queue<Next, std::vector<Next>, std::greater<>> queue;
   const auto look_ahead = [&](std::size_t run) {
-    if (reached[run] < runs_[run].size)
-      queue.emplace(key_at(runs_[run], lesser(reached[run] + stride, runs_[run].size) - 1), run);
+    if (ahead[run].size() > 0)
+      queue.emplace(keys_.at(ahead[run].begin + lesser(stride, ahead[run].size()) - 1), run);
   };
-  for (std::size_t run = 0; run < runs_.size(); ++run) look_ahead(run);
-  Next last;
-  for (i64 taken = 0; taken < most / 4 * 3 && !queue.empty();) {
-    last = queue.top();
+  for (std::size_t run = 0; run < ahead.size(); ++run) look_ahead(run);
+  for (i64 taken = 0;;) {
+    const auto [key, run] = queue.top();
     queue.pop();
-    const i64 step = lesser(stride, runs_[last.second].size - reached[last.second]);
-    reached[last.second] += step;
+    const i64 step = lesser(stride, ahead[run].size());
+    ahead[run].begin += step;
     taken += step;
-    look_ahead(last.second);
+    if (taken >= most / 4 * 3) return key;
+    look_ahead(run);
   }
-  if (queue.empty()) return reached;
-
-  const auto ends_below = [&](const auto& limit_of) {
-    std::vector<i64> ends(runs_.size());
-    for (std::size_t run = 0; run < runs_.size(); ++run)
-      ends[run] = lower_bound(runs_[run], {cursors[run], runs_[run].size}, limit_of(run));
-    return ends;
-  };
-  if (group_bits == may_cut_ties) {
-    std::vector<i64> ends =
-        ends_below([&](std::size_t run) { return u128{last.first} + (run < last.second ? 1 : 0); });
-    ends[last.second] = reached[last.second];
-    return ends;
-  }
-  const u128 group = last.first >> group_bits;
-  std::vector<i64> ends = ends_below([&](std::size_t /*run*/) { return group << group_bits; });
-  return ends != cursors ? ends : ends_below([&](std::size_t /*run*/) { return (group + 1) << group_bits; });
 }
 
-void Runs::for_chunks(i64 most, int group_bits, const std::function<void(Records)>& take) const {
-  std::vector<i64> cursors(runs_.size());
-  for (i64 done = 0; done < size_;) {
-    const std::vector<i64> ends = chunk_ends(cursors, most, group_bits);
-    i64 size = 0;
-    for (std::size_t run = 0; run < runs_.size(); ++run) size += ends[run] - cursors[run];
-    Records chunk = blank(size);
-    for (i64 first = 0; const Run& run : runs_) {
-      const std::size_t number = &run - runs_.data();
-      read(run, {cursors[number], ends[number]}, chunk, first);
-      first += ends[number] - cursors[number];
+Runs::Parts Runs::below(Parts parts, u128 key) const {
+  for (Range& part : parts) {
+    for (i64 low = part.begin; low < part.end;) {
+      const i64 middle = low + ((part.end - low) / 2);
+      if (keys_.at(middle) < key) {
+        low = middle + 1;
+      } else {
+        part.end = middle;
+      }
     }
-    if (runs_.size() > 1) sort_records(chunk.keys, chunk.payload, key_bits_);
-    cursors = ends;
-    done += size;
+  }
+  return parts;
+}
+
+Records Runs::read_and_advance(const Parts& parts, Parts& left) const {
+  const i64 size = total_size(parts);
+  Records records{{*device_, size}, {*device_, size * payload_words_}};
+  i64 first = 0;
+  for (std::size_t run = 0; run < parts.size(); first += parts[run++].size()) {
+    keys_.read(parts[run], records.keys.data() + first);
+    payload_.read(words_of(parts[run]), records.payload.data() + (first * payload_words_));
+    left[run].begin = parts[run].end;
+  }
+  return records;
+}
+
+void Runs::for_chunks(i64 most, i64 tie_multiple, const std::function<void(Records)>& take) && {
+  if (is_resident_) return take({keys_.take({}), payload_.take({})});
+  for (Parts left = whole_runs(); total_size(left) > 0;) {
+    Parts parts = left;
+    if (const std::optional<u64> key = key_within(left, most)) {
+      const Parts with_ties = below(left, u128{*key} + 1);
+      parts = below(with_ties, *key);
+      i64 room = most - total_size(parts);
+      if (total_size(with_ties) > most) room -= room % tie_multiple;
+      for (std::size_t run = 0; run < parts.size(); ++run) {
+        const i64 ties = lesser(room, with_ties[run].end - parts[run].end);
+        parts[run].end += ties;
+        room -= ties;
+      }
+    }
+    Records chunk = read_and_advance(parts, left);
+    if (parts.size() > 1) sort_records(chunk, key_bits_);
     take(std::move(chunk));
+  }
+  *this = Runs(*device_, payload_words_, key_bits_);
+}
+
+void Runs::for_rounds(Communicator& team, i64 most, const std::function<void(Records&)>& visit) {
+  if (is_resident_) {
+    Records all{keys_.take({}), payload_.take({})};
+    visit(all);
+    return hold(std::move(all));
+  }
+  for (Parts left = whole_runs(); team.sum(total_size(left)) > 0;) {
+    const u64 last_key = team.min(key_within(left, most).value_or(~u64{0}));
+    const Parts parts = below(left, u128{last_key} + 1);
+    Records records = read_and_advance(parts, left);
+    visit(records);
+    if (records.payload.size() == 0) continue;
+    for (const u64* next = records.payload.data(); const Range part : parts) {
+      payload_.write(words_of(part), next);
+      next += words_of(part).size();
+    }
   }
 }
 

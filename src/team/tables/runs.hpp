@@ -1,14 +1,13 @@
-// Sorts more records than a device holds. Batches are sorted and spilled as runs, dealt to the shards that
-// own their keys, and read back in ascending chunks. Equal keys keep their order: by shard, and then as they
-// were added.
+// A shard's records in the order of their keys: one batch that stays on the device, or sorted runs that are
+// spilled and read back in ascending chunks. Equal keys keep their order: by sender, and then as they came.
 #pragma once
 
 #include <functional>
-#include <memory>
+#include <optional>
 #include <vector>
 
-#include "device/spill.hpp"
-#include "team/exchange/splitters.hpp"
+#include "team/communicator.hpp"
+#include "team/tables/column.hpp"
 
 namespace shardwork {
 
@@ -17,48 +16,60 @@ struct Records {
   Buffer<u64> payload;  ///< equally many words for each key
 };
 
-/// Sorts on the low `bits` bits, stably. There may be up to two words of payload for each key.
-void sort_records(Buffer<u64>& keys, Buffer<u64>& payload, int bits);
+/// Sorts on the low `bits` bits, stably, in twice the records' bytes. A key has up to two words of payload.
+void sort_records(Records& records, int bits);
 
 class Runs {
  public:
   Runs(Device& device, int payload_words, int key_bits);
 
-  /// Sorting takes this much for each record, the record included.
-  static i64 bytes_to_sort(int payload_words) { return 16 * (1 + i64{payload_words}); }
+  i64 size() const { return keys_.size(); }
+  int payload_words() const { return payload_words_; }
+  bool is_resident() const { return is_resident_; }
 
-  i64 size() const { return size_; }
-  void add(Records records);
-  void add_sorted(const Records& records);
+  /// Sorts a batch, which stays on the device if it `is_all` and else is spilled.
+  void add(Records records, bool is_all, int sender = 0);
+  /// Keeps the only batch on the device, as it is.
+  void hold(Records records);
+  /// Spills sorted records as a run of their own.
+  void start_run(const Records& records, int sender = 0);
+  /// Spills records that carry on the order of the only run.
+  void extend_run(const Records& records);
 
-  /// Collective. Gives the shards nearly equally many records.
-  Splitters balance(Communicator& team) const;
-  /// Collective. It needs room for two runs.
-  Runs dealt(Communicator& team, const Splitters& splitters) &&;
+  /// Calls take(chunk) on all records in order, at most `most` at a time if they are spilled. Equal keys are
+  /// cut only after a multiple of `tie_multiple` of them, which must not exceed `most`.
+  void for_chunks(i64 most, i64 tie_multiple, const std::function<void(Records)>& take) &&;
 
-  static constexpr int may_cut_ties = -1;
-  /// Calls take(chunk) with about `most` records at most. Keys that agree above `group_bits` stay in one
-  /// chunk, which is then as large as it must be.
-  void for_chunks(i64 most, int group_bits, const std::function<void(Records)>& take) const;
+  /// Collective, for runs of distinct keys that all shards hold or all spill. Calls visit(records) on each
+  /// shard's records in one ascending range of keys after another, unsorted and about `most` at most. Any
+  /// payload that a visit leaves replaces the one kept.
+  void for_rounds(Communicator& team, i64 most, const std::function<void(Records&)>& visit);
+  /// The payload of these records, which count as they were added.
+  Buffer<u64> take_payload(Range records) { return payload_.take(words_of(records)); }
 
  private:
   struct Run {
-    i64 at;  // its keys, and then their payload
-    i64 size;
+    Range records;
+    int sender;
   };
+  /// Some consecutive records of each run.
+  using Parts = std::vector<Range>;
 
-  u64 key_at(const Run& run, i64 index) const;
-  i64 lower_bound(const Run& run, Range range, u128 key) const;
-  void read(const Run& run, Range range, const Records& to, i64 first) const;
-  Records blank(i64 size) const;
-  std::vector<i64> chunk_ends(const std::vector<i64>& cursors, i64 most, int group_bits) const;
+  Range words_of(Range records) const {
+    return {records.begin * payload_words_, records.end * payload_words_};
+  }
+  Parts whole_runs() const;
+  std::optional<u64> key_within(const Parts& left, i64 most) const;
+  Parts below(Parts parts, u128 key) const;
+  Records read_and_advance(const Parts& parts, Parts& left) const;
 
   Device* device_;
   int payload_words_;
   int key_bits_;
-  std::unique_ptr<Spill> spill_;
-  std::vector<Run> runs_;
-  i64 size_ = 0;
+  bool is_resident_ = false;
+  Column<u64> keys_;
+  Column<u64> payload_;
+  std::vector<Run> runs_;  // by sender
 };
 
 }  // namespace shardwork

@@ -1,12 +1,12 @@
-// Open addressing on cells of (id, slot + 1). A batch never brings more ids than the table has room for, so
+// Open addressing on buckets of (id, slot + 1). A batch never brings more ids than the table has room for, so
 // the kernel cannot fail; the table grows between batches.
-#include "graph/build/id_table.hpp"
+#include "device/algorithms/id_table.hpp"
 
 #include "device/algorithms/atomics.hpp"
-#include "device/algorithms/select.hpp"
+#include "device/launch.hpp"
 #include "device/message.hpp"
 
-namespace shardwork::graph {
+namespace shardwork {
 namespace {
 
 constexpr i64 least_capacity = i64{1} << 20;
@@ -14,27 +14,27 @@ constexpr i64 least_capacity = i64{1} << 20;
 // L2.
 constexpr int front_bits = 21;
 
-struct Cells {
-  WordPair* cells;
+struct Buckets {
+  WordPair* buckets;
   u64 capacity;
   u64* counter;
 
-  // A key of 0 marks an empty cell, so the id 0 has a cell of its own after the others, under the key 1.
+  // A key of 0 marks an empty bucket, so the id 0 has a bucket of its own after the others, under the key 1.
   SW_HD static u64 key_of(u64 id) { return id == 0 ? 1 : id; }
   SW_HD u64 home(u64 id) const {
     return id == 0 ? capacity : static_cast<u64>(u128{mix_bits(id)} * capacity >> 64);
   }
-  SW_HD u64 after(u64 cell) const { return cell + 1 == capacity ? 0 : cell + 1; }
+  SW_HD u64 after(u64 bucket) const { return bucket + 1 == capacity ? 0 : bucket + 1; }
 
-  /// An id's cell. Whoever claimed it must give it a slot before waiting for any other.
+  /// An id's bucket. Whoever claimed it must give it a slot before waiting for any other.
   struct Found {
-    WordPair* cell;
+    WordPair* bucket;
     u64 slot_after;  // the slot + 1, or 0 if it has yet to be written
     bool is_claimed;
 
-    SW_HD void give(u64 slot) { atomic_store(&cell->second, slot_after = slot + 1); }
+    SW_HD void give(u64 slot) { atomic_store(&bucket->second, slot_after = slot + 1); }
     SW_HD u32 await_slot() {
-      while (slot_after == 0) slot_after = atomic_load(&cell->second);
+      while (slot_after == 0) slot_after = atomic_load(&bucket->second);
       return static_cast<u32>(slot_after - 1);
     }
   };
@@ -42,38 +42,39 @@ struct Cells {
   /// `seen` is what its home has held.
   SW_HD Found find(u64 id, WordPair seen) const {
     const u64 key = key_of(id);
-    u64 cell = home(id);
+    u64 bucket = home(id);
     while (seen.first != key) {
       if (seen.first == 0) {
-        seen = {claim_if_zero(&cells[cell].first, key), 0};
-        if (seen.first == 0) return {cells + cell, 0, true};
+        seen = {claim_if_zero(&buckets[bucket].first, key), 0};
+        if (seen.first == 0) return {buckets + bucket, 0, true};
       } else {
-        cell = after(cell);
-        seen = peek(cells + cell);
+        bucket = after(bucket);
+        seen = peek(buckets + bucket);
       }
     }
-    return {cells + cell, seen.second, false};
+    return {buckets + bucket, seen.second, false};
   }
 };
 
 struct Reinsert {
-  Cells table;
+  Buckets table;
   const u64* ids;
 
   SW_HD void operator()(i64 slot) const {
-    u64 cell = table.home(ids[slot]);
-    while (claim_if_zero(&table.cells[cell].first, Cells::key_of(ids[slot])) != 0) cell = table.after(cell);
-    table.cells[cell].second = slot + 1;
+    u64 bucket = table.home(ids[slot]);
+    while (claim_if_zero(&table.buckets[bucket].first, Buckets::key_of(ids[slot])) != 0)
+      bucket = table.after(bucket);
+    table.buckets[bucket].second = slot + 1;
   }
 };
 
 struct ListId {
-  Cells table;
+  Buckets table;
   u64* ids;
 
-  SW_HD void operator()(i64 cell) const {
-    const WordPair held = table.cells[cell];
-    if (held.first != 0) ids[held.second - 1] = static_cast<u64>(cell) == table.capacity ? 0 : held.first;
+  SW_HD void operator()(i64 bucket) const {
+    const WordPair held = table.buckets[bucket];
+    if (held.first != 0) ids[held.second - 1] = static_cast<u64>(bucket) == table.capacity ? 0 : held.first;
   }
 };
 
@@ -105,7 +106,7 @@ constexpr int ids_per_thread = 2;
 // Bound by random reads, so a thread starts all of one kind before it waits for any. A block draws
 // its new slots at once, since the one counter takes less than an addition a nanosecond.
 __global__ void __launch_bounds__(add_threads)
-    add_kernel(const Cells table, u64* front, const IdBatch ids, Range range, u32* slots) {
+    add_kernel(const Buckets table, u64* front, const IdBatch ids, Range range, u32* slots) {
   const i64 first = range.begin + (i64{blockIdx.x} * add_threads * ids_per_thread) + threadIdx.x;
   __shared__ u32 claims;
   __shared__ u64 first_slot;
@@ -121,13 +122,13 @@ __global__ void __launch_bounds__(add_threads)
   for (int item = 0; item < ids_per_thread; ++item) word[item] = {front, id[item]};
 #pragma unroll
   for (int item = 0; item < ids_per_thread; ++item) {
-    if (!word[item].matches()) seen[item] = peek(table.cells + table.home(id[item]));
+    if (!word[item].matches()) seen[item] = peek(table.buckets + table.home(id[item]));
   }
-  Cells::Found found[ids_per_thread];
+  Buckets::Found found[ids_per_thread];
   u32 claim[ids_per_thread];
 #pragma unroll
   for (int item = 0; item < ids_per_thread; ++item) {
-    found[item] = word[item].matches() ? Cells::Found{nullptr, word[item].slot() + 1, false}
+    found[item] = word[item].matches() ? Buckets::Found{nullptr, word[item].slot() + 1, false}
                                        : table.find(id[item], seen[item]);
     if (found[item].is_claimed) claim[item] = atomic_add(&claims, 1);
   }
@@ -150,7 +151,7 @@ __global__ void __launch_bounds__(add_threads)
 }
 #endif
 
-void add_range(Device& device, const Cells& table, const IdBatch& batch, Range range, u32* slots,
+void add_range(Device& device, const Buckets& table, const IdBatch& batch, Range range, u32* slots,
                [[maybe_unused]] u64* front) {
 #ifdef __CUDACC__
   if (device.is_cuda()) {
@@ -162,80 +163,92 @@ void add_range(Device& device, const Cells& table, const IdBatch& batch, Range r
 #endif
   parallel_ranges(device.threads(), range.size(), 1 << 14, [&](Range task) {
     constexpr i64 lead = 24;
-    const Cells cells = table;
+    const Buckets buckets = table;
     const IdBatch ids = batch;
     const i64 end = range.begin + task.end;
     for (i64 index = range.begin + task.begin; index < end; ++index) {
-      if (index + lead < end) prefetch(cells.cells + cells.home(ids[index + lead]));
+      if (index + lead < end) prefetch(buckets.buckets + buckets.home(ids[index + lead]));
       const u64 id = ids[index];
-      Cells::Found found = cells.find(id, peek(cells.cells + cells.home(id)));
-      if (found.is_claimed) found.give(atomic_add(cells.counter, 1));
+      Buckets::Found found = buckets.find(id, peek(buckets.buckets + buckets.home(id)));
+      if (found.is_claimed) found.give(atomic_add(buckets.counter, 1));
       if (slots != nullptr) slots[index] = found.await_slot();
     }
   });
 }
 
+// The CPU clears a large table in pieces, since fresh pages are slow enough to keep Ctrl-C waiting.
+Buffer<WordPair> empty_buckets(Device& device, i64 capacity) {
+  Buffer<WordPair> buckets(device, capacity + 1);
+  for (const Range piece : pieces_of({0, buckets.size()}, device.is_cuda() ? buckets.size() : 1 << 23)) {
+    Heartbeat::beat_if_due();
+    device.zero(buckets.data() + piece.begin, piece.size() * i64{sizeof(WordPair)});
+  }
+  return buckets;
+}
+
+[[noreturn]] void refuse_slots(i64 limit, const char* things) {
+  throw InputError(message("a shard can number ", limit, ' ', things, " at most: use more shards"));
+}
+
 }  // namespace
 
-// Adding the top bit flips it.
-void flip_labels(Device& device, const u64* from, i64 count, u64* to) {
-  shift(device, from, count, sortable(0), to);
-}
-
 void check_slot_count(i64 count, const char* things) {
-  if (count > most_slots)
-    throw InputError(message("a shard can number ", most_slots, ' ', things, " at most: use more shards"));
+  if (count > most_slots) refuse_slots(most_slots, things);
 }
 
-IdTable::IdTable(Buffer<WordPair> cells, i64 total)
-    : device_(cells.device()),
+IdTable::IdTable(Device& device, i64 total, i64 slot_limit, i64 most_distinct)
+    : device_(device),
       to_come_(total),
-      counter_(Buffer<u64>::zeroed(device_, 1)),
-      cells_(std::move(cells)) {}
-
-IdTable::IdTable(Device& device, i64 total) : IdTable(Buffer<WordPair>(device, 0), total) {
-  // On a GPU, clearing 2 bytes for each id to come is cheaper than growing, and keeps probes short. The sort
-  // that follows needs more, so this does not raise the peak.
-  i64 wanted = greater(least_capacity, device.is_cuda() ? total / 8 : 0);
-  if (device.has_explicit_budget()) wanted = lesser(wanted, 64 + (device.budget() / 256));
-  cells_ = Buffer<WordPair>::zeroed(device, lesser(wanted, enough_for_the_rest()) + 1);
+      slot_limit_(greater<i64>(slot_limit, 8)),
+      most_distinct_(most_distinct),
+      counter_(Buffer<u64>::zeroed(device, 1)) {
+  // On a GPU, clearing 2 bytes for each id to come is cheaper than growing, and keeps probes short.
+  const i64 wanted = greater(least_capacity, device.is_cuda() ? total / 8 : 0);
+  buckets_ = empty_buckets(device, lesser(wanted, enough_for_the_rest()));
 }
 
-// With nothing announced to come it never grows.
-IdTable IdTable::of_fixed_size(Device& device, i64 ids) {
-  return {Buffer<WordPair>::zeroed(device, (2 * ids) + 16), 0};
-}
-
-i64 IdTable::enough_for_the_rest() const { return ((count_ + to_come_) / 4 * 5) + 10; }
+i64 IdTable::enough_for_the_rest() const { return (lesser(count_ + to_come_, slot_limit_) / 4 * 5) + 10; }
 
 void IdTable::add(const IdBatch& ids, u32* slots) {
-  const bool has_front = device_.is_cuda() && lesser(capacity(), ids.count) >= i64{4} << front_bits;
-  const auto front = Buffer<u64>::zeroed(device_, has_front ? 1 << front_bits : 0);
-  for (i64 done = 0; done < ids.count;) {
+  if (add_until_full(ids, 0, slots) < ids.count) refuse_slots(slot_limit_, "distinct ids");
+}
+
+i64 IdTable::add_until_full(const IdBatch& ids, i64 from, u32* slots) {
+  if (device_.is_cuda() && front_.size() == 0 && lesser(capacity(), ids.count) >= i64{4} << front_bits)
+    front_ = Buffer<u64>::zeroed(device_, 1 << front_bits);
+  const i64 least_step = lesser<i64>(slot_limit_ / 4, 1 << 20);
+  while (from < ids.count && slot_limit_ - count_ >= lesser(ids.count - from, least_step)) {
     if (count_ > capacity() / 5 * 2 && capacity() < enough_for_the_rest()) grow();
-    const i64 step = lesser(ids.count - done, (capacity() / 5 * 4) - count_);
-    add_range(device_, {cells_.data(), static_cast<u64>(capacity()), counter_.data()}, ids,
-              {done, done + step}, slots, front.data());
-    done += step;
+    const i64 free_slots = lesser(capacity() / 5 * 4, slot_limit_) - count_;
+    const bool rest_fits = lesser(ids.count - from, most_distinct_ - count_) <= free_slots;
+    const i64 step = rest_fits ? ids.count - from : free_slots / 2 * 2;
+    add_range(device_, {buckets_.data(), static_cast<u64>(capacity()), counter_.data()}, ids,
+              {from, from + step}, slots, front_.data());
+    from += step;
     to_come_ -= step;
     count_ = static_cast<i64>(counter_.read(0));
-    check_slot_count(count_, "distinct ids");
   }
+  return from;
 }
 
 void IdTable::grow() {
   const i64 larger = lesser(4 * capacity(), enough_for_the_rest());
-  const Buffer<u64> ids = take_ids();
-  cells_ = Buffer<WordPair>::zeroed(device_, larger + 1);
-  for_each(device_, count_, Reinsert{{cells_.data(), static_cast<u64>(larger), nullptr}, ids.data()});
+  const Buffer<u64> ids = empty_into_ids();
+  buckets_ = empty_buckets(device_, larger);
+  for_each(device_, count_, Reinsert{{buckets_.data(), static_cast<u64>(larger), nullptr}, ids.data()});
 }
 
-Buffer<u64> IdTable::take_ids() {
+Buffer<u64> IdTable::empty_into_ids() {
   Buffer<u64> ids(device_, count_);
-  for_each(device_, cells_.size(),
-           ListId{{cells_.data(), static_cast<u64>(capacity()), nullptr}, ids.data()});
-  cells_ = {};
+  for_each(device_, buckets_.size(),
+           ListId{{buckets_.data(), static_cast<u64>(capacity()), nullptr}, ids.data()});
+  buckets_ = {};
   return ids;
 }
 
-}  // namespace shardwork::graph
+Buffer<u64> IdTable::take_ids() && {
+  front_ = {};
+  return empty_into_ids();
+}
+
+}  // namespace shardwork

@@ -1,0 +1,54 @@
+// A shard's array that is either one buffer on the device, or spilled and of any length.
+#pragma once
+
+#include <memory>
+
+#include "device/spill.hpp"
+
+namespace shardwork {
+
+template <class T>
+class Column {
+ public:
+  explicit Column(Device& device) : device_(&device), held_(device, 0) {}
+
+  i64 size() const { return spill_ ? spill_->size() / item_bytes : held_.size(); }
+
+  /// Keeps all its items on the device.
+  void hold(Buffer<T> items) { held_ = std::move(items); }
+  /// Spills these items after the others.
+  void append(const Buffer<T>& items) {
+    if (items.size() == 0) return;
+    if (!spill_) spill_ = std::make_unique<Spill>(*device_);
+    spill_->append(items);
+  }
+  /// Frees the device of what it holds.
+  void spill() { append(std::exchange(held_, Buffer<T>(*device_, 0))); }
+
+  /// These items; no earlier ones are read again. What is held is taken all at once, and is not copied.
+  Buffer<T> take(Range range) {
+    if (!spill_) return std::exchange(held_, Buffer<T>(*device_, 0));
+    Buffer<T> items(*device_, range.size());
+    read(range, items.data());
+    spill_->forget_before(range.end * item_bytes);
+    return items;
+  }
+
+  // For spilled items. `to` and `from` are memory of the device.
+  void read(Range range, T* to) const {
+    if (range.size() > 0) spill_->read(range.begin * item_bytes, to, range.size() * item_bytes);
+  }
+  void write(Range range, const T* from) {
+    if (range.size() > 0) spill_->write(range.begin * item_bytes, from, range.size() * item_bytes);
+  }
+  T at(i64 index) const { return bits_as<T>(spill_->word_at(index * item_bytes)); }
+
+ private:
+  static constexpr i64 item_bytes = sizeof(T);
+
+  Device* device_;
+  Buffer<T> held_;
+  std::unique_ptr<Spill> spill_;
+};
+
+}  // namespace shardwork
