@@ -101,4 +101,13 @@ struct ShardedArray {
   }
 };
 
+/// A packed copy, once the array's stream has produced it. `dtype` is the array's own, int64, float32 or
+/// float64.
+Slice copy_to_host(const ArrayView& array, Dtype dtype);
+
+/// Throws InputError unless the memory lies on a GPU.
+Location gpu_that_holds(const void* data);
+/// Waits for all streams of a GPU, the caller's too.
+void wait_until_idle(Location location) noexcept;
+
 }  // namespace shardwork

@@ -130,6 +130,7 @@ class Graph {
   Context context() const;
   const GraphInfo& info() const;
   const Report& report() const;
+  Context context() const;
   Digest digest() const;
 
   /// int64: global edge numbers. This process's last slice has one entry more, the end of its last row.
@@ -138,6 +139,8 @@ class Graph {
   ShardedArray neighbors() const;
   /// int64: the id of each vertex.
   ShardedArray labels() const;
+  /// What the labels are the codes of, if the ids were strings; else null.
+  std::shared_ptr<const Dictionary> names() const;
   ShardedArray weights() const;
   /// int64. A mirror has its edge's; a merged edge that of the edge chosen, or the first of a sum.
   ShardedArray positions() const;

@@ -58,6 +58,9 @@ struct KnnInfo {
   /// Rows whose last distance is not 0, but too small for float32. If that left the choice of their
   /// neighbours open, `recall` counts them as wrong, in an exact result too.
   std::int64_t underflowed_rows = 0;
+  Metric metric = Metric::euclidean;
+  bool include_self = false;
+  bool answers_queries = false;  ///< whether the rows are queries, and not the vectors themselves
 };
 
 /// Each row holds k distinct ids, ascending by (distance, id). A shard holds the rows that it was given.
@@ -66,9 +69,11 @@ class KnnGraph {
  public:
   struct State;
   explicit KnnGraph(std::shared_ptr<State> state);
+  State& state() const { return *state_; }
 
   const KnnInfo& info() const;
   const Report& report() const;
+  Context context() const;
   Digest digest() const;
 
   // Both are rows x k. They lie on the host if the GPU's budget has no room for them.
@@ -85,6 +90,11 @@ class KnnGraph {
 /// float64 wherever rounding the vectors to float32 would show.
 KnnGraph knn_graph(const Source& vectors, const KnnOptions& options = {});
 
+/// A graph from the arrays and the figures of an earlier one, which it shares. They hold this process's rows,
+/// on the host.
+KnnGraph knn_from_arrays(const Slice& indices, const Slice& distances, const KnnInfo& info,
+                         const Execution& execution = {});
+
 struct DedupOptions {
   std::int64_t k = 15;
   std::uint64_t seed = 0;
@@ -98,6 +108,7 @@ class NeighborLists {
   explicit NeighborLists(std::shared_ptr<State> state);
 
   const Report& report() const;
+  Context context() const;
   Digest digest() const;
   /// The slots that got a random id.
   std::int64_t filled() const;

@@ -3,7 +3,9 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core STABLE_ABI NB_DOMAIN shardwork)
 shardwork_add_sources(_core . EXCEPT mpi_module)
-target_link_libraries(_core PRIVATE shardwork_core)
+# The bindings see the public headers alone, so C++ users can do whatever Python can.
+target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(_core PRIVATE $<LINK_ONLY:shardwork_core> shardwork_flags)
 # Keeps our CUDA runtime apart from the one that PyTorch or CuPy has loaded.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 install(TARGETS _core DESTINATION shardwork COMPONENT python)

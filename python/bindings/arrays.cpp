@@ -1,23 +1,30 @@
 // Arrays in and out, without copies, through DLPack.
 #include "bindings.hpp"
-#include "device/algorithms/digest.hpp"
-#include "device/algorithms/pack.hpp"
-#include "device/buffer.hpp"
-#include "device/cuda/gpus.hpp"
 
 namespace shardwork::python {
 namespace {
 
+nb::dlpack::dtype_code dlpack_kind(Dtype dtype) {
+  using enum nb::dlpack::dtype_code;
+  switch (dtype) {
+    case Dtype::int8:
+    case Dtype::int16:
+    case Dtype::int32:
+    case Dtype::int64:
+      return Int;
+    case Dtype::float16:
+    case Dtype::float32:
+    case Dtype::float64:
+      return Float;
+    case Dtype::bfloat16:
+      return Bfloat;
+    default:
+      return UInt;
+  }
+}
+
 nb::dlpack::dtype dlpack_type(Dtype dtype) {
-  return with_type(dtype, []<class T>(T /*value*/) {
-    if constexpr (std::is_same_v<T, Half>) {
-      return nb::dlpack::dtype{static_cast<u8>(nb::dlpack::dtype_code::Float), 16, 1};
-    } else if constexpr (std::is_same_v<T, BrainFloat>) {
-      return nb::dlpack::dtype{static_cast<u8>(nb::dlpack::dtype_code::Bfloat), 16, 1};
-    } else {
-      return nb::dtype<T>();
-    }
-  });
+  return {static_cast<std::uint8_t>(dlpack_kind(dtype)), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
 Dtype element_type(const nb::ndarray<nb::ro>& array) {
@@ -36,9 +43,9 @@ Location location_of(const nb::ndarray<nb::ro>& array) {
 }
 
 // CuPy 14.2 divides a negative stride in bytes as if it were unsigned. Going back to bytes restores the sign.
-i64 stride_of(const nb::ndarray<nb::ro>& array, std::size_t axis) {
-  return static_cast<i64>(static_cast<u64>(array.stride(axis)) * array.itemsize()) /
-         static_cast<i64>(array.itemsize());
+std::int64_t stride_of(const nb::ndarray<nb::ro>& array, std::size_t axis) {
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(array.stride(axis)) * array.itemsize()) /
+         static_cast<std::int64_t>(array.itemsize());
 }
 
 ArrayView view_from(const nb::ndarray<nb::ro>& array) {
@@ -46,39 +53,41 @@ ArrayView view_from(const nb::ndarray<nb::ro>& array) {
   const bool is_table = array.ndim() == 2;
   return {array.data(),
           element_type(array),
-          static_cast<i64>(array.shape(0)),
-          is_table ? static_cast<i64>(array.shape(1)) : 1,
+          static_cast<std::int64_t>(array.shape(0)),
+          is_table ? static_cast<std::int64_t>(array.shape(1)) : 1,
           stride_of(array, 0),
           is_table ? stride_of(array, 1) : 1,
           location_of(array)};
 }
 
-void add_array(HeldSource& held, const nb::ndarray<nb::ro>& array, const nb::bytes& name, i64 first_row) {
+void add_array(HeldSource& held, const nb::ndarray<nb::ro>& array, const nb::bytes& name,
+               std::int64_t first_row) {
   held.source.add(view_from(array), {name.c_str(), first_row});
   held.arrays.push_back(array);
 }
 
-std::vector<i64> shape_of(const nb::ndarray<nb::ro>& array) {
+std::vector<std::int64_t> shape_of(const nb::ndarray<nb::ro>& array) {
   return {array.shape_ptr(), array.shape_ptr() + array.ndim()};
 }
 
 // NumPy has no bfloat16, so that becomes float32.
-Slice copy_to_host(const nb::ndarray<nb::ro>& array) {
+Slice copy_for_numpy(const nb::ndarray<nb::ro>& array) {
   const ArrayView view = view_from(array);
-  const nb::gil_scoped_release release;
-  const auto host = Device::open(Location::host());
-  const Dtype dtype = view.dtype == Dtype::bfloat16 ? Dtype::float32 : view.dtype;
-  const Slice bytes = to_slice(Buffer<u8>::result(*host, view.rows * view.columns * size_of(dtype)), 0);
-  if (view.location.is_cuda()) wait_for_producer(*host, view);
-  if (bytes.rows > 0) pack_rows(*host, view, dtype, bytes.data);
-  return {bytes.data, dtype, 0, view.rows, view.columns, Location::host(), bytes.owner};
+  const NativeCall call;
+  return copy_to_host(view, view.dtype == Dtype::bfloat16 ? Dtype::float32 : view.dtype);
+}
+
+Slice share_rows(const nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>& packed) {
+  const auto array = std::make_shared<nb::ndarray<nb::ro>>(packed);
+  const ArrayView view = view_from(*array);
+  return {const_cast<void*>(view.data), view.dtype, 0, view.rows, view.columns, view.location, array};
 }
 
 // The memory that a __cuda_array_interface__ describes. `like` is any array of its type; strides count
 // elements.
 nb::ndarray<> export_gpu_memory(std::uintptr_t address, int gpu, const nb::ndarray<nb::ro>& like,
-                                const std::vector<std::size_t>& shape, const std::vector<i64>& strides,
-                                nb::handle owner) {
+                                const std::vector<std::size_t>& shape,
+                                const std::vector<std::int64_t>& strides, nb::handle owner) {
   return {reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr): the protocol gives a number
           shape.size(),
           shape.data(),
@@ -87,12 +96,6 @@ nb::ndarray<> export_gpu_memory(std::uintptr_t address, int gpu, const nb::ndarr
           like.dtype(),
           nb::device::cuda::value,
           gpu};
-}
-
-u64 digest_term_of(u64 number, const nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>& array,
-                   i64 first_byte) {
-  return digest_term(*Device::open(Location::host()), number, first_byte, array.data(),
-                     static_cast<i64>(array.nbytes()));
 }
 
 template <class... Framework>
@@ -131,14 +134,13 @@ void bind_arrays(nb::module_& module) {
                    [](const ShardedArray& array) { return !array.slices.at(0).location.is_cuda(); })
       .def("joined", [](const ShardedArray& array, int gpu) { return array.joined({gpu}); }, WithoutGil());
   module.def("shape_of", shape_of);
-  module.def("copy_to_host", copy_to_host);
+  module.def("copy_to_host", copy_for_numpy);
+  module.def("share_rows", share_rows);
   module.def("export_gpu_memory", export_gpu_memory);
   module.def("gpu_that_holds", [](std::uintptr_t address) {
     return gpu_that_holds(reinterpret_cast<void*>(address)).gpu;  // NOLINT(performance-no-int-to-ptr)
   });
   module.def("wait_until_idle", [](int gpu) { wait_until_idle(Location::cuda(gpu)); }, WithoutGil());
-  module.def("digest_term", digest_term_of, WithoutGil());
-  module.def("digest_text", [](u64 sum) { return Digest{sum}.text(); });
 }
 
 }  // namespace shardwork::python

@@ -44,6 +44,7 @@ template <class Result>
 nb::class_<Result> bind_result(nb::module_& module, const char* name) {
   return nb::class_<Result>(module, name)
       .def_prop_ro("report", &Result::report)
+      .def_prop_ro("context", &Result::context)
       .def("digest", [](const Result& result) { return result.digest().text(); }, WithoutGil());
 }
 

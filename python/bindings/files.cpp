@@ -1,34 +1,45 @@
-// The readers of text and of packed rows, and atomic writing for the formats that Python lays out.
+// Result files, the readers of text and of packed rows, and atomic writing for the formats that Python lays
+// out.
+#include <nanobind/stl/variant.h>
+
+#include <algorithm>
+
 #include "bindings.hpp"
-#include "io/lzf.hpp"
-#include "io/number_lines.hpp"
-#include "io/word2vec.hpp"
+#include "shardwork/files.hpp"
+#include "shardwork/formats.hpp"
 #include "shardwork/text.hpp"
-#include "team/shared_file.hpp"
-#include "team/team.hpp"
 
 namespace shardwork::python {
 namespace {
 
-using Bytes = nb::ndarray<const u8, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
-using WritableBytes = nb::ndarray<u8, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using Bytes = nb::ndarray<const std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using WritableBytes = nb::ndarray<std::uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
-// A file is a series of sections, and in each a rank's bytes follow those of the rank before.
-void write_file(const std::filesystem::path& path, const std::vector<Bytes>& sections,
-                std::shared_ptr<Ranks> ranks) {
-  Team writers({"cpu", 1, 0, std::move(ranks), nullptr});
-  const nb::gil_scoped_release release;
-  writers.run([&](Communicator& team) {
-    std::vector<FilePart> parts;
-    i64 section_start = 0;
-    for (const Bytes& section : sections) {
-      const auto bytes = static_cast<i64>(section.size());
-      const std::vector<i64> starts = team.offsets(bytes);
-      parts.push_back({section_start + starts[team.rank()], section.data(), bytes, Location::host()});
-      section_start += starts.back();
+std::span<const std::byte> span_of(const Bytes& bytes) {
+  return std::as_bytes(std::span(bytes.data(), bytes.size()));
+}
+
+void write_sections(const std::filesystem::path& path, const std::vector<Bytes>& sections,
+                    const std::shared_ptr<Ranks>& ranks) {
+  std::vector<std::span<const std::byte>> spans(sections.size());
+  std::ranges::transform(sections, spans.begin(), span_of);
+  write_file(path, spans, ranks);
+}
+
+/// Strings, or NumPy's name of a type and the packed values.
+using GivenValues = std::variant<Strings, std::pair<std::string, Bytes>>;
+
+void save_with_values(const Graph& graph, const std::filesystem::path& path,
+                      std::vector<std::pair<std::string, GivenValues>> given) {
+  std::vector<VertexValues> all;
+  for (auto& [name, values] : given) {
+    if (const auto* packed = std::get_if<1>(&values)) {
+      all.push_back({name, NumpyValues{packed->first, span_of(packed->second)}});
+    } else {
+      all.push_back({name, std::move(std::get<Strings>(values))});
     }
-    write_shared_file(team, path, parts);
-  });
+  }
+  save_graph(graph, path, all);
 }
 
 // Fields may be in any encoding.
@@ -47,14 +58,15 @@ std::vector<std::vector<nb::bytes>> header_bytes(const TextLayout& layout) {
 
 void bind_fixed_formats(nb::module_& module) {
   nb::class_<LineGrammar>(module, "LineGrammar")
-      .def(nb::init<i64, std::string, std::string, bool, bool>(), nb::arg("begin") = 0,
+      .def(nb::init<std::int64_t, std::string, std::string, bool, bool>(), nb::arg("begin") = 0,
            nb::arg("comment") = "", nb::arg("tag") = "", nb::arg("starts_with_word") = false,
            nb::arg("blank_is_row") = false)
       .def_ro("begin", &LineGrammar::begin);
   nb::class_<NumberLines>(module, "NumberLines")
       .def_ro("numbers", &NumberLines::numbers)
       .def_ro("lengths", &NumberLines::lengths);
-  nb::class_<Word2vecHeader>(module, "Word2vecHeader").def(nb::init<i64, i64, i64>());
+  nb::class_<Word2vecHeader>(module, "Word2vecHeader")
+      .def(nb::init<std::int64_t, std::int64_t, std::int64_t>());
   module.def("read_number_lines", read_number_lines, WithoutGil());
   module.def("count_number_lines", count_number_lines, WithoutGil());
   module.def("line_of_number_row", line_of_number_row, WithoutGil());
@@ -99,7 +111,7 @@ void bind_files(nb::module_& module) {
   module.def(
       "read_text_words",
       [](const std::filesystem::path& path, const TextLayout& layout, const std::vector<int>& ids,
-         const std::vector<int>& numbers, i64 begin, i64 end) {
+         const std::vector<int>& numbers, std::int64_t begin, std::int64_t end) {
         TextWords read = read_text_words(path, layout, ids, numbers, begin, end);
         return std::pair(std::move(read.ids), std::move(read.numbers));
       },
@@ -110,7 +122,14 @@ void bind_files(nb::module_& module) {
   module.def("inspect_text", inspect_text, WithoutGil());
   module.def("read_text_numbers", read_text_numbers, WithoutGil());
   module.def("skip_text_rows", skip_text_rows, WithoutGil());
-  module.def("write_file", write_file, nb::arg("path"), nb::arg("sections"), nb::arg("ranks").none());
+  module.def("write_file", write_sections, nb::arg("path"), nb::arg("sections"), nb::arg("ranks").none(),
+             WithoutGil());
+  module.def("check_vertex_values_name",
+             [](const nb::bytes& name) { check_vertex_values_name({name.c_str(), name.size()}); });
+  module.def("save_graph", save_with_values, WithoutGil());
+  module.def("load_graph", load_graph, WithoutGil());
+  module.def("save_knn", save_knn, WithoutGil());
+  module.def("load_knn", load_knn, WithoutGil());
 }
 
 }  // namespace shardwork::python

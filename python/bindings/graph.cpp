@@ -19,9 +19,28 @@ void bind_options(nb::module_& module) {
       .value("max", Duplicates::max)
       .value("sum", Duplicates::sum);
   nb::class_<GraphOptions>(module, "GraphOptions")
-      .def(nb::init<VertexOrder, bool, bool, std::optional<Duplicates>, bool, bool, Execution>(),
-           nb::arg("order"), nb::arg("symmetrize"), nb::arg("drop_loops"), nb::arg("duplicates").none(),
-           nb::arg("transpose"), nb::arg("positions"), nb::arg("execution"));
+      .def(nb::init<>())
+      .def_rw("order", &GraphOptions::order)
+      .def_rw("symmetrize", &GraphOptions::symmetrize)
+      .def_rw("drop_loops", &GraphOptions::drop_loops)
+      .def_rw("duplicates", &GraphOptions::duplicates, nb::for_setter(nb::arg("value").none()))
+      .def_rw("transpose", &GraphOptions::transpose)
+      .def_rw("positions", &GraphOptions::positions)
+      .def_rw("execution", &GraphOptions::execution);
+  nb::class_<PageRankOptions>(module, "PageRankOptions")
+      .def(nb::init<>())
+      .def_rw("damping", &PageRankOptions::damping)
+      .def_rw("max_iterations", &PageRankOptions::max_iterations)
+      .def_rw("tolerance", &PageRankOptions::tolerance)
+      .def_rw("personalization", &PageRankOptions::personalization);
+  nb::class_<RmatOptions>(module, "RmatOptions")
+      .def(nb::init<>())
+      .def_rw("scale", &RmatOptions::scale)
+      .def_rw("edges", &RmatOptions::edges, nb::for_setter(nb::arg("value").none()))
+      .def_rw("quadrants", &RmatOptions::quadrants)
+      .def_rw("scramble", &RmatOptions::scramble)
+      .def_rw("seed", &RmatOptions::seed)
+      .def_rw("execution", &RmatOptions::execution);
 }
 
 void bind_results(nb::module_& module) {
@@ -53,11 +72,6 @@ void bind_results(nb::module_& module) {
       .def_ro("converged", &PageRank::converged);
 }
 
-PageRank pagerank(const Graph& graph, double damping, int max_iterations, double tolerance,
-                  std::vector<std::pair<std::int64_t, double>> personalization) {
-  return graph.pagerank({damping, max_iterations, tolerance, std::move(personalization)});
-}
-
 Graph build(const std::array<const HeldSource*, 5>& columns, IdRange vertex_range, bool allows_nan,
             std::shared_ptr<const Dictionary> names, const GraphOptions& options) {
   return build_graph({columns[0]->source, columns[1]->source, columns[2]->source, columns[3]->source,
@@ -65,9 +79,18 @@ Graph build(const std::array<const HeldSource*, 5>& columns, IdRange vertex_rang
                      options);
 }
 
-auto rmat(int scale, std::optional<std::int64_t> count, std::array<double, 3> quadrants, bool scramble,
-          std::uint64_t seed, const Execution& execution) {
-  const RmatEdges edges = rmat_edges({scale, count, quadrants, scramble, seed, execution});
+Graph from_csr(const std::array<const HeldSource*, 4>& arrays, std::shared_ptr<const Dictionary> names,
+               const Execution& execution) {
+  return graph_from_csr({.offsets = arrays[0]->source,
+                         .neighbors = arrays[1]->source,
+                         .weights = arrays[2]->source,
+                         .labels = arrays[3]->source,
+                         .names = std::move(names)},
+                        {.execution = execution});
+}
+
+auto rmat(const RmatOptions& options) {
+  const RmatEdges edges = rmat_edges(options);
   return std::pair(edges.sources, edges.targets);
 }
 
@@ -78,6 +101,7 @@ void bind_graph(nb::module_& module) {
   bind_results(module);
   bind_result<Graph>(module, "Graph")
       .def_prop_ro("info", &Graph::info)
+      .def_prop_ro("names", &Graph::names)
       .def("offsets", &Graph::offsets)
       .def("neighbors", &Graph::neighbors)
       .def("labels", &Graph::labels)
@@ -93,11 +117,12 @@ void bind_graph(nb::module_& module) {
       .def("blocks", &Graph::blocks, WithoutGil())
       .def("weak_components", &Graph::weak_components, WithoutGil())
       .def("bfs", &Graph::bfs, WithoutGil())
-      .def("pagerank", pagerank, WithoutGil());
+      .def("pagerank", &Graph::pagerank, WithoutGil());
   module.def("build_graph", build, nb::arg("columns"), nb::arg("vertex_range"), nb::arg("allows_nan"),
              nb::arg("names").none(), nb::arg("options"), WithoutGil());
-  module.def("rmat_edges", rmat, nb::arg("scale"), nb::arg("edges").none(), nb::arg("quadrants"),
-             nb::arg("scramble"), nb::arg("seed"), nb::arg("execution"), WithoutGil());
+  module.def("graph_from_csr", from_csr, nb::arg("arrays"), nb::arg("names").none(), nb::arg("execution"),
+             WithoutGil());
+  module.def("rmat_edges", rmat, WithoutGil());
 }
 
 }  // namespace shardwork::python

@@ -12,9 +12,8 @@ KnnGraph build(const HeldSource& vectors, KnnOptions options, const HeldSource& 
   return knn_graph(vectors.source, options);
 }
 
-NeighborLists dedup(const HeldSource& candidates, const HeldSource& distances, std::int64_t k,
-                    std::uint64_t seed, const Execution& execution) {
-  return dedup_neighbors(candidates.source, {k, seed, execution}, distances.source);
+NeighborLists dedup(const HeldSource& candidates, const HeldSource& distances, const DedupOptions& options) {
+  return dedup_neighbors(candidates.source, options, distances.source);
 }
 
 }  // namespace
@@ -40,16 +39,25 @@ void bind_knn(nb::module_& module) {
       .def_rw("random_start", &KnnOptions::random_start)
       .def_rw("execution", &KnnOptions::execution);
   nb::class_<KnnInfo>(module, "KnnInfo")
-      .def_ro("rows", &KnnInfo::rows)
-      .def_ro("vectors", &KnnInfo::vectors)
-      .def_ro("length", &KnnInfo::length)
-      .def_ro("k", &KnnInfo::k)
-      .def_ro("method", &KnnInfo::method)
-      .def_ro("recall", &KnnInfo::recall)
-      .def_ro("sampled_rows", &KnnInfo::sampled_rows)
-      .def_ro("probes", &KnnInfo::probes)
-      .def_ro("rounds", &KnnInfo::rounds)
-      .def_ro("underflowed_rows", &KnnInfo::underflowed_rows);
+      .def(nb::init<>())
+      .def_rw("rows", &KnnInfo::rows)
+      .def_rw("vectors", &KnnInfo::vectors)
+      .def_rw("length", &KnnInfo::length)
+      .def_rw("k", &KnnInfo::k)
+      .def_rw("method", &KnnInfo::method)
+      .def_rw("recall", &KnnInfo::recall)
+      .def_rw("sampled_rows", &KnnInfo::sampled_rows)
+      .def_rw("probes", &KnnInfo::probes)
+      .def_rw("rounds", &KnnInfo::rounds)
+      .def_rw("underflowed_rows", &KnnInfo::underflowed_rows)
+      .def_rw("metric", &KnnInfo::metric)
+      .def_rw("include_self", &KnnInfo::include_self)
+      .def_rw("answers_queries", &KnnInfo::answers_queries);
+  nb::class_<DedupOptions>(module, "DedupOptions")
+      .def(nb::init<>())
+      .def_rw("k", &DedupOptions::k)
+      .def_rw("seed", &DedupOptions::seed)
+      .def_rw("execution", &DedupOptions::execution);
   bind_result<KnnGraph>(module, "KnnGraph")
       .def_prop_ro("info", &KnnGraph::info)
       .def("indices", &KnnGraph::indices)
@@ -60,6 +68,7 @@ void bind_knn(nb::module_& module) {
       .def("indices", &NeighborLists::indices)
       .def("distances", &NeighborLists::distances);
   module.def("knn_graph", build, WithoutGil());
+  module.def("knn_from_arrays", knn_from_arrays, WithoutGil());
   module.def("dedup_neighbors", dedup, WithoutGil());
 }
 

@@ -35,7 +35,6 @@ void bind_voxels(nb::module_& module) {
       .def_ro("bytes", &GridInfo::bytes)
       .def_ro("shard_leaves", &GridInfo::shard_leaves);
   bind_result<VoxelGrid>(module, "VoxelGrid")
-      .def_prop_ro("context", &VoxelGrid::context)
       .def_prop_ro("info", &VoxelGrid::info)
       .def(
           "buffer", [](const VoxelGrid& grid, int gpu) { return grid.buffer({gpu}); }, WithoutGil())

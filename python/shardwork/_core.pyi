@@ -34,13 +34,12 @@ class ShardedArray:
 
 def shape_of(array: object, /) -> list[int]: ...
 def copy_to_host(array: object, /) -> Slice: ...
+def share_rows(array: NDArray[Any], /) -> Slice: ...
 def export_gpu_memory(
     address: int, gpu: int, like: NDArray[Any], shape: list[int], strides: list[int], owner: object, /
 ) -> object: ...
 def gpu_that_holds(address: int, /) -> int: ...
 def wait_until_idle(gpu: int, /) -> None: ...
-def digest_term(number: int, array: NDArray[Any], first_byte: int, /) -> int: ...
-def digest_text(sum_of_terms: int, /) -> str: ...
 
 class Ranks:
     rank: int
@@ -253,16 +252,27 @@ class Duplicates(enum.Enum):
     sum = 4
 
 class GraphOptions:
-    def __init__(
-        self,
-        order: VertexOrder,
-        symmetrize: bool,
-        drop_loops: bool,
-        duplicates: Duplicates | None,
-        transpose: bool,
-        positions: bool,
-        execution: Execution,
-    ) -> None: ...
+    order: VertexOrder
+    symmetrize: bool
+    drop_loops: bool
+    duplicates: Duplicates | None
+    transpose: bool
+    positions: bool
+    execution: Execution
+
+class PageRankOptions:
+    damping: float
+    max_iterations: int
+    tolerance: float
+    personalization: list[tuple[int, float]]
+
+class RmatOptions:
+    scale: int
+    edges: int | None
+    quadrants: Sequence[float]
+    scramble: bool
+    seed: int
+    execution: Execution
 
 class GraphInfo:
     vertices: int
@@ -295,7 +305,9 @@ class PageRank:
     converged: bool
 
 class Graph:
+    context: Context
     info: GraphInfo
+    names: Dictionary | None
     report: Report
     def digest(self) -> str: ...
     def offsets(self) -> ShardedArray: ...
@@ -309,9 +321,7 @@ class Graph:
     def blocks(self, rows: int, columns: int, /) -> list[GraphBlock]: ...
     def weak_components(self) -> Components: ...
     def bfs(self, source: int, /) -> ShardedArray: ...
-    def pagerank(
-        self, damping: float, max_iterations: int, tolerance: float, restarts: Sequence[tuple[int, float]], /
-    ) -> PageRank: ...
+    def pagerank(self, options: PageRankOptions, /) -> PageRank: ...
 
 def build_graph(
     columns: Sequence[Source],
@@ -320,9 +330,16 @@ def build_graph(
     names: Dictionary | None,
     options: GraphOptions,
 ) -> Graph: ...
-def rmat_edges(
-    scale: int, edges: int | None, quadrants: Sequence[float], scramble: bool, seed: int, execution: Execution
-) -> tuple[ShardedArray, ShardedArray]: ...
+def graph_from_csr(arrays: Sequence[Source], names: Dictionary | None, execution: Execution) -> Graph: ...
+def check_vertex_values_name(name: bytes, /) -> None: ...
+def save_graph(
+    graph: Graph,
+    path: str | PathLike[str],
+    values: Sequence[tuple[str, Strings | tuple[str, NDArray[Any]]]],
+    /,
+) -> None: ...
+def load_graph(path: str | PathLike[str], execution: Execution, /) -> Graph: ...
+def rmat_edges(options: RmatOptions, /) -> tuple[ShardedArray, ShardedArray]: ...
 
 class Metric(enum.Enum):
     euclidean = 0
@@ -356,8 +373,17 @@ class KnnInfo:
     probes: int
     rounds: int
     underflowed_rows: int
+    metric: Metric
+    include_self: bool
+    answers_queries: bool
+
+class DedupOptions:
+    k: int
+    seed: int
+    execution: Execution
 
 class KnnGraph:
+    context: Context
     info: KnnInfo
     report: Report
     def digest(self) -> str: ...
@@ -366,6 +392,7 @@ class KnnGraph:
     def edge_sources(self) -> ShardedArray: ...
 
 class NeighborLists:
+    context: Context
     filled: int
     report: Report
     def digest(self) -> str: ...
@@ -373,9 +400,10 @@ class NeighborLists:
     def distances(self) -> ShardedArray | None: ...
 
 def knn_graph(vectors: Source, options: KnnOptions, start: Source, queries: Source, /) -> KnnGraph: ...
-def dedup_neighbors(
-    candidates: Source, distances: Source, k: int, seed: int, execution: Execution, /
-) -> NeighborLists: ...
+def knn_from_arrays(indices: Slice, distances: Slice, info: KnnInfo, execution: Execution, /) -> KnnGraph: ...
+def save_knn(graph: KnnGraph, path: str | PathLike[str], /) -> None: ...
+def load_knn(path: str | PathLike[str], execution: Execution, /) -> KnnGraph: ...
+def dedup_neighbors(candidates: Source, distances: Source, options: DedupOptions, /) -> NeighborLists: ...
 
 class Equation(enum.Enum):
     euler = 0

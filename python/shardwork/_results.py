@@ -5,6 +5,7 @@ from typing import Generic, Self, TypeVar
 
 from . import _core
 from ._arrays import Home
+from .context import Context
 
 Native = TypeVar("Native", _core.VoxelGrid, _core.Graph, _core.KnnGraph, _core.NeighborLists)
 RUN_FIGURES = ("device", "shards", "seconds", "peak_bytes", "bytes_exchanged", "transport")
@@ -29,6 +30,10 @@ class ImmutableResult(Result, Generic[Native]):
         super().__init__(native.report)
         self._native: Native = native
         self._home, self._ranks = home, ranks
+
+    @property
+    def context(self) -> Context:
+        return Context._of(self._native.context)
 
     @cached_property
     def digest(self) -> str:

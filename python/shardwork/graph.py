@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import numpy as np
 
@@ -16,11 +16,20 @@ from ._execution import Progress, choice, make_execution, number, whole_number
 from ._ids import as_strings, encode_ids, id_column
 from ._ranks import Comm, own_rank, ranks_of, together
 from ._results import ImmutableResult
+from .context import Context
 from .formats.edges import EdgeTable
-from .formats.graph_files import read_graph, write_graph
+from .formats.graph_files import SAVED_ARRAYS, write_graph
+from .formats.npz import in_plain_form
 
 Label: TypeAlias = int | str
+Order: TypeAlias = Literal["id", "degree", "keep"]
 UNREACHABLE = 2**63 - 1
+GRAPH_DEFAULTS = _core.GraphOptions()
+PAGERANK_DEFAULTS = _core.PageRankOptions()
+RMAT_DEFAULTS = _core.RmatOptions()
+_DEFAULT_ORDER = cast(Order, GRAPH_DEFAULTS.order.name)
+# C++ returns ranks that have not settled, and says so. Here that is an error, so it must come late.
+_MOST_PAGERANK_ITERATIONS = 10_000
 
 
 @dataclass(frozen=True)
@@ -62,13 +71,11 @@ class Graph(ImmutableResult[_core.Graph]):
     method, `digest`, and `labels` of strings are collective.
     """
 
-    def __init__(
-        self, graph: _core.Graph, home: Home, ranks: _core.Ranks | None, names: _core.Dictionary | None
-    ) -> None:
+    def __init__(self, graph: _core.Graph, home: Home, ranks: _core.Ranks | None) -> None:
         super().__init__(graph, home, ranks)
-        self._names = names
+        self._names = graph.names
         info = graph.info
-        self.has_string_labels = names is not None
+        self.has_string_labels = self._names is not None
         self.vertex_count = info.vertices
         self.edge_count = info.edges
         self.loop_count = info.loops
@@ -180,25 +187,32 @@ class Graph(ImmutableResult[_core.Graph]):
 
     def pagerank(
         self,
-        damping: float = 0.85,
+        damping: float = PAGERANK_DEFAULTS.damping,
         *,
         personalization: Mapping[Label, float] | Iterable[Label] | Label | None = None,
-        tolerance: float = 1e-10,
+        tolerance: float = PAGERANK_DEFAULTS.tolerance,
         iterations: int | None = None,
     ) -> Array:
         """Each vertex's rank, ignoring weights. Walks restart at the labels of `personalization`, if any.
 
         It runs until the ranks change by less than `tolerance` in all, or for exactly `iterations`.
         """
-        restarts = []
+        options = _core.PageRankOptions()
         if personalization is not None:
             weights = _restart_weights(personalization)
             if not weights:
                 raise InputError("the personalization is empty")
-            restarts = list(zip(self._known_labels(list(weights)), map(float, weights.values()), strict=True))
-        most = 10_000 if iterations is None else _small_count(int(iterations), "iterations")
-        enough = number(tolerance, "tolerance") if iterations is None else 0
-        result = self._native.pagerank(number(damping, "damping"), most, enough, restarts)
+            restarts = zip(self._known_labels(list(weights)), map(float, weights.values()), strict=True)
+            options.personalization = list(restarts)
+        options.damping = number(damping, "damping")
+        if iterations is None:
+            options.max_iterations, options.tolerance = (
+                _MOST_PAGERANK_ITERATIONS,
+                number(tolerance, "tolerance"),
+            )
+        else:
+            options.max_iterations, options.tolerance = _small_count(int(iterations), "iterations"), 0
+        result = self._native.pagerank(options)
         if iterations is None and not result.converged:
             raise InputError(
                 f"PageRank did not settle in {result.iterations} iterations: raise the tolerance"
@@ -264,7 +278,17 @@ class Graph(ImmutableResult[_core.Graph]):
 
         `vertex_values` are NumPy arrays with a value for each vertex, for .npz and .csv.
         """
-        write_graph(Path(path), self.on_host(), vertex_values, self._ranks)
+        write_graph(Path(path), self.on_host(), self._native, vertex_values, self._ranks)
+
+
+def _weights(weights: Array) -> Array:
+    return np.asarray(weights) if isinstance(weights, list | tuple) else weights
+
+
+def _integers(values: Array, name: str) -> Array:
+    if isinstance(column := id_column(values, name), _core.Strings):
+        raise InputError(f"{name} must be integers, not strings")
+    return column
 
 
 def _edge_table(sources: Array, targets: Array, weights: Array) -> EdgeTable:
@@ -274,10 +298,8 @@ def _edge_table(sources: Array, targets: Array, weights: Array) -> EdgeTable:
         return sources
     if targets is None:
         raise InputError("give sources and targets (of a table, *table.T), or the result of read_edges")
-    if isinstance(weights, list | tuple):
-        weights = np.asarray(weights)
     ends = [Chunk(id_column(sources, "sources"))], [Chunk(id_column(targets, "targets"))]
-    return EdgeTable(*ends, [] if weights is None else [Chunk(weights)])
+    return EdgeTable(*ends, [] if weights is None else [Chunk(_weights(weights))])
 
 
 def build_graph(
@@ -286,16 +308,17 @@ def build_graph(
     weights: Array | None = None,
     *,
     vertices: Array | None = None,
-    order: Literal["id", "degree", "keep"] = "id",
-    symmetrize: bool = False,
-    drop_loops: bool = False,
+    order: Order = _DEFAULT_ORDER,
+    symmetrize: bool = GRAPH_DEFAULTS.symmetrize,
+    drop_loops: bool = GRAPH_DEFAULTS.drop_loops,
     duplicates: Literal["keep", "first", "min", "max", "sum"] | None = None,
-    transpose: bool = False,
-    positions: bool = False,
+    transpose: bool = GRAPH_DEFAULTS.transpose,
+    positions: bool = GRAPH_DEFAULTS.positions,
     device: str = "auto",
     shards: int | None = None,
     memory: int | str | None = None,
     comm: Comm = None,
+    context: Context | None = None,
     progress: Progress | None = None,
 ) -> Graph:
     """Build a CSR graph from integer or string ids. `vertices` adds some that need not have edges.
@@ -304,27 +327,55 @@ def build_graph(
     default not at all, or by "min" when symmetrizing. Vertices are then numbered by label, by descending
     out-degree, or, with "keep", as they are.
     """
-    ranks = ranks_of(comm)
+    ranks = ranks_of(comm, context)
     with together(ranks):
         table = _edge_table(sources, targets, weights)
         listed = [] if vertices is None else [Chunk(id_column(vertices, "vertices"))]
         ids = [list(table.sources), list(table.targets), table.vertices + listed]
-        options = _core.GraphOptions(
-            choice("order", order, _core.VertexOrder),
-            bool(symmetrize),
-            bool(drop_loops),
-            None if duplicates is None else choice("duplicates", duplicates, _core.Duplicates),
-            bool(transpose),
-            bool(positions),
-            make_execution(device, shards, memory, ranks, progress),
-        )
+        options = _core.GraphOptions()
+        options.order = choice("order", order, _core.VertexOrder)
+        options.symmetrize, options.drop_loops = bool(symmetrize), bool(drop_loops)
+        if duplicates is not None:
+            options.duplicates = choice("duplicates", duplicates, _core.Duplicates)
+        options.transpose, options.positions = bool(transpose), bool(positions)
+        options.execution = make_execution(device, shards, memory, ranks, progress, context)
     names = encode_ids(ids, ranks)
     with together(ranks):
         if names is not None and table.vertex_range != (0, 0):
             raise InputError("string ids cannot be mixed with a file that numbers its vertices from 1")
         columns = [source_of(chunks) for chunks in (ids[0], ids[1], table.weights, ids[2], table.positions)]
     graph = _core.build_graph(columns, table.vertex_range, table.is_saved_graph, names, options)
-    return Graph(graph, Home.of(ids[0][0].array), ranks, names)
+    return Graph(graph, Home.of(ids[0][0].array), ranks)
+
+
+def graph_from_csr(
+    offsets: Array,
+    neighbors: Array,
+    weights: Array | None = None,
+    *,
+    labels: Array | None = None,
+    device: str = "auto",
+    shards: int | None = None,
+    memory: int | str | None = None,
+    comm: Comm = None,
+    context: Context | None = None,
+    progress: Progress | None = None,
+) -> Graph:
+    """Take a graph whose vertices are numbered already, such as SciPy's `indptr`, `indices` and `data`.
+
+    `labels` are distinct integers or strings, one for each row; by default they are the vertex numbers. A row
+    whose neighbours do not ascend is sorted. Under MPI each rank passes consecutive rows.
+    """
+    ranks = ranks_of(comm, context)
+    with together(ranks):
+        execution = make_execution(device, shards, memory, ranks, progress, context)
+        rows = [[Chunk(_integers(offsets, "offsets"))], [Chunk(_integers(neighbors, "neighbors"))]]
+        values = [] if weights is None else [Chunk(_weights(weights))]
+        ids = [] if labels is None else [Chunk(id_column(labels, "labels"))]
+    names = encode_ids([ids], ranks)
+    with together(ranks):
+        arrays = [source_of(chunks) for chunks in (*rows, values, ids)]
+    return Graph(_core.graph_from_csr(arrays, names, execution), Home.of(rows[1][0].array), ranks)
 
 
 def load_graph(
@@ -334,48 +385,44 @@ def load_graph(
     shards: int | None = None,
     memory: int | str | None = None,
     comm: Comm = None,
+    context: Context | None = None,
 ) -> Graph:
-    """Open a .npz file that `Graph.save` wrote, on any split, by building its rows again."""
-    ranks = ranks_of(comm)
-    saved = read_graph(Path(path), ranks)
-    graph = build_graph(
-        saved.edges,
-        order=saved.order,
-        positions=bool(saved.edges.positions),
-        device=device,
-        shards=shards,
-        memory=memory,
-        comm=ranks,
-    )
-    if graph.digest != saved.digest:
-        raise InputError(f"{path}: its arrays do not match its digest")
-    return graph
+    """Open a .npz file that `Graph.save` wrote, on any split."""
+    ranks = ranks_of(comm, context)
+    with together(ranks):
+        execution = make_execution(device, shards, memory, ranks, None, context)
+    with in_plain_form(Path(path), SAVED_ARRAYS, ranks) as plain:
+        return Graph(_core.load_graph(plain, execution), Home(), ranks)
 
 
 def rmat_edges(
     scale: int,
     edges: int | None = None,
     *,
-    quadrants: Sequence[float] = (0.57, 0.19, 0.19),
-    scramble: bool = True,
-    seed: int = 0,
+    quadrants: Sequence[float] = tuple(RMAT_DEFAULTS.quadrants),
+    scramble: bool = RMAT_DEFAULTS.scramble,
+    seed: int = RMAT_DEFAULTS.seed,
     like: Array | None = None,
     device: str = "auto",
     shards: int | None = None,
     memory: int | str | None = None,
     comm: Comm = None,
+    context: Context | None = None,
 ) -> tuple[Array, Array]:
     """The sources and targets of an R-MAT graph, 16 edges a vertex by default.
 
     They do not depend on the split. They are NumPy arrays, or on the GPU and in the library of `like`.
     """
-    ranks = ranks_of(comm)
+    ranks = ranks_of(comm, context)
     with together(ranks):
-        execution = make_execution(device, shards, memory, ranks, None)
+        options = _core.RmatOptions()
+        options.execution = make_execution(device, shards, memory, ranks, None, context)
         scale, edges, seed = int(scale), None if edges is None else int(edges), int(seed)
         if max(abs(scale) << 32, abs(edges or 0)) >= 2**63 or len(quadrants) != 3:
             raise InputError(
                 "R-MAT takes a scale up to 62, fewer than 2^63 edges, and the quadrants a, b and c"
             )
-    sources, targets = _core.rmat_edges(scale, edges, quadrants, bool(scramble), seed % 2**64, execution)
+        options.scale, options.edges, options.quadrants = scale, edges, quadrants
+        options.scramble, options.seed = bool(scramble), seed % 2**64
+    sources, targets = _core.rmat_edges(options)
     return Home.of(like).take(sources, flat=True), Home.of(like).take(targets, flat=True)

@@ -13,16 +13,16 @@ from . import _core
 from ._arrays import Array, Chunk, Home, chunks_of, read_only, source_of
 from ._core import InputError
 from ._execution import Progress, choice, count_from, make_execution, number, seed_from
-from ._files import check_suffix, saved_figures
-from ._knn_checks import check_figures, check_values, digest_of
+from ._files import check_suffix
 from ._ranks import Comm, is_first, ranks_of, together
-from ._results import RUN_FIGURES, ImmutableResult
-from .formats.npz import read_member, write_result
+from ._results import ImmutableResult
+from .context import Context
+from .formats.npz import in_plain_form
 from .formats.vectors import VectorSet, check_same_order
 from .graph import Graph, build_graph
 
 Metric: TypeAlias = Literal["euclidean", "sqeuclidean", "cosine", "inner_product"]
-_FILE_VERSION = 1
+KNN_DEFAULTS, _DEDUP_DEFAULTS = _core.KnnOptions(), _core.DedupOptions()
 _FIGURES = {"rows": "row_count", "vectors": "vector_count"} | {
     name: name
     for name in (
@@ -46,6 +46,10 @@ def metric_named(name: str) -> _core.Metric:
     return choice("metric", _METRIC_SPELLINGS.get(spelled, spelled), _core.Metric)
 
 
+def _on_host(ranks: _core.Ranks | None) -> _core.Execution:
+    return make_execution("cpu", 1, None, ranks, None)
+
+
 class KnnGraph(ImmutableResult[_core.KnnGraph]):
     """Each row's k nearest neighbours, ascending by (distance, id).
 
@@ -55,21 +59,14 @@ class KnnGraph(ImmutableResult[_core.KnnGraph]):
     """
 
     _is_detached = False
-    """Loaded or unpickled: it holds its arrays and figures, and nothing of the job that made them."""
+    """Unpickled, or loaded without a context: nobody chose its device, so `to_graph` chooses afresh."""
 
-    def __init__(
-        self,
-        graph: _core.KnnGraph,
-        home: Home,
-        ranks: _core.Ranks | None,
-        options: _core.KnnOptions,
-        answers_queries: bool,
-    ) -> None:
+    def __init__(self, graph: _core.KnnGraph, home: Home, ranks: _core.Ranks | None) -> None:
         super().__init__(graph, home, ranks)
         info = graph.info
         self.row_count, self.vector_count, self.length, self.k = info.rows, info.vectors, info.length, info.k
-        self.metric, self.include_self = options.metric.name, options.include_self
-        self.answers_queries = answers_queries
+        self.metric, self.include_self = info.metric.name, info.include_self
+        self.answers_queries = info.answers_queries
         self.method = info.method.name
         self.recall, self.sampled_rows = info.recall, info.sampled_rows
         self.probes, self.rounds = info.probes, info.rounds
@@ -88,6 +85,11 @@ class KnnGraph(ImmutableResult[_core.KnnGraph]):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _home=Home(), _ranks=None, _is_detached=True)
         self.indices, self.distances = read_only(self.indices), read_only(self.distances)
+
+    @property
+    def context(self) -> Context:
+        native = self._native if hasattr(self, "_native") else self._native_from_arrays()  # it was unpickled
+        return Context._of(native.context)
 
     @cached_property
     def indices(self) -> Array:
@@ -126,34 +128,60 @@ class KnnGraph(ImmutableResult[_core.KnnGraph]):
         return np.column_stack([own, host.indices]), np.pad(host.distances, ((0, 0), (1, 0)))
 
     def to_graph(self, **options: Any) -> Graph:
-        """The edges from each row to its neighbours, weighted by distance. Options are `build_graph`'s."""
+        """The edges from each row to its neighbours, weighted by distance. Options are `build_graph`'s.
+
+        It is built in this context, unless the options name a device, shards, ranks or another context.
+        """
         if self.answers_queries:
             raise InputError("queries are not vertices: only the vectors' own neighbours make a graph")
         if self._home.gpu >= 0 and self._home.library is None:  # its arrays cannot be reshaped
             return self.on_host().to_graph(**options)
-        defaults: dict[str, Any] = {"order": "keep", "comm": self._ranks}
         if self._is_detached:
             sources = np.arange(self.row_count, dtype=np.int32).repeat(self.k)
         else:
-            sources, defaults["device"] = self._home.take(self._native.edge_sources(), flat=True), self.device
-        return build_graph(
-            sources, self.indices.reshape(-1), self.distances.reshape(-1), **defaults | options
-        )
+            sources = self._home.take(self._native.edge_sources(), flat=True)
+            options = self._with_own_split(options)
+        options.setdefault("order", "keep")
+        return build_graph(sources, self.indices.reshape(-1), self.distances.reshape(-1), **options)
+
+    def _with_own_split(self, options: dict[str, Any]) -> dict[str, Any]:
+        if options.get("context") is not None:
+            return options
+        if options.keys() & {"device", "shards", "comm"}:
+            return {"device": self.device, "comm": self._ranks} | options
+        return options | {"context": self.context}
+
+    def _native_from_arrays(self) -> _core.KnnGraph:
+        """On the CPU. The arrays are what an unpickled graph has, and what a caller may have changed."""
+        host = self.on_host()
+        with together(self._ranks):
+            indices, distances = (
+                _core.share_rows(np.ascontiguousarray(array)) for array in (host.indices, host.distances)
+            )
+        return _core.knn_from_arrays(indices, distances, self._info(), _on_host(self._ranks))
+
+    def _info(self) -> _core.KnnInfo:
+        info = _core.KnnInfo()
+        info.rows, info.vectors, info.length, info.k = self.row_count, self.vector_count, self.length, self.k
+        info.metric, info.include_self = _core.Metric[self.metric], self.include_self
+        info.answers_queries = self.answers_queries
+        info.method = _core.KnnMethod[self.method]
+        info.recall, info.sampled_rows = self.recall, self.sampled_rows
+        info.probes, info.rounds = self.probes, self.rounds
+        return info
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write `indices` and `distances` to a .npz file, atomically."""
         with together(self._ranks):
             check_suffix(Path(path), (".npz",))
-        host = self.on_host()
-        arrays = {"indices": host.indices, "distances": host.distances}
-        figures = {"job": "knn", "version": _FILE_VERSION} | self.figures()
-        if digest_of(host.indices, host.distances, self._ranks) != self.digest:
-            raise InputError(
-                f"{path}: the graph's arrays were changed, so it would not load: use numpy.savez"
-            )
-        with together(self._ranks):
-            check_values(path, host.indices, host.distances, self.vector_count)
-        write_result(Path(path), figures | {"answers_queries": self.answers_queries}, arrays, {}, self._ranks)
+        changed = f"{path}: the graph's arrays were changed, so it would not load"
+        try:
+            graph = self._native_from_arrays()
+        except InputError as error:
+            raise InputError(f"{changed}: {error}") from None
+        if graph.digest() != self.digest:
+            raise InputError(f"{changed}: use numpy.savez")
+        _core.save_knn(graph, path)
 
 
 class NeighborLists(ImmutableResult[_core.NeighborLists]):
@@ -205,19 +233,20 @@ def _id_chunks(ids: Array, name: str) -> list[Chunk]:
 
 def knn_graph(
     vectors: Array | VectorSet,
-    k: int = 15,
+    k: int = KNN_DEFAULTS.k,
     *,
     metric: Metric | str | None = None,
-    exact: bool = False,
-    include_self: bool = False,
-    seed: int = 0,
-    recall: float = 0.99,
+    exact: bool = KNN_DEFAULTS.exact,
+    include_self: bool = KNN_DEFAULTS.include_self,
+    seed: int = KNN_DEFAULTS.seed,
+    recall: float = KNN_DEFAULTS.recall,
     start: Array | KnnGraph | Literal["random"] | None = None,
     queries: Array | VectorSet | None = None,
     device: str = "auto",
     shards: int | None = None,
     memory: int | str | None = None,
     comm: Comm = None,
+    context: Context | None = None,
     progress: Progress | None = None,
 ) -> KnnGraph:
     """Find each row's k nearest rows; with `queries`, those of each query, exactly.
@@ -227,18 +256,19 @@ def knn_graph(
     yours, or from a "random" one, in place of the scan of k-means cells. With `include_self` each row comes
     first in its own list, and counts towards k.
     """
-    ranks = ranks_of(comm)
+    ranks = ranks_of(comm, context)
     with together(ranks):
         if isinstance(start, str) and start != "random":
             raise InputError(f"start must be 'random' or a graph, not {start!r}")
         check_same_order(getattr(vectors, "columns", ()), getattr(queries, "columns", ()), "the queries")
-        metric = metric or (vectors.metric if isinstance(vectors, VectorSet) else None) or "euclidean"
         options = _core.KnnOptions()
-        options.k, options.metric, options.seed = count_from(k, "k"), metric_named(metric), seed_from(seed)
+        options.k, options.seed = count_from(k, "k"), seed_from(seed)
+        if metric := metric or (vectors.metric if isinstance(vectors, VectorSet) else None):
+            options.metric = metric_named(metric)
         options.exact, options.include_self = bool(exact), bool(include_self)
         options.recall = number(recall, "recall")
         options.random_start = isinstance(start, str)
-        options.execution = make_execution(device, shards, memory, ranks, progress)
+        options.execution = make_execution(device, shards, memory, ranks, progress, context)
         rows = _table_chunks(vectors, "vectors")
         asked = [] if queries is None else _table_chunks(queries, "queries")
         begun = [] if start is None or isinstance(start, str) else _id_chunks(start, "start")
@@ -251,26 +281,21 @@ def knn_graph(
             RuntimeWarning,
             stacklevel=2,
         )
-    return KnnGraph(graph, Home.of((asked or rows)[0].array), ranks, options, queries is not None)
+    return KnnGraph(graph, Home.of((asked or rows)[0].array), ranks)
 
 
-def load_knn(path: str | PathLike[str]) -> KnnGraph:
-    """Open a .npz file that `KnnGraph.save` wrote. The whole graph comes to the host."""
-    figures = saved_figures(Path(path), "knn", _FILE_VERSION)
-    check_figures(path, figures)
-    state = {attribute: figures[name] for name, attribute in _FIGURES.items()}
-    state |= {name: read_member(Path(path), name) for name in ("indices", "distances")}
-    if not state["indices"].shape == state["distances"].shape == (figures["rows"], figures["k"]):
-        raise InputError(f"{path}: its indices and distances do not have the shape that it records")
-    check_values(path, state["indices"], state["distances"], figures["vectors"])
-    if digest_of(state["indices"], state["distances"], None) != figures["digest"]:
-        raise InputError(f"{path}: its arrays do not match its digest")
-    # The earliest files do not say.
-    state["answers_queries"] = figures.get("answers_queries", figures["rows"] != figures["vectors"])
-    graph = KnnGraph.__new__(KnnGraph)
-    graph.__setstate__(
-        state | dict.fromkeys(RUN_FIGURES, 0) | {"device": "cpu", "shards": 1, "transport": "threads"}
+def load_knn(path: str | PathLike[str], *, context: Context | None = None) -> KnnGraph:
+    """Open a .npz file that `KnnGraph.save` wrote.
+
+    The whole graph comes to the host, or else the shards of `context` take equal runs of its rows.
+    """
+    ranks = ranks_of(None, context)
+    execution = (
+        _on_host(None) if context is None else make_execution("auto", None, None, ranks, None, context)
     )
+    with in_plain_form(Path(path), ("indices", "distances"), ranks) as plain:
+        graph = KnnGraph(_core.load_knn(plain, execution), Home(), ranks)
+    graph._is_detached = context is None
     return graph
 
 
@@ -279,11 +304,12 @@ def dedup_neighbors(
     k: int,
     *,
     distances: Array | None = None,
-    seed: int = 0,
+    seed: int = _DEDUP_DEFAULTS.seed,
     device: str = "auto",
     shards: int | None = None,
     memory: int | str | None = None,
     comm: Comm = None,
+    context: Context | None = None,
     progress: Progress | None = None,
 ) -> NeighborLists:
     """Keep the first k ids of each row that are valid row numbers, no repeats, and not the row itself.
@@ -291,13 +317,14 @@ def dedup_neighbors(
     A short row is filled with distinct random ids. `distances` move with their ids; a filled slot gets
     infinity.
     """
-    ranks = ranks_of(comm)
+    ranks = ranks_of(comm, context)
     with together(ranks):
         ids = _id_chunks(indices, "indices")
         sources = (
             source_of(ids),
             source_of([] if distances is None else _table_chunks(distances, "distances")),
         )
-        execution = make_execution(device, shards, memory, ranks, progress)
-        k, seed = count_from(k, "k"), seed_from(seed)
-    return NeighborLists(_core.dedup_neighbors(*sources, k, seed, execution), Home.of(ids[0].array), ranks)
+        options = _core.DedupOptions()
+        options.execution = make_execution(device, shards, memory, ranks, progress, context)
+        options.k, options.seed = count_from(k, "k"), seed_from(seed)
+    return NeighborLists(_core.dedup_neighbors(*sources, options), Home.of(ids[0].array), ranks)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from ._arrays import Array, Home, as_array
 from ._core import InputError
 from ._host_arrays import holds_vectors
-from .knn import knn_graph, metric_named
+from .knn import KNN_DEFAULTS, knn_graph, metric_named
 
 
 def _is_foreign(vectors: Array) -> bool:
@@ -35,10 +35,10 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         *,
         mode: Literal["distance", "connectivity"] = "distance",
         n_neighbors: int = 5,
-        metric: str = "euclidean",
-        exact: bool = False,
-        recall: float = 0.99,
-        seed: int = 0,
+        metric: str = KNN_DEFAULTS.metric.name,
+        exact: bool = KNN_DEFAULTS.exact,
+        recall: float = KNN_DEFAULTS.recall,
+        seed: int = KNN_DEFAULTS.seed,
         device: str = "auto",
         shards: int | None = None,
         memory: int | str | None = None,

@@ -73,7 +73,6 @@ class VoxelGrid(ImmutableResult[_core.VoxelGrid]):
 
     def __init__(self, grid: _core.VoxelGrid, home: Home, ranks: _core.Ranks | None) -> None:
         super().__init__(grid, home, ranks)
-        self.context = Context._of(grid.context)
         info = grid.info
         self.kind = info.kind.name
         self.voxel_size = tuple(info.voxel_size)

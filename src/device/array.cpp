@@ -39,4 +39,15 @@ Slice ShardedArray::joined(Location location) const {
   return all;
 }
 
+Slice copy_to_host(const ArrayView& array, Dtype dtype) {
+  if (array.rows < 0 || array.columns < 0) throw InputError("an array's shape must not be negative");
+  if (dtype != array.dtype && dtype != Dtype::int64 && dtype != Dtype::float32 && dtype != Dtype::float64)
+    throw InputError("an array cannot be converted to " + name_of(dtype));
+  const auto host = Device::open(Location::host());
+  const Slice bytes = to_slice(Buffer<u8>::result(*host, array.rows * array.columns * size_of(dtype)), 0);
+  if (array.location.is_cuda()) wait_for_producer(*host, array);
+  if (bytes.rows > 0) pack_rows(*host, array, dtype, bytes.data);
+  return {bytes.data, dtype, 0, array.rows, array.columns, Location::host(), bytes.owner};
+}
+
 }  // namespace shardwork

@@ -20,6 +20,7 @@ Graph::Graph(std::shared_ptr<State> state) : state_(std::move(state)) {}
 Context Graph::context() const { return state_->team.context(); }
 const GraphInfo& Graph::info() const { return state_->parts.front().info; }
 const Report& Graph::report() const { return state_->report; }
+Context Graph::context() const { return state_->team.context(); }
 
 Digest Graph::digest() const {
   return state_->team.collect_digest([&](Communicator& team) {
@@ -43,6 +44,7 @@ ShardedArray Graph::offsets() const {
 
 ShardedArray Graph::neighbors() const { return column_of(*state_, &GraphPart::neighbors, info().edges); }
 ShardedArray Graph::labels() const { return column_of(*state_, &GraphPart::labels, info().vertices); }
+std::shared_ptr<const Dictionary> Graph::names() const { return state_->names; }
 
 ShardedArray Graph::weights() const {
   if (!info().weighted) throw InputError("the graph has no weights");

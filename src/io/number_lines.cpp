@@ -1,5 +1,5 @@
 // Threads count the rows and numbers of their bytes, and then parse straight into the result.
-#include "io/number_lines.hpp"
+#include "shardwork/formats.hpp"
 
 #include <numeric>
 

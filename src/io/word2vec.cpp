@@ -1,4 +1,6 @@
-#include "io/word2vec.hpp"
+// word2vec's binary rows: a word, a blank, and float32 values. Words differ in length, so rows are found in
+// turn.
+#include "shardwork/formats.hpp"
 
 #include <cstring>
 

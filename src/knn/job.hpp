@@ -53,11 +53,22 @@ struct Job : Sizes {
   Plan plan;
   Buffer<double> centre;  ///< of the codes
   double largest = 0;     ///< of the stored values
+  mutable i64 queued_products = 0;
 
   Device& device() const { return team.device(); }
   /// For work that needs this much for each row, besides a row's values and code.
   i64 batch_rows(i64 bytes_per_row) const {
     return greater<i64>(1, plan.batch_bytes / (bytes_per_row + coded_bytes()));
+  }
+  /// Call it before a kernel that compares so many pairs. Ctrl-C must wait for all that a GPU has queued, so
+  /// this waits for the GPU whenever that has grown to some tenths of a second.
+  void limit_queue(i64 pairs) const {
+    constexpr i64 most_queued_products = i64{1} << 44;
+    if (queued_products > most_queued_products) {
+      device().synchronize();
+      queued_products = 0;
+    }
+    queued_products += pairs * shape.code_stride();
   }
   /// Whether a visit copies nothing, so that small batches cost nothing.
   bool visits_are_free() const { return plan.resident && team.size() == 1; }

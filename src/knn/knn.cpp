@@ -1,26 +1,25 @@
 // The public k-NN graph.
 #include "device/algorithms/digest.hpp"
-#include "knn/method.hpp"
-#include "team/team.hpp"
+#include "knn/knn_state.hpp"
 
 namespace shardwork {
+namespace {
 
-struct KnnGraph::State : JobState<knn::KnnPart> {
-  using JobState::JobState;
+ShardedArray column_of(const KnnGraph::State& state, Slice knn::Output::* member) {
+  ShardedArray array{{}, state.parts.front().info.rows};
+  for (const knn::KnnPart& part : state.parts) array.slices.push_back(part.output.*member);
+  return array;
+}
 
-  ShardedArray column(Slice knn::Output::* member) const {
-    ShardedArray array{{}, parts.front().info.rows};
-    for (const knn::KnnPart& part : parts) array.slices.push_back(part.output.*member);
-    return array;
-  }
-};
+}  // namespace
 
 KnnGraph::KnnGraph(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
 const KnnInfo& KnnGraph::info() const { return state_->parts.front().info; }
 const Report& KnnGraph::report() const { return state_->report; }
-ShardedArray KnnGraph::indices() const { return state_->column(&knn::Output::indices); }
-ShardedArray KnnGraph::distances() const { return state_->column(&knn::Output::distances); }
+Context KnnGraph::context() const { return state_->team.context(); }
+ShardedArray KnnGraph::indices() const { return column_of(*state_, &knn::Output::indices); }
+ShardedArray KnnGraph::distances() const { return column_of(*state_, &knn::Output::distances); }
 
 ShardedArray KnnGraph::edge_sources() const {
   return state_->team.collect_slices([&](Communicator& team) {

@@ -145,6 +145,9 @@ KnnPart find_neighbors(Communicator& team, const Source& source, const KnnOption
   const Request request = check_request(team, source, options);
   Job job{request.sizes, team, options.seed, make_plan(team, request.sizes), {}};
   KnnInfo info{job.rows, job.rows, job.shape.length, options.k};
+  info.metric = options.metric;
+  info.include_self = options.include_self;
+  info.answers_queries = request.queries.columns > 0;
 
   Magnitudes seen;
   RowTable<float> rows = load_rows(job, source, request.vectors, "row", seen);

@@ -1,8 +1,8 @@
 #include "knn/output.hpp"
 
 #include "device/algorithms/atomics.hpp"
-#include "device/launch.hpp"
 #include "device/message.hpp"
+#include "knn/for_each_costly.hpp"
 
 namespace shardwork::knn {
 namespace {
@@ -10,6 +10,7 @@ namespace {
 // float32 keeps fewer than 17 bits of a smaller distance.
 constexpr float least_resolved_distance = 0x1p-132F;
 constexpr u32 no_overflow = ~u32{0};
+constexpr i64 nanoseconds_per_tie = 4;
 
 /// The rows whose distances float32 cannot hold.
 struct RangeFaults {
@@ -114,17 +115,20 @@ Output write_output(const Job& job, const RowTable<float>& queries, const RowTab
     const Columns out{rows,     count,        distance_factor(job.shape.metric, form.factor),
                       ids.data, lengths.data, faults.data()};
     const auto write_from = [&](const Window<Key>& block) {
-      for_each(device, rows.size() * job.k,
-               WriteNeighbor{out, job.k, block.data, block.rows, lists.width(),
-                             inverted != nullptr ? inverted->places.data() : nullptr,
-                             inverted != nullptr ? inverted->order.data() : nullptr});
+      for_each_costly(device, rows.size() * job.k, nanoseconds_per_tie * job.k,
+                      WriteNeighbor{out, job.k, block.data, block.rows, lists.width(),
+                                    inverted != nullptr ? inverted->places.data() : nullptr,
+                                    inverted != nullptr ? inverted->order.data() : nullptr});
     };
     if (inverted != nullptr) {
       lists.visit(job.plan.block_rows, 0, write_from);
     } else {
       write_from(lists.read(rows));
     }
-    if (form.include_self) for_each(device, rows.size(), WriteSelf{out, job.shape, queries.read(rows).data});
+    if (form.include_self) {
+      for_each_costly(device, rows.size(), pair_nanoseconds(job.shape),
+                      WriteSelf{out, job.shape, queries.read(rows).data});
+    }
     indices.write(ids);
     distances.write(lengths);
   }

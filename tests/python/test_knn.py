@@ -32,6 +32,13 @@ def test_exact_search_takes_the_smallest_distance_and_id(device, vectors, metric
     assert_array_equal(graph.distances, np.sort(truth)[:, :k])
 
 
+def test_the_widest_lists_are_exact(device):
+    """Their search is cut into short pieces, so that Ctrl-C can stop it."""
+    vectors, queries = LARGE[:9000], LARGE[9000:12_000]
+    graph = sw.knn_graph(vectors, 1024, queries=queries, device=device)
+    assert checked_recall(graph, vectors, queries) == 1
+
+
 @pytest.mark.parametrize("metric", METRICS)
 def test_the_reported_recall_is_true_and_distances_are_symmetric(device, metric):
     graph = sw.knn_graph(LARGE, 20, metric=metric, device=device)

@@ -10,9 +10,19 @@ import typer
 from .._core import InputError, Ranks
 from .._ranks import gather, together
 from ..formats.edges import EDGE_FORMATS, read_edges
-from ..formats.graph_files import GRAPH_SUFFIXES, read_graph
+from ..formats.graph_files import GRAPH_SUFFIXES
 from ..formats.provenance import Provenance, provenance_figures
-from ..graph import UNREACHABLE, Graph, Label, build_graph, rmat_edges
+from ..formats.saved_edges import read_saved_edges
+from ..graph import (
+    GRAPH_DEFAULTS,
+    PAGERANK_DEFAULTS,
+    RMAT_DEFAULTS,
+    UNREACHABLE,
+    Graph,
+    Label,
+    build_graph,
+    rmat_edges,
+)
 from ..plots import PICTURE_SUFFIXES, plot_graph
 from .common import (
     DecimalComma,
@@ -61,18 +71,22 @@ def graph(
     ] = None,
     order: Annotated[
         Order, typer.Option(help="Number vertices by id, by descending out-degree, or keep the ids.")
-    ] = Order.id,
-    symmetrize: Annotated[bool, typer.Option("--symmetrize", help="Add each edge's mirror.")] = False,
+    ] = Order[GRAPH_DEFAULTS.order.name],
+    symmetrize: Annotated[
+        bool, typer.Option("--symmetrize", help="Add each edge's mirror.")
+    ] = GRAPH_DEFAULTS.symmetrize,
     drop_loops: Annotated[
         bool, typer.Option("--drop-loops", help="Drop edges from a vertex to itself.")
-    ] = False,
+    ] = GRAPH_DEFAULTS.drop_loops,
     duplicates: Annotated[
         Duplicates | None, typer.Option(help="How parallel edges merge: keep, or min when symmetrizing.")
     ] = None,
-    transpose: Annotated[bool, typer.Option("--transpose", help="Reverse every edge.")] = False,
+    transpose: Annotated[
+        bool, typer.Option("--transpose", help="Reverse every edge.")
+    ] = GRAPH_DEFAULTS.transpose,
     positions: Annotated[
         bool, typer.Option("--positions", help="Store each edge's place in the input.")
-    ] = False,
+    ] = GRAPH_DEFAULTS.positions,
     outputs: Annotated[
         list[Path] | None,
         typer.Option(
@@ -100,7 +114,7 @@ def graph(
     rmat: Annotated[
         int | None, typer.Option(metavar="SCALE", help="Generate R-MAT edges in place of reading files.")
     ] = None,
-    seed: Annotated[int, typer.Option(help="For --rmat.")] = 0,
+    seed: Annotated[int, typer.Option(help="For --rmat.")] = RMAT_DEFAULTS.seed,
     components: Annotated[
         bool, typer.Option("--components", help="Find weak components.", rich_help_panel=_ANALYSIS)
     ] = False,
@@ -116,7 +130,10 @@ def graph(
         typer.Option(metavar="ID,ID", help="PageRank that restarts here.", rich_help_panel=_ANALYSIS),
     ] = None,
     damping: Annotated[
-        float | None, typer.Option(help="For PageRank; 0.85 by default.", rich_help_panel=_ANALYSIS)
+        float | None,
+        typer.Option(
+            help=f"For PageRank; {PAGERANK_DEFAULTS.damping} by default.", rich_help_panel=_ANALYSIS
+        ),
     ] = None,
     iterations: Annotated[
         int | None,
@@ -148,7 +165,7 @@ def graph(
         elif [path.suffix.lower() for path in inputs] == [".npz"] and file_format is None:
             if columns is not None:
                 raise InputError(f"{inputs[0]}: a saved graph has no columns to choose")
-            table = replace(read_graph(inputs[0], ranks).edges, positions=[])
+            table = read_saved_edges(inputs[0], ranks)
             edges, provenance = (replace(table, weights=[]) if no_weights else table,), table.provenance
         else:
             table = read_edges(
@@ -190,7 +207,9 @@ def graph(
                 else [_label(result, text) for text in split_list(personalize) or []]
             )
             values["pagerank"] = result.pagerank(
-                0.85 if damping is None else damping, personalization=restarts, iterations=iterations
+                PAGERANK_DEFAULTS.damping if damping is None else damping,
+                personalization=restarts,
+                iterations=iterations,
             )
             figures["pagerank"] = "unweighted"
             figures["top_ranked"] = _highest(result, values["pagerank"], ranks)

@@ -12,7 +12,7 @@ from ..formats.npy import map_npy
 from ..formats.npz import read_member
 from ..formats.shares import reading
 from ..formats.vectors import VECTOR_FORMATS, read_vectors
-from ..knn import knn_graph, metric_named
+from ..knn import KNN_DEFAULTS, knn_graph, metric_named
 from ..plots import PICTURE_SUFFIXES, plot_knn
 from .common import (
     DecimalComma,
@@ -52,21 +52,24 @@ def knn(
         list[Path],
         typer.Argument(help=f"{VECTOR_FORMATS.titles()}; .gz too."),
     ],
-    k: Annotated[int, typer.Option("-k", "--neighbors", help="Neighbours of each row.")] = 15,
+    k: Annotated[int, typer.Option("-k", "--neighbors", help="Neighbours of each row.")] = KNN_DEFAULTS.k,
     metric: Annotated[
         str | None,
         typer.Option(
-            help="euclidean (unless an HDF5 file names another), sqeuclidean, cosine or inner_product."
+            help=f"euclidean, sqeuclidean, cosine or inner_product; {KNN_DEFAULTS.metric.name} by default, "
+            "unless an HDF5 file names another."
         ),
     ] = None,
-    exact: Annotated[bool, typer.Option("--exact", help="Compare all pairs.")] = False,
+    exact: Annotated[bool, typer.Option("--exact", help="Compare all pairs.")] = KNN_DEFAULTS.exact,
     include_self: Annotated[
         bool, typer.Option("--include-self", help="List each row first among its k, as UMAP expects.")
-    ] = False,
-    seed: Annotated[int, typer.Option(help="Another seed gives another approximate graph.")] = 0,
+    ] = KNN_DEFAULTS.include_self,
+    seed: Annotated[
+        int, typer.Option(help="Another seed gives another approximate graph.")
+    ] = KNN_DEFAULTS.seed,
     recall: Annotated[
         float, typer.Option(help="Work until a sample shows this recall. Lower is faster.")
-    ] = 0.99,
+    ] = KNN_DEFAULTS.recall,
     start: Annotated[
         str | None,
         typer.Option(metavar="FILE|random", help="Refine this graph (.npz or .npy) by NN-descent."),
@@ -95,7 +98,7 @@ def knn(
     ranks = context.obj
     with together(ranks):
         execution = execution_options(device, shards, memory, ranks)
-        metric_named(metric or "euclidean")
+        metric_named(metric or KNN_DEFAULTS.metric.name)
         inputs = files + (queries or [])
         check_outputs([output], inputs, (".npz",))
         check_outputs([plot], inputs, PICTURE_SUFFIXES)

@@ -38,14 +38,10 @@ inline void require_usable(Location gpu) {
 u64 identity_of(Location location);
 std::shared_ptr<Device> open_gpu(Location location, const DeviceShare& share);
 
-/// Throws InputError unless the memory lies on a GPU.
-Location gpu_that_holds(const void* data);
 /// Lets copies between two GPUs take the direct link, where there is one.
 void connect_gpus(Location reader, Location owner);
 /// Makes `device` wait for the work that is queued on the stream of a caller's array.
 void wait_for_producer(Device& device, const ArrayView& array);
-/// Waits for all streams of a GPU, users' too.
-void wait_until_idle(Location location) noexcept;
 void release_gpu_caches();
 
 /// Page-locked host memory, which a GPU copies ten times as fast as any other.

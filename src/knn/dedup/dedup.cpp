@@ -8,6 +8,7 @@
 #include "device/algorithms/digest.hpp"
 #include "device/cpu/threads.hpp"
 #include "device/message.hpp"
+#include "knn/pacing.hpp"
 #include "knn/request.hpp"
 #include "team/tables/row_table.hpp"
 #include "team/team.hpp"
@@ -17,7 +18,9 @@ namespace knn {
 
 template <class Id>
 void run_on_cpu(Device& device, const Dedup<Id>& all) {
-  parallel_ranges(device.threads(), all.rows.size(), 1024, [&all](Range rows) {
+  constexpr i64 nanoseconds_per_id = 4;
+  const i64 grain = items_per_piece(nanoseconds_per_id * all.columns, 1024);
+  parallel_ranges(device.threads(), all.rows.size(), grain, [&all](Range rows) {
     const Dedup<Id> dedup = all;
     const u32 slots = 1U << dedup.set_bits();
     constexpr Id vacant = ~Id{0};  // only valid ids enter the set, and this is none
@@ -144,6 +147,7 @@ struct NeighborLists::State : JobState<knn::DedupPart> {
 NeighborLists::NeighborLists(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
 const Report& NeighborLists::report() const { return state_->report; }
+Context NeighborLists::context() const { return state_->team.context(); }
 i64 NeighborLists::filled() const { return state_->parts.front().filled; }
 
 ShardedArray NeighborLists::indices() const {

@@ -1,9 +1,11 @@
 // The CPU's kernels that take one row at a time: encoding it, and offering it candidates.
 #include <array>
 #include <utility>
+#include <vector>
 
 #include "device/cpu/threads.hpp"
 #include "knn/kernels/cpu_math.hpp"
+#include "knn/pacing.hpp"
 
 namespace shardwork::knn {
 namespace {
@@ -117,21 +119,29 @@ void offer_to(const Offer& offer, Range queries) {
   }
 }
 
+bool has_overflowed(const Shortlists& shortlists, i64 query) {
+  return shortlists.counts[query] > static_cast<u32>(shortlists.capacity);
+}
+
 template <class Math>
-void rerank_for(const Rerank& rerank, Range queries) {
+void offer_ranges(const Rerank& rerank, i64 query) {
+  const Taker<Math> taker(rerank.entries.pairing, query);
+  const i64 first = rerank.entries.pairing.block.rows.begin;
+  for (i64 rank = rerank.probes.ranks.begin; rank < rerank.probes.ranks.end; ++rank) {
+    const Range rows = rerank.entries.rows_of(rerank.probes.range_of(query, rank));
+    taker.take_range({rows.begin - first, rows.end - first});
+  }
+}
+
+template <class Math>
+void offer_shortlists(const Rerank& rerank, Range queries) {
   const Pairing pairing = rerank.entries.pairing;
   const Shortlists shortlists = rerank.shortlists;
   const i64 first = pairing.block.rows.begin;
   SeenRows seen;
   for (i64 query = queries.begin; query < queries.end; ++query) {
+    if (has_overflowed(shortlists, query)) continue;
     const Taker<Math> taker(pairing, query);
-    if (shortlists.counts[query] > static_cast<u32>(shortlists.capacity)) {
-      for (i64 rank = rerank.probes.ranks.begin; rank < rerank.probes.ranks.end; ++rank) {
-        const Range rows = rerank.entries.rows_of(rerank.probes.range_of(query, rank));
-        taker.take_range({rows.begin - first, rows.end - first});
-      }
-      continue;
-    }
     u32* rows = shortlists.rows + (query * shortlists.capacity);
     prefetch(rows + shortlists.capacity);
     auto count = static_cast<int>(shortlists.counts[query]);
@@ -210,13 +220,27 @@ void run_on_cpu(Device& device, const Encoding& encoding) {
 }
 
 void run_on_cpu(Device& device, const Rerank& rerank) {
-  parallel_ranges(device.threads(), rerank.entries.pairing.queries.rows.size(), 256, [&](Range queries) {
-    has_avx2() ? rerank_for<Avx2Math>(rerank, queries) : rerank_for<PlainMath>(rerank, queries);
+  const Pairing& pairing = rerank.entries.pairing;
+  const i64 grain =
+      items_per_piece(rerank.shortlists.capacity * pair_nanoseconds(pairing.shape, pairing.width), 256);
+  parallel_ranges(device.threads(), pairing.queries.rows.size(), grain, [&](Range queries) {
+    has_avx2() ? offer_shortlists<Avx2Math>(rerank, queries) : offer_shortlists<PlainMath>(rerank, queries);
+  });
+  // Their ranges may hold most of the rows, so each of these is a piece.
+  std::vector<i64> overflowed;
+  for (i64 query = 0; query < pairing.queries.rows.size(); ++query) {
+    if (has_overflowed(rerank.shortlists, query)) overflowed.push_back(query);
+  }
+  parallel_ranges(device.threads(), std::ssize(overflowed), 1, [&](Range piece) {
+    const i64 query = overflowed[piece.begin];
+    has_avx2() ? offer_ranges<Avx2Math>(rerank, query) : offer_ranges<PlainMath>(rerank, query);
   });
 }
 
 void run_on_cpu(Device& device, const Offer& offer) {
-  parallel_ranges(device.threads(), offer.pairing.queries.rows.size(), 256, [&](Range queries) {
+  const i64 grain =
+      items_per_piece(offer.count * pair_nanoseconds(offer.pairing.shape, offer.pairing.width), 256);
+  parallel_ranges(device.threads(), offer.pairing.queries.rows.size(), grain, [&](Range queries) {
     has_avx2() ? offer_to<Avx2Math>(offer, queries) : offer_to<PlainMath>(offer, queries);
   });
 }

@@ -1,14 +1,20 @@
 // The CPU's kernels that go through tiles of dot products. A chunk of a range's rows is transposed once, and
 // then meets all entries of that range, four at a time.
+#include <atomic>
 #include <vector>
 
 #include "device/algorithms/atomics.hpp"
 #include "knn/kernels/cpu_math.hpp"
+#include "knn/pacing.hpp"
 
 namespace shardwork::knn {
 namespace {
 
 constexpr int most_chunk_rows = 1024;
+
+int chunk_rows_for(Shape shape) {
+  return std::clamp((128 << 10) / shape.code_stride() / 64 * 64, 64, most_chunk_rows);
+}
 
 /// Up to four entries and a chunk of their rows.
 template <class Math>
@@ -43,18 +49,19 @@ class Sweep {
         stride_(entries.pairing.shape.code_stride()),
         steps_(entries.pairing.shape.stride() / 4),
         lines_per_tile_(summary_lines + steps_ + static_cast<int>(divide_up(steps_, span_steps))),
-        chunk_rows_(std::clamp((128 << 10) / stride_ / 64 * 64, 64, most_chunk_rows)),
+        chunk_rows_(chunk_rows_for(entries.pairing.shape)),
         lines_(static_cast<std::size_t>(chunk_rows_) / tile_rows * lines_per_tile_),
         codes_(static_cast<std::size_t>(tile_queries) * stride_) {}
 
-  /// The entries share their range.
+  /// The entries share their range, of whose rows they meet this span. Returns whether they need later ones.
   template <class Kernel>
-  void run(const Kernel& kernel, Range entries) {
-    const Range rows = kernel.rows_of(entries_.ranges[entries.begin]);
-    for (i64 first = rows.begin, met = 1; first < rows.end && met > 0; first += chunk_rows_) {
+  bool run(const Kernel& kernel, Range entries, Range span) {
+    const Range all = kernel.rows_of(entries_.ranges[entries.begin]);
+    const Range rows = overlap({all.begin + span.begin, all.begin + span.end}, all);
+    for (i64 first = rows.begin; first < rows.end; first += chunk_rows_) {
       const Range chunk = overlap({first, first + chunk_rows_}, rows);
       transpose(chunk);
-      met = 0;
+      bool has_met = false;
       for (i64 entry = entries.begin; entry < entries.end; entry += tile_queries) {
         Meeting<Math> meeting{overlap({entry, entry + tile_queries}, entries),
                               chunk,
@@ -71,9 +78,11 @@ class Sweep {
         }
         if (meeting.is_closed()) continue;
         kernel.meet(meeting);
-        ++met;
+        has_met = true;
       }
+      if (!has_met) return false;
     }
+    return rows.end < all.end;
   }
 
  private:
@@ -119,18 +128,25 @@ class Sweep {
   std::vector<u8> codes_;
 };
 
+// A piece is some entries and a span of their rows. Long ranges take several loops, a span each.
 template <class Kernel>
-void sweep(Device& device, const Entries& entries, const Kernel& kernel) {
+void sweep(Device& device, const Entries& entries, const Kernel& kernel, i64 nanoseconds_per_pair) {
+  const i64 chunk_rows = chunk_rows_for(entries.pairing.shape);
+  const i64 most_groups = items_per_piece(64 * chunk_rows * nanoseconds_per_pair, 64);
+  const i64 grain = 64 * std::clamp<i64>(entries.count / 256 / device.threads(), 1, most_groups);
+  const i64 span_rows = round_up(items_per_piece(grain * nanoseconds_per_pair, max_vectors), chunk_rows);
   with_math([&]<class Math>(Math /*math*/) {
     std::vector<Sweep<Math>> sweeps(device.threads(), Sweep<Math>(entries));
-    const i64 grain = 64 * std::clamp<i64>(entries.count / 256 / device.threads(), 1, 64);
-    parallel_ranges_by_worker(device.threads(), entries.count, grain, [&](Range task, int worker) {
-      for (Range run{0, task.begin}; run.end < task.end;) {
-        run.begin = run.end;
-        while (run.end < task.end && entries.ranges[run.end] == entries.ranges[run.begin]) ++run.end;
-        sweeps[worker].run(kernel, run);
-      }
-    });
+    std::atomic<bool> has_more = true;
+    for (Range span{0, span_rows}; has_more.exchange(false); span = {span.end, span.end + span_rows}) {
+      parallel_ranges_by_worker(device.threads(), entries.count, grain, [&](Range task, int worker) {
+        for (Range run{0, task.begin}; run.end < task.end;) {
+          run.begin = run.end;
+          while (run.end < task.end && entries.ranges[run.end] == entries.ranges[run.begin]) ++run.end;
+          if (sweeps[worker].run(kernel, run, span)) has_more = true;
+        }
+      });
+    }
   });
 }
 
@@ -225,12 +241,18 @@ struct Prefiltering : Prefilter {
 
 }  // namespace
 
-void run_on_cpu(Device& device, const Scan& scan) { sweep(device, scan.entries, Scanning{scan.entries}); }
+void run_on_cpu(Device& device, const Scan& scan) {
+  sweep(device, scan.entries, Scanning{scan.entries},
+        pair_nanoseconds(scan.entries.pairing.shape, scan.entries.pairing.width));
+}
 
-void run_on_cpu(Device& device, const Pick& pick) { sweep(device, pick.entries, Picking{pick}); }
+void run_on_cpu(Device& device, const Pick& pick) {
+  sweep(device, pick.entries, Picking{pick}, filter_nanoseconds(pick.entries.pairing.shape));
+}
 
 void run_on_cpu(Device& device, const Prefilter& prefilter) {
-  sweep(device, prefilter.entries, Prefiltering{prefilter});
+  sweep(device, prefilter.entries, Prefiltering{prefilter},
+        filter_nanoseconds(prefilter.entries.pairing.shape));
 }
 
 }  // namespace shardwork::knn

@@ -4,6 +4,7 @@
 
 #include "device/algorithms/atomics.hpp"
 #include "device/algorithms/select.hpp"
+#include "knn/for_each_costly.hpp"
 #include "knn/search/search.hpp"
 #include "team/exchange/all_reduce.hpp"
 
@@ -154,18 +155,18 @@ std::vector<double> Sample::coverage_of(const InvertedLists& inverted) const {
   for (i64 first = mine.begin; first < mine.end; first += step) {
     const i64 rows = lesser(step, mine.end - first);
     const Buffer<Key> keys(device, rows * job_.cell_count());
-    for_each(device, keys.size(),
-             MeasureCentre{job_.shape, rows_.values + (first * job_.shape.pitch()), inverted.centres.values,
-                           job_.cell_count(), keys.data()});
-    for_each(device, rows * job_.k,
-             RankCell{nearest_.data() + (first * job_.k),
-                      job_.k,
-                      inverted.places.data(),
-                      inverted.starts.data(),
-                      keys.data(),
-                      job_.cell_count(),
-                      {hubs_.data(), hubs_.size()},
-                      counts.data()});
+    for_each_costly(device, keys.size(), pair_nanoseconds(job_.shape),
+                    MeasureCentre{job_.shape, rows_.values + (first * job_.shape.pitch()),
+                                  inverted.centres.values, job_.cell_count(), keys.data()});
+    for_each_costly(device, rows * job_.k, job_.cell_count(),
+                    RankCell{nearest_.data() + (first * job_.k),
+                             job_.k,
+                             inverted.places.data(),
+                             inverted.starts.data(),
+                             keys.data(),
+                             job_.cell_count(),
+                             {hubs_.data(), hubs_.size()},
+                             counts.data()});
   }
   all_reduce(job_.team, counts.data(), counts.size(), Plus{});
   std::vector<double> coverage{0};

@@ -73,14 +73,23 @@ Search::Search(const Job& job, const CodedRows& queries, int width, bool skips_s
            ListParts{queries.rows.size(), entry_lists_.data(), entry_parts_.data()});
 }
 
+// Each doubling of the rows seen replaces half of a list. With wide lists that is most of a GPU's work, so a
+// launch takes one doubling.
+i64 Search::most_rows_to_come() const {
+  constexpr int widest_quick_list = 128;
+  if (!job_.device().is_cuda() || pairing_.width <= widest_quick_list) return max_vectors;
+  return greater(rows_seen_, parts_ * pairing_.width);
+}
+
 void Search::see(const CodedRows& block) {
   if (lists_.size() == 0) return;
   pairing_.block = block;
   const i64 queries = pairing_.queries.rows.size();
   const i64 step = parts_ * slice_rows(job_, entry_lists_.size());
   const Buffer<u32> starts(job_.device(), parts_ + 1);
-  for (i64 first = block.rows.begin; first < block.rows.end; first += step) {
-    const Range slice = overlap({first, first + step}, block.rows);
+  for (Range slice{0, block.rows.begin}; slice.end < block.rows.end; rows_seen_ += slice.size()) {
+    slice = overlap({slice.end, slice.end + lesser(step, most_rows_to_come())}, block.rows);
+    job_.limit_queue(queries * slice.size());
     for_each(job_.device(), parts_ + 1, CutIntoParts{slice, parts_, starts.data()});
     const bool is_long = block.rows.size() / parts_ > 512 * i64{pairing_.width + 16};
     run_kernel(job_.device(),

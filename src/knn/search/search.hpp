@@ -21,12 +21,15 @@ class Search {
   std::function<void(i64)> on_progress;
 
  private:
+  i64 most_rows_to_come() const;
+
   const Job& job_;
   Pairing pairing_;
   i64 parts_;  // a few queries cannot fill a device, so each gets a list for each part of a block
   Buffer<Key> lists_;
   Buffer<u32> entry_lists_;
   Buffer<u32> entry_parts_;
+  i64 rows_seen_ = 0;
 };
 
 /// Merges `parts` sets of lists, which share no row, into one.

@@ -84,7 +84,11 @@ void Shortlister::start_lists(const Entries& entries) const {
 }
 
 void Shortlister::offer(const Entries& entries, const Probes& probes, bool starts_lists) const {
+  // Without probes the one range is the whole block.
+  const i64 pairs_per_entry =
+      entries.pairing.block.rows.size() / (probes.keys == nullptr ? 1 : job_.cell_count());
   Device& device = job_.device();
+  job_.limit_queue(entries.count * pairs_per_entry);
   job_.team.report(stage_, fraction_);
   if (entries.count == 0) return;
   if (starts_lists) start_lists(entries);

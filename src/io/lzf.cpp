@@ -1,14 +1,9 @@
 // Unpacks LZF, in which PCD files are compressed: runs of literal bytes, and copies of earlier output.
-#pragma once
-
-#include <cstddef>
-#include <cstdint>
-#include <span>
+#include "shardwork/formats.hpp"
 
 namespace shardwork {
 
-/// False unless `packed` is well formed and fills `plain` exactly.
-inline bool unpack_lzf(std::span<const std::uint8_t> packed, std::span<std::uint8_t> plain) {
+bool unpack_lzf(std::span<const std::uint8_t> packed, std::span<std::uint8_t> plain) {
   constexpr std::size_t longest_short_copy = 7;
   std::size_t read = 0;
   std::size_t written = 0;
