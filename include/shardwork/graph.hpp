@@ -130,7 +130,6 @@ class Graph {
   Context context() const;
   const GraphInfo& info() const;
   const Report& report() const;
-  Context context() const;
   Digest digest() const;
 
   /// int64: global edge numbers. This process's last slice has one entry more, the end of its last row.

@@ -20,7 +20,6 @@ Graph::Graph(std::shared_ptr<State> state) : state_(std::move(state)) {}
 Context Graph::context() const { return state_->team.context(); }
 const GraphInfo& Graph::info() const { return state_->parts.front().info; }
 const Report& Graph::report() const { return state_->report; }
-Context Graph::context() const { return state_->team.context(); }
 
 Digest Graph::digest() const {
   return state_->team.collect_digest([&](Communicator& team) {

@@ -72,17 +72,6 @@ struct JobState {
     parts = team.collect(build_part, &report);
     team.forget_progress();
   }
-  /// If the first way runs out of memory on any shard, all take the second, which spills and works in passes.
-  void build(const std::function<Part(Communicator&)>& in_memory,
-             const std::function<Part(Communicator&)>& in_passes) {
-    const auto start = std::chrono::steady_clock::now();
-    try {
-      return build(in_memory);
-    } catch (const BudgetError&) {
-      build(in_passes);
-    }
-    report.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  }
   const Part& part_of(const Communicator& shard) const { return parts[shard.in_process().rank]; }
 
   Team team;
