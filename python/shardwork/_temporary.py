@@ -1,6 +1,7 @@
 """Where temporary files go."""
 
 import os
+from pathlib import Path
 
 from ._core import FileError
 
@@ -8,6 +9,6 @@ from ._core import FileError
 def temporary_folder() -> str:
     """TMPDIR, or /tmp. Left to itself, `tempfile` would pass over a bad one, as far as the working folder."""
     folder = os.environ.get("TMPDIR") or "/tmp"
-    if not (os.path.isdir(folder) and os.access(folder, os.W_OK | os.X_OK)):
+    if not (Path(folder).is_dir() and os.access(folder, os.W_OK | os.X_OK)):
         raise FileError(f"cannot create a temporary file in {folder}: set TMPDIR to a writable folder")
     return folder

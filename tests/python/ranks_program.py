@@ -11,7 +11,7 @@ from graph_oracle import skewed_edges
 from knn_oracle import clustered
 from mpi4py import MPI
 from numpy.testing import assert_array_equal
-from test_digests import FLOOD, FLOWS, GRAPHS, KNN, ORIGIN, RECORDED, RMAT, SIZE, every_scheme, flood
+from recorded_digests import FLOOD, FLOWS, GRAPHS, KNN, ORIGIN, RECORDED, RMAT, SIZE, every_scheme, flood
 from voxel_oracle import Voxels, indices, terrain
 
 device, folder = sys.argv[1], Path(sys.argv[2])
@@ -94,6 +94,11 @@ for shape in (3, 8, 8 * comm.size), (3, 8 * comm.size, 8):
         sw.Simulation("shallow-water", np.ones(shape)[sw.subdomain(shape, comm)], **options).cells
         == shape[:0:-1]
     )
+
+# MPICH has 2,046 communicators to give, so results must share their context's.
+if device == "cpu" and comm.size == 2:
+    live = [sw.voxelize(np.eye(3), **options) for _ in range(2100)]
+    assert all(grid.context == live[0].context for grid in live)
 
 tight = options | {"memory": "400KiB"}
 for digest, choices in GRAPHS.items():

@@ -14,7 +14,8 @@ import numpy as np
 from shardwork.cli import app
 from shardwork.formats.shares import Share
 
-ROOT = Path(__file__).parents[2]
+TESTS = Path(__file__).parent
+ROOT = TESTS.parents[1]
 
 
 def run_python(*arguments, ranks=None):
@@ -43,6 +44,11 @@ def summary(*arguments):
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         app([*map(str, arguments), "--json"], standalone_mode=False)
     return json.loads(printed.getvalue())
+
+
+def rewritten(path, **members):
+    np.savez(path, **dict(np.load(path)) | members)
+    return path
 
 
 def shares(count):

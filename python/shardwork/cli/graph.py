@@ -8,11 +8,12 @@ from typing import Annotated, Any
 import typer
 
 from .._core import InputError, Ranks
+from .._execution import on_progress
 from .._ranks import gather, together
 from ..formats.edges import EDGE_FORMATS, read_edges
+from ..formats.edges.saved import read_saved_edges
 from ..formats.graph_files import GRAPH_SUFFIXES
 from ..formats.provenance import Provenance, provenance_figures
-from ..formats.saved_edges import read_saved_edges
 from ..graph import (
     GRAPH_DEFAULTS,
     PAGERANK_DEFAULTS,
@@ -157,7 +158,7 @@ def graph(
         check_outputs(outputs or [], inputs, GRAPH_SUFFIXES)
         check_outputs([plot], inputs, PICTURE_SUFFIXES)
 
-    with progress_bar(ranks) as progress:
+    with progress_bar(ranks) as progress, on_progress(progress):
         edges: tuple[Any, ...]
         if rmat is not None:
             edges = rmat_edges(rmat, seed=seed, **execution)
@@ -182,7 +183,7 @@ def graph(
             )
             edges, provenance = (table,), table.provenance
         options: dict[str, Any] = dict(
-            execution, order=order.value, duplicates=duplicates and duplicates.value, progress=progress
+            execution, order=order.value, duplicates=duplicates and duplicates.value
         )
         result = build_graph(
             *edges,

@@ -7,6 +7,7 @@ import typer
 
 from .._arrays import Array
 from .._core import InputError, Ranks
+from .._execution import on_progress
 from .._ranks import gather, own_rank, together
 from ..formats.npy import map_npy
 from ..formats.npz import read_member
@@ -103,7 +104,7 @@ def knn(
         check_outputs([output], inputs, (".npz",))
         check_outputs([plot], inputs, PICTURE_SUFFIXES)
 
-    with progress_bar(ranks) as progress:
+    with progress_bar(ranks) as progress, on_progress(progress):
         choices: dict[str, Any] = {
             "format": file_format,
             "columns": split_list(columns),
@@ -123,7 +124,6 @@ def knn(
             if start is None or start == "random"
             else _own_rows_of_start(Path(start), len(vectors), ranks),
             queries=read_vectors(queries, dataset=query_dataset, **choices) if queries else None,
-            progress=progress,
             **execution,
         )
         figures = vectors.provenance | {"ignored_columns": vectors.ignored_columns or None}

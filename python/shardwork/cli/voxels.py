@@ -8,10 +8,11 @@ import numpy as np
 import typer
 
 from .._core import InputError, Reduction, VoxelOptions
+from .._execution import on_progress
 from .._ranks import together
 from ..downsampling import choose_rules, downsample, split_rule
-from ..formats.downsampled import write_downsampled
 from ..formats.points import POINT_FORMATS, PointCloud, read_points
+from ..formats.points.downsampled import write_downsampled
 from ..plots import PICTURE_SUFFIXES, plot_grid
 from ..voxels import choose_voxel_size, voxelize
 from .common import (
@@ -130,7 +131,7 @@ def voxels(
             raise InputError("--attributes needs an output that can hold them: -o FILE.ply or -o FILE.npy")
 
     asked = dict(map(split_rule, split_list(attributes) or ()))
-    with progress_bar(ranks) as progress:
+    with progress_bar(ranks) as progress, on_progress(progress):
         cloud = read_points(
             files,
             format=file_format,
@@ -143,7 +144,7 @@ def voxels(
             keep_withheld=keep_withheld,
             comm=ranks,
         )
-        options: dict[str, Any] = dict(execution, origin=origin, skip_invalid=skip_invalid, progress=progress)
+        options: dict[str, Any] = dict(execution, origin=origin, skip_invalid=skip_invalid)
         if points_per_voxel is not None:
             sizes = [choose_voxel_size(cloud, points_per_voxel, **options)]
         result = voxelize(cloud, sizes, grid=grid.value, **options)

@@ -15,8 +15,8 @@ from .. import _core
 from .._core import InputError, Ranks
 from .._execution import number, seed_from
 from ..formats.npy import map_npy
-from ..formats.raster_units import check_band_in_metres, check_same_place
 from ..formats.rasters import RasterGrid, raster_grid, read_heights, read_raster
+from ..formats.rasters.units import check_band_in_metres, check_same_place
 from ..formats.series import DEPTH_KINDS, SeriesKeys, read_series
 from ..formats.shares import reading
 from .options import (
