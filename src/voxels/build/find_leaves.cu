@@ -12,6 +12,8 @@ namespace shardwork::voxels {
 namespace {
 
 constexpr i64 sampled_points = 2048;
+// For so few points a dense box gains less than the wait for a sample costs.
+constexpr i64 most_unsampled_points = 8 * sampled_points;
 constexpr i64 usual_least_hashed = 256;
 // A slot takes 1 KiB, so the box stays within twice the lower nodes that are known to exist.
 constexpr i64 box_slots_per_seen_node = 64;
@@ -97,7 +99,7 @@ TableShape first_shape(Device& device, PointInput& input) {
     affordable = lesser(affordable, slots);
     least_hashed = lesser(least_hashed, slots / 8);
   }
-  if (input.rows() <= least_hashed) return {{}, least_hashed};
+  if (input.rows() <= most_unsampled_points) return {{}, least_hashed};
 
   const std::vector<Coord> voxels = sample_voxels(device, input);
   std::bitset<16 * sampled_points> seen;

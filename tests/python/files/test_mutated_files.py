@@ -97,7 +97,7 @@ def start_case(path):
     (path.parent / "rain.csv").write_text("0,1\n")
     case = load_case(str(path), None, None)
     sw.Simulation(case.equation, **case.arguments, device="cpu", memory="1MiB")
-    case.schedule.settle(0, True)
+    case.schedule.complete(0, True)
 
 
 def read_result(path):

@@ -94,22 +94,26 @@ def git_url():
     return f"git+{ROOT.as_uri()}"
 
 
+def takes_the_arguments(signature, declared):
+    signature = re.sub(r"ndarray\[.*?\]", "ndarray", signature)
+    bound = ast.parse(re.sub(r"\\\d+", "...", f"{signature}: ...")).body[0].args
+    if len(declared.posonlyargs + declared.args) != len(bound.posonlyargs + bound.args):
+        return False
+    keywords = [each.arg for each in declared.args if each.arg != "self"]
+    return keywords in ([], [each.arg for each in bound.args if each.arg != "self"])
+
+
 def assert_described(scope, stub):
     """By nanobind's own record of each signature, since `inspect`, and so mypy's stubtest, sees none."""
     members = [node for node in stub.body if not isinstance(node, ast.Import | ast.ImportFrom | ast.Expr)]
-    declared = {re.match(r"(?:class |def )?(\w+)", ast.unparse(node))[1]: node for node in members}
-    assert {name for name in declared if name[0] != "_"} == {name for name in vars(scope) if name[0] != "_"}
-    for name, node in declared.items():
+    names = [getattr(node, "name", None) or re.match(r"\w+", ast.unparse(node))[0] for node in members]
+    assert {name for name in names if name[0] != "_"} == {name for name in vars(scope) if name[0] != "_"}
+    for name, node in zip(names, members, strict=True):
         if isinstance(node, ast.ClassDef):
             assert_described(getattr(scope, name), node)
         elif isinstance(node, ast.FunctionDef):
-            signature = re.sub(r"ndarray\[.*?\]", "ndarray", getattr(scope, name).__nb_signature__[0][0])
-            bound = ast.parse(re.sub(r"\\\d+", "...", f"{signature}: ...")).body[0].args
-            assert len(node.args.posonlyargs + node.args.args) == len(bound.posonlyargs + bound.args), (
-                signature
-            )
-            keywords = [each.arg for each in node.args.args if each.arg != "self"]
-            assert keywords in ([], [each.arg for each in bound.args if each.arg != "self"]), signature
+            overloads = [overload[0] for overload in getattr(scope, name).__nb_signature__]
+            assert any(takes_the_arguments(each, node.args) for each in overloads), overloads
 
 
 @pytest.mark.parametrize("name", ["_core", "_mpi"])

@@ -101,7 +101,7 @@ def test_a_listener_may_run_other_jobs_but_not_the_busy_result(device):
     def listen(_stage, _fraction):
         counts.append(sw.voxelize(np.eye(3), device=device).voxel_count)
         with pytest.raises(sw.InputError, match="busy"):
-            graph.components()
+            graph.weak_components()
 
     counts = []
     graph = JOBS["graph"](device=device)
