@@ -15,7 +15,16 @@ from summary import Tables, draw_chart, growth_table, readme_table, summary_tabl
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "docs" / "performance.md", ROOT / "docs" / "scaling.md", ROOT / "README.md"]
 PROGRAMS = ["voxels", "graph", "knn", "flow", "budget"]
-SCRIPTS = ["graph_pytorch", "small_jobs", "files", "scaling", "voxels_cpu", "graph_cpu", "knn_cpu", "flow_cpu"]
+SCRIPTS = [
+    "graph_pytorch",
+    "small_jobs",
+    "files",
+    "scaling",
+    "voxels_cpu",
+    "graph_cpu",
+    "knn_cpu",
+    "flow_cpu",
+]
 BLOCK = re.compile(r"(?<=<!-- )(\w+) -->\n(.*?)\n<!-- end -->", re.DOTALL)
 
 

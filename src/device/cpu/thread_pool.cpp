@@ -17,10 +17,11 @@
 namespace shardwork {
 namespace {
 
-// A job's loops follow each other sooner than a sleeper wakes. Yielding leaves the core to whoever wants it.
+// A job's loops, and its staged copies to a GPU, follow each other sooner than a sleeper wakes. Yielding
+// leaves the core to whoever wants it.
 template <class Condition>
 void yield_briefly_until(const Condition& holds) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(50);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(400);
   while (!holds() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
 }
 

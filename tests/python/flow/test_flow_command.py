@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -117,11 +118,19 @@ def test_a_signal_to_mpirun_leaves_a_checkpoint_or_a_warning(tmp_path, stop):
     case = "flow", "kelvin-helmholtz", "--cells", 64, 32, "--every", 0.5, "--device", "cpu"
     launcher = ROOT / "scripts" / "on-ranks", 2, sys.executable, "-m", "shardwork"
     command = *launcher, *case, "--until", 1e5, "-o", output, "--checkpoint", checkpoint
-    with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True) as run:
+    # Whatever started the tests may have blocked the signal, and mpirun would inherit that.
+    unblock = partial(signal.pthread_sigmask, signal.SIG_UNBLOCK, [stop])
+    with subprocess.Popen(
+        list(map(str, command)), stderr=subprocess.PIPE, text=True, preexec_fn=unblock
+    ) as run:
         while run.poll() is None and not (output.exists() and output.stat().st_size > 200_000):
             time.sleep(0.01)
         run.send_signal(stop)
-        said = run.communicate(timeout=60)[1]
+        try:
+            said = run.communicate(timeout=30)[1]
+        except subprocess.TimeoutExpired:
+            run.terminate()
+            pytest.fail(f"the run did not stop: {run.communicate()[1]}")
     assert ("the launcher has killed the ranks" in said) == (stop == signal.SIGINT)
     if stop == signal.SIGUSR1 or "go on with --resume" in said:
         resumed = sw.Simulation.resume(checkpoint)
