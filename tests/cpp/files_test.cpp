@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <fstream>
 #include <numeric>
-#include <random>
 
 #include "io/mapped_file.hpp"
 #include "io/npz/crc32.hpp"
@@ -35,9 +34,9 @@ class Folder {
 std::string bytes_of(const std::filesystem::path& path) { return std::string(MappedFile(path).bytes()); }
 
 Graph random_graph(const Execution& execution) {
-  std::mt19937_64 random(1);
   std::vector<i64> ends(4000);
-  std::ranges::generate(ends, [&] { return (static_cast<i64>(random() % 300) - 100) << 33; });
+  std::ranges::generate(
+      ends, [draw = 0]() mutable { return (static_cast<i64>(random_word(1, 0, draw++) % 300) - 100) << 33; });
   std::vector<float> weights(ends.size() / 2);
   std::iota(weights.begin(), weights.end(), 0.5F);
   const i64 count = std::ssize(weights);
@@ -53,9 +52,8 @@ Graph random_graph(const Execution& execution) {
 }
 
 KnnGraph random_neighbors(const Execution& execution) {
-  std::mt19937 random(2);
   std::vector<u32> values(600);
-  std::ranges::generate(values, [&] { return random() % 1000; });
+  std::ranges::generate(values, [draw = 0]() mutable { return random_word(2, 0, draw++) % 1000; });
   KnnOptions options;
   options.k = 7;
   options.metric = Metric::cosine;

@@ -72,10 +72,8 @@ TEST_P(GraphFromCsr, RowsAreSortedStablyWithTheirWeights) {
   }
   expected = arrays.weights;
   for (int row = 0; row < 6; ++row) {
-    std::stable_sort(expected.begin() + arrays.offsets[row], expected.begin() + arrays.offsets[row + 1],
-                     [&](float a, float b) {
-                       return arrays.neighbors[std::lround(a)] < arrays.neighbors[std::lround(b)];
-                     });
+    std::ranges::sort(expected.begin() + arrays.offsets[row], expected.begin() + arrays.offsets[row + 1], {},
+                      [&](float edge) { return std::pair(arrays.neighbors[std::lround(edge)], edge); });
   }
   for (const auto& [shards, budget] : {std::pair{1, i64{0}}, {3, 0}, {2, small_budget}}) {
     const Graph graph = arrays.graph(within(on_shards(shards), budget));

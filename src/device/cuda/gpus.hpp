@@ -64,7 +64,7 @@ class GpuScope {
   void leave() noexcept;
 
   // The driver's context, which may be none. Selecting the former GPU by number would open a context on it.
-  void* before_ = nullptr;
+  [[maybe_unused]] void* before_ = nullptr;
   bool has_switched_ = false;
 };
 

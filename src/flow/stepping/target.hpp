@@ -56,8 +56,10 @@ static void run_alternating(Device& device, const Step<T>& step) {
   run_stepper<Split<Eq, Reconstruction, Flux, false>>(device, step);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): a template's name takes none
 #define SHARDWORK_INSTANTIATE_SCHEME(step_function)                      \
   template void step_function<this_target>(Device&, const Step<float>&); \
   template void step_function<this_target>(Device&, const Step<double>&)
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace shardwork::flow

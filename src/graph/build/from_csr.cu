@@ -80,8 +80,7 @@ class IntegerArray {
  public:
   /// Collective.
   IntegerArray(Communicator& team, const Source& source, const char* name)
-      : device_(team.device()),
-        input_(team, checked(team, source, name), {0, source.rows()}, Dtype::int64, 1) {}
+      : device_(team.device()), input_(team, source, checked_rows(team, source, name), Dtype::int64, 1) {}
 
   i64 size() const { return input_.rows(); }
   /// Valid until the next read.
@@ -90,9 +89,9 @@ class IntegerArray {
   void drop_copy() { input_.drop_copy(); }
 
  private:
-  static const Source& checked(Communicator& team, const Source& source, const char* name) {
+  static Range checked_rows(Communicator& team, const Source& source, const char* name) {
     id_type(team, source, name);
-    return source;
+    return {0, source.rows()};
   }
 
   Device& device_;

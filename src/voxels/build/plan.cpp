@@ -60,7 +60,7 @@ i64 resident_scratch_bytes(const Job& job, const TouchedLeaves& touched, const C
   const i64 owned = divide_up(all.leaves, job.team.size());
   const i64 routing_table = job.grid == GridKind::index ? 0 : 8 * all.lowers * lower_word_bytes;
   i64 bytes = least_spare_bytes + (all.lowers * least_bytes_per_lower) + (owned * (mask_bytes + 16)) +
-              greater(touched.table->bytes(), routing_table);
+              greater(touched.table ? touched.table->bytes() : 0, routing_table);
   if (job.team.size() > 1) bytes += (all.lowers + touched.topology.lowers()) * lower_word_bytes;
   if (job.grid == GridKind::points)
     return bytes + sorting_bytes(job, all) + job.input.bytes_to_read_at_once();
