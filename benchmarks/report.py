@@ -17,11 +17,13 @@ PAGES = [ROOT / "docs" / "performance.md", ROOT / "docs" / "scaling.md", ROOT / 
 PROGRAMS = ["voxels", "graph", "knn", "flow", "budget"]
 SCRIPTS = [
     "graph_pytorch",
+    "graph_everyday",
     "small_jobs",
     "files",
     "scaling",
     "voxels_cpu",
     "graph_cpu",
+    "graph_everyday_cpu",
     "knn_cpu",
     "flow_cpu",
 ]

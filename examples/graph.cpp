@@ -1,4 +1,4 @@
-// Builds a small undirected graph from ids that are far apart, and ranks its vertices.
+// Builds a small graph from ids that are far apart, ranks its vertices and finds its communities.
 #include <iostream>
 #include <vector>
 
@@ -19,9 +19,11 @@ int main() try {
   const sw::Graph graph = sw::build_graph(edges, options);
 
   const auto labels = graph.labels().to_vector<std::int64_t>();
-  const auto ranks = graph.pagerank().ranks.to_vector<double>();
+  const auto ranks = sw::pagerank(graph).ranks.to_vector<double>();
+  const auto communities = sw::leiden(graph).membership.to_vector<std::int64_t>();
   for (std::size_t vertex = 0; vertex < labels.size(); ++vertex)
-    std::cout << labels[vertex] << ": " << ranks[vertex] << '\n';
+    std::cout << labels[vertex] << ": rank " << ranks[vertex] << ", community " << communities[vertex]
+              << '\n';
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

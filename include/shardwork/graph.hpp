@@ -110,12 +110,30 @@ struct PageRankOptions {
   double tolerance = 1e-10;  ///< stop when the ranks change by less than this in all; 0 runs every iteration
   /// Where a walk restarts, also from a vertex with no edges: (label, weight). Everywhere if empty.
   std::vector<std::pair<std::int64_t, double>> personalization;
+  bool weighted = false;  ///< a walk takes each edge in proportion to its weight, if there are weights
 };
 
 struct PageRank {
   ShardedArray ranks;  ///< float64; they add up to 1
   int iterations = 0;
   bool converged = false;
+};
+
+struct LeidenOptions {
+  double resolution = 1;  ///< a higher one gives more and smaller communities
+  std::uint64_t seed = 0;
+  int iterations = 2;    ///< each starts from the communities of the one before
+  bool weighted = true;  ///< if there are weights
+};
+
+/// Each is connected. They are numbered from 0 by descending size, and then by their smallest labels.
+struct Communities {
+  ShardedArray membership;  ///< int64: each vertex's community
+  Slice sizes;              ///< int64: of all communities, on every rank
+  std::int64_t count = 0;
+  double modularity = 0;  ///< at the given resolution; 0 if no edge has weight
+  Digest digest;          ///< of the membership
+  Report report;
 };
 
 inline constexpr std::int64_t unreachable = std::numeric_limits<std::int64_t>::max();
@@ -171,12 +189,28 @@ std::vector<std::int64_t> row_ranges(const Graph& graph, int parts);
 /// row-major order; these are this process's.
 std::vector<GraphBlock> blocks(const Graph& graph, int rows, int columns);
 
-// These follow the stored edges, ignore weights, and give a value for each vertex. Ranks pass the same
-// arguments.
+/// int64: the labels that this label's edges lead to, in the order of `neighbors`. Every rank gets them all.
+Slice neighbors_of(const Graph& graph, std::int64_t label);
+/// The vertices with these labels, in their present order, and all edges among them. Each rank passes any of
+/// the labels.
+Graph subgraph(const Graph& graph, const Source& labels);
+
+// These follow the stored edges, and give a value for each vertex. Ranks pass the same arguments.
+/// int64: the edges that leave each vertex.
+ShardedArray degrees(const Graph& graph);
 Components weak_components(const Graph& graph);
 /// int64: the fewest edges from the vertex with this label, or `unreachable`.
 ShardedArray bfs(const Graph& graph, std::int64_t source_label);
+/// float64: the least sum of weights from the vertex with this label, or infinity. No weight may be negative.
+ShardedArray shortest_paths(const Graph& graph, std::int64_t source_label);
 PageRank pagerank(const Graph& graph, const PageRankOptions& options = {});
+
+// These ignore directions, and take fewer than 2^31 vertices.
+Communities leiden(const Graph& graph, const LeidenOptions& options = {});
+/// int64. Loops and parallel edges do not count.
+ShardedArray core_numbers(const Graph& graph);
+/// int64: the triangles that each vertex is a corner of. Loops and parallel edges do not count.
+ShardedArray triangle_counts(const Graph& graph);
 
 struct RmatOptions {
   int scale = 16;                     ///< up to 62: ids lie below 2^scale before scrambling

@@ -27,12 +27,24 @@ void bind_options(nb::module_& module) {
       .def_rw("transpose", &GraphOptions::transpose)
       .def_rw("positions", &GraphOptions::positions)
       .def_rw("execution", &GraphOptions::execution);
+  nb::class_<CsrOptions>(module, "CsrOptions")
+      .def(nb::init<>())
+      .def_rw("in_degree_order", &CsrOptions::in_degree_order)
+      .def_rw("allows_nan", &CsrOptions::allows_nan)
+      .def_rw("execution", &CsrOptions::execution);
   nb::class_<PageRankOptions>(module, "PageRankOptions")
       .def(nb::init<>())
       .def_rw("damping", &PageRankOptions::damping)
       .def_rw("max_iterations", &PageRankOptions::max_iterations)
       .def_rw("tolerance", &PageRankOptions::tolerance)
-      .def_rw("personalization", &PageRankOptions::personalization);
+      .def_rw("personalization", &PageRankOptions::personalization)
+      .def_rw("weighted", &PageRankOptions::weighted);
+  nb::class_<LeidenOptions>(module, "LeidenOptions")
+      .def(nb::init<>())
+      .def_rw("resolution", &LeidenOptions::resolution)
+      .def_rw("seed", &LeidenOptions::seed)
+      .def_rw("iterations", &LeidenOptions::iterations)
+      .def_rw("weighted", &LeidenOptions::weighted);
   nb::class_<RmatOptions>(module, "RmatOptions")
       .def(nb::init<>())
       .def_rw("scale", &RmatOptions::scale)
@@ -70,6 +82,13 @@ void bind_results(nb::module_& module) {
       .def_ro("ranks", &PageRank::ranks)
       .def_ro("iterations", &PageRank::iterations)
       .def_ro("converged", &PageRank::converged);
+  nb::class_<Communities>(module, "Communities")
+      .def_ro("membership", &Communities::membership)
+      .def_ro("sizes", &Communities::sizes)
+      .def_ro("count", &Communities::count)
+      .def_ro("modularity", &Communities::modularity)
+      .def_ro("report", &Communities::report)
+      .def_prop_ro("digest", [](const Communities& found) { return found.digest.text(); });
 }
 
 Graph build(const std::array<const HeldSource*, 5>& columns, IdRange vertex_range, bool allows_nan,
@@ -79,14 +98,15 @@ Graph build(const std::array<const HeldSource*, 5>& columns, IdRange vertex_rang
                      options);
 }
 
-Graph from_csr(const std::array<const HeldSource*, 4>& arrays, std::shared_ptr<const Dictionary> names,
-               const Execution& execution) {
+Graph from_csr(const std::array<const HeldSource*, 5>& arrays, std::shared_ptr<const Dictionary> names,
+               const CsrOptions& options) {
   return graph_from_csr({.offsets = arrays[0]->source,
                          .neighbors = arrays[1]->source,
                          .weights = arrays[2]->source,
                          .labels = arrays[3]->source,
+                         .positions = arrays[4]->source,
                          .names = std::move(names)},
-                        {.execution = execution});
+                        options);
 }
 
 auto rmat(const RmatOptions& options) {
@@ -117,10 +137,19 @@ void bind_graph(nb::module_& module) {
       .def("blocks", &Graph::blocks, WithoutGil())
       .def("weak_components", &Graph::weak_components, WithoutGil())
       .def("bfs", &Graph::bfs, WithoutGil())
-      .def("pagerank", &Graph::pagerank, WithoutGil());
+      .def("pagerank", &Graph::pagerank, WithoutGil())
+      .def("degrees", degrees, WithoutGil())
+      .def("neighbors_of", neighbors_of, WithoutGil())
+      .def(
+          "subgraph", [](const Graph& graph, const HeldSource& ids) { return subgraph(graph, ids.source); },
+          WithoutGil())
+      .def("shortest_paths", shortest_paths, WithoutGil())
+      .def("leiden", leiden, WithoutGil())
+      .def("core_numbers", core_numbers, WithoutGil())
+      .def("triangle_counts", triangle_counts, WithoutGil());
   module.def("build_graph", build, nb::arg("columns"), nb::arg("vertex_range"), nb::arg("allows_nan"),
              nb::arg("names").none(), nb::arg("options"), WithoutGil());
-  module.def("graph_from_csr", from_csr, nb::arg("arrays"), nb::arg("names").none(), nb::arg("execution"),
+  module.def("graph_from_csr", from_csr, nb::arg("arrays"), nb::arg("names").none(), nb::arg("options"),
              WithoutGil());
   module.def("rmat_edges", rmat, WithoutGil());
 }

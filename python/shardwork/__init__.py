@@ -12,7 +12,16 @@ from .flow.simulation import Simulation
 from .formats.edges import EdgeTable, read_edges
 from .formats.points import PointCloud, read_points
 from .formats.vectors import VectorSet, read_vectors
-from .graph import UNREACHABLE, Graph, GraphBlock, build_graph, graph_from_csr, load_graph, rmat_edges
+from .graph import (
+    UNREACHABLE,
+    Communities,
+    Graph,
+    GraphBlock,
+    build_graph,
+    graph_from_csr,
+    load_graph,
+    rmat_edges,
+)
 from .knn import KnnGraph, NeighborLists, dedup_neighbors, knn_graph, load_knn
 from .voxels import VoxelGrid, choose_voxel_size, load_grid, voxelize
 
@@ -24,6 +33,7 @@ __all__ = [
     "UNREACHABLE",
     "BudgetError",
     "Builder",
+    "Communities",
     "Context",
     "EdgeTable",
     "Error",

@@ -62,6 +62,9 @@ class Home:
         """A result that the GPU had no room for, or that the CPU made, stays on the host."""
         return (Home() if result.is_on_host else self).take(result)
 
+    def take_slice(self, values: _core.Slice) -> Array:
+        return self.wrap(values if self.gpu >= 0 else values.on_host(), flat=True)
+
     def wrap(self, rows: _core.Slice, *, flat: bool = False) -> Array:
         if rows.gpu < 0:
             return rows.numpy(flat)

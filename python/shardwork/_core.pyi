@@ -260,11 +260,23 @@ class GraphOptions:
     positions: bool
     execution: Execution
 
+class CsrOptions:
+    in_degree_order: bool
+    allows_nan: bool
+    execution: Execution
+
 class PageRankOptions:
     damping: float
     max_iterations: int
     tolerance: float
     personalization: list[tuple[int, float]]
+    weighted: bool
+
+class LeidenOptions:
+    resolution: float
+    seed: int
+    iterations: int
+    weighted: bool
 
 class RmatOptions:
     scale: int
@@ -304,6 +316,14 @@ class PageRank:
     iterations: int
     converged: bool
 
+class Communities:
+    membership: ShardedArray
+    sizes: Slice
+    count: int
+    modularity: float
+    report: Report
+    digest: str
+
 class Graph:
     context: Context
     info: GraphInfo
@@ -322,6 +342,13 @@ class Graph:
     def weak_components(self) -> Components: ...
     def bfs(self, source: int, /) -> ShardedArray: ...
     def pagerank(self, options: PageRankOptions, /) -> PageRank: ...
+    def degrees(self) -> ShardedArray: ...
+    def neighbors_of(self, label: int, /) -> Slice: ...
+    def subgraph(self, labels: Source, /) -> Graph: ...
+    def shortest_paths(self, source: int, /) -> ShardedArray: ...
+    def leiden(self, options: LeidenOptions, /) -> Communities: ...
+    def core_numbers(self) -> ShardedArray: ...
+    def triangle_counts(self) -> ShardedArray: ...
 
 def build_graph(
     columns: Sequence[Source],
@@ -330,7 +357,7 @@ def build_graph(
     names: Dictionary | None,
     options: GraphOptions,
 ) -> Graph: ...
-def graph_from_csr(arrays: Sequence[Source], names: Dictionary | None, execution: Execution) -> Graph: ...
+def graph_from_csr(arrays: Sequence[Source], names: Dictionary | None, options: CsrOptions) -> Graph: ...
 def check_vertex_values_name(name: bytes, /) -> None: ...
 def save_graph(
     graph: Graph,

@@ -17,6 +17,7 @@ from ._files import check_suffix
 from ._ranks import Comm, is_first, ranks_of, together
 from ._results import ImmutableResult
 from .context import Context
+from .formats.edges import EdgeTable
 from .formats.npz import in_plain_form
 from .formats.vectors import VectorSet, check_same_order
 from .graph import Graph, build_graph
@@ -142,7 +143,12 @@ class KnnGraph(ImmutableResult[_core.KnnGraph]):
             sources = self._home.take(self._native.edge_sources(), flat=True)
             options = self._with_own_split(options)
         options.setdefault("order", "keep")
-        return build_graph(sources, self.indices.reshape(-1), self.distances.reshape(-1), **options)
+        columns = [
+            [Chunk(column)] for column in (sources, self.indices.reshape(-1), self.distances.reshape(-1))
+        ]
+        return build_graph(
+            EdgeTable(columns[0], columns[1], columns[2], weights_are_distances=True), **options
+        )
 
     def _with_own_split(self, options: dict[str, Any]) -> dict[str, Any]:
         if options.get("context") is not None:

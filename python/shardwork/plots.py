@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
+from ._arrays import host_numbers
 from ._files import write_bytes
 from ._ranks import gather, is_first, together
-from .graph import Graph
+from .graph import Communities, Graph
 from .knn import KnnGraph
 from .voxels import VoxelGrid
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 _MOST_PIXELS = 900
+_MOST_BARS = 100
 
 
 def save_figure(figure: "Figure", path: Path) -> None:
@@ -94,6 +96,29 @@ def plot_graph(graph: Graph, path: Path, ranks: _core.Ranks | None = None) -> No
         right.set(xlabel="shard", ylabel="share, %")
         right.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         right.legend()
+        save_figure(figure, path)
+
+
+def plot_communities(found: Communities, path: Path, ranks: _core.Ranks | None = None) -> None:
+    """Draw the communities' sizes, from the largest. Collective."""
+    with together(ranks):
+        if not is_first(ranks):
+            return
+        from matplotlib.figure import Figure
+        from matplotlib.ticker import MaxNLocator
+
+        sizes = host_numbers(found.sizes)
+        figure = Figure(figsize=(8, 4), layout="constrained")
+        axes = figure.add_subplot(ylabel="vertices")
+        axes.set_title(f"{found.count:,} communities, modularity {found.modularity:.4f}")
+        if found.count <= _MOST_BARS:
+            axes.bar(np.arange(found.count), sizes)
+            axes.set(xlabel="community")
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        else:
+            shown = np.unique(np.geomspace(1, found.count, _MOST_PIXELS).round().astype(np.int64))
+            axes.loglog(shown, sizes[shown - 1], ".")
+            axes.set(xlabel="communities of at least this size")
         save_figure(figure, path)
 
 

@@ -109,6 +109,16 @@ SW_HD inline void prefetch(const void* address) {
 #endif
 }
 
+/// A load that leaves the caches to data that is read again.
+template <class T>
+SW_HD T read_once(const T* address) {
+#ifdef __CUDA_ARCH__
+  return __ldcs(address);
+#else
+  return *address;
+#endif
+}
+
 /// A bijection that spreads every input bit over the word (SplitMix64's finaliser). Digests depend on it.
 SW_HD constexpr u64 mix_bits(u64 word) {
   word = (word ^ (word >> 30)) * 0xbf58476d1ce4e5b9;
@@ -122,8 +132,8 @@ SW_HD constexpr u64 random_word(u64 seed, u64 purpose, u64 index) {
 }
 
 /// The first position in `range` whose value is not below `key`.
-template <class T, class Key>
-SW_HD i64 lower_bound(const T* sorted, Range range, Key key) {
+template <class Values, class Key>
+SW_HD i64 lower_bound(Values sorted, Range range, Key key) {
   while (range.begin < range.end) {
     const i64 middle = range.begin + (range.size() / 2);
     if (sorted[middle] < key) {

@@ -2,6 +2,7 @@
 
 #include "device/algorithms/select.hpp"
 #include "device/message.hpp"
+#include "team/exchange/all_reduce.hpp"
 #include "team/exchange/splitters.hpp"
 #include "team/shard_input.hpp"
 
@@ -21,11 +22,13 @@ struct MatchLabel {
   }
 };
 
-struct ListEdgeRow {
-  CsrView csr;
-  u32* rows;
+template <class Group>
+struct OfferLabel {
+  const Group* own_groups;
+  const i64* labels;
+  u64* smallest;
 
-  SW_HD void operator()(i64 edge) const { rows[edge] = static_cast<u32>(csr.row_of(edge)); }
+  SW_HD void operator()(i64 row) const { atomic_min(smallest + own_groups[row], sortable(labels[row])); }
 };
 
 }  // namespace
@@ -60,11 +63,27 @@ void require_scratch(Communicator& team, const GraphPart& part, i64 bytes) {
   require_budget(least, team.least_budget());
 }
 
-Buffer<u32> list_edge_rows(Device& device, const GraphPart& part) {
-  Buffer<u32> rows(device, part.neighbors.rows);
-  for_each(device, rows.size(), ListEdgeRow{part.csr(), rows.data()});
-  return rows;
+template <class T>
+Slice own_rows_of(Device& device, const GraphPart& part, const T* values) {
+  auto own = Buffer<i64>::result(device, part.labels.rows);
+  shift(device, values + part.first_row(), own.size(), 0, own.data());
+  return to_slice(std::move(own), 0);
 }
+
+template Slice own_rows_of(Device&, const GraphPart&, const u32*);
+template Slice own_rows_of(Device&, const GraphPart&, const u64*);
+
+template <class Group>
+Buffer<u64> smallest_labels(Communicator& team, const GraphPart& part, const Group* groups, i64 count) {
+  Buffer<u64> smallest = filled<u64>(team.device(), count, UINT64_MAX);
+  for_each(team.device(), part.labels.rows,
+           OfferLabel<Group>{groups + part.first_row(), part.label_values(), smallest.data()});
+  all_reduce(team, smallest.data(), count, Least{});
+  return smallest;
+}
+
+template Buffer<u64> smallest_labels(Communicator&, const GraphPart&, const u32*, i64);
+template Buffer<u64> smallest_labels(Communicator&, const GraphPart&, const u64*, i64);
 
 std::vector<i64> balance_rows(Communicator& team, const i64* offsets, i64 rows, i64 edges, int parts) {
   const std::vector<i64> rows_before = team.gather_all(find_boundaries(

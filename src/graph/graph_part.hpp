@@ -4,20 +4,11 @@
 #include <vector>
 
 #include "device/algorithms/id_table.hpp"
+#include "graph/adjacency.hpp"
 #include "shardwork/graph.hpp"
 #include "team/team.hpp"
 
 namespace shardwork::graph {
-
-/// A shard's CSR, for kernels. Rows and edges are numbered from the shard's first.
-struct CsrView {
-  const i64* offsets;
-  i64 rows;
-  i64 first_edge;
-
-  SW_HD Range edges_of(i64 row) const { return {offsets[row] - first_edge, offsets[row + 1] - first_edge}; }
-  SW_HD i64 row_of(i64 edge) const { return lower_bound(offsets, {0, rows}, first_edge + edge + 1) - 1; }
-};
 
 struct GraphPart {
   GraphInfo info;
@@ -26,13 +17,16 @@ struct GraphPart {
   Slice neighbors;
   Slice weights;
   Slice positions;
+  mutable std::optional<bool> symmetric;  ///< once it is known; ask is_symmetric
 
   i64 first_row() const { return labels.offset; }
   CsrView csr() const { return {static_cast<const i64*>(offsets.data), labels.rows, neighbors.offset}; }
   const i64* label_values() const { return static_cast<const i64*>(labels.data); }
-  IdBatch neighbor_ids() const {
-    return {neighbors.data, nullptr, neighbors.dtype == Dtype::int32, neighbors.rows};
+  Adjacency adjacency() const {
+    return {csr(),         neighbors.rows, first_row(),
+            info.vertices, neighbors.data, neighbors.dtype == Dtype::int64};
   }
+  Weights weight_view() const { return {weights.data, weights.dtype == Dtype::float32}; }
 };
 
 /// Unsigned order of these is signed order of labels. Its own inverse.
@@ -46,8 +40,13 @@ Dtype id_type(Communicator& team, const Source& ids, const char* name);
 /// Refuses an operation whose buffers may hold these bytes, unless they fit beside the graph.
 void require_scratch(Communicator& team, const GraphPart& part, i64 bytes);
 
-/// The row, within the shard, of each edge.
-Buffer<u32> list_edge_rows(Device& device, const GraphPart& part);
+/// The shard's result, as int64, from a value for each vertex of the graph.
+template <class T>
+Slice own_rows_of(Device& device, const GraphPart& part, const T* values);
+
+/// The smallest sortable() label in each of `count` groups, from the group of each vertex of the graph.
+template <class Group>
+Buffer<u64> smallest_labels(Communicator& team, const GraphPart& part, const Group* groups, i64 count);
 
 /// The vertex of each of a few ascending labels, which all shards give. Throws if one is missing.
 std::vector<i64> require_vertices(Communicator& team, const GraphPart& part, const std::vector<i64>& labels);

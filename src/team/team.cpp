@@ -65,6 +65,13 @@ void Team::join_context() {
   context_ = context;
 }
 
+Execution Team::execution_for_results() const {
+  Execution execution;
+  execution.memory = execution_.memory;
+  execution.context = context();
+  return execution;
+}
+
 std::vector<Shard> Team::shards() {
   std::vector<Shard> shards;
   for (const auto& device : devices_) {

@@ -27,6 +27,8 @@ class Team {
 
   /// After the first run. Shards of one context may read each other's parts of any result.
   const Context& context() const { return context_.value(); }  // NOLINT(bugprone-unchecked-optional-access)
+  /// After the first run. For a result that is made from this one: the same context, and the same budget.
+  Execution execution_for_results() const;
   /// Later runs belong to other calls.
   void forget_progress() { execution_.progress = nullptr; }
 

@@ -6,6 +6,8 @@
 #include <map>
 #include <numeric>
 
+#include "device/algorithms/pack.hpp"
+#include "graph/graph_part.hpp"
 #include "support.hpp"
 
 namespace shardwork {
@@ -122,6 +124,64 @@ TEST_P(GraphTest, CallsOnAGraphGiveTheCpuBytes) {
               ShardedArray{{expected[block].offsets}}.to_vector<i64>());
     EXPECT_EQ(ShardedArray{{blocks[block].neighbors}}.to_vector<i32>(),
               ShardedArray{{expected[block].neighbors}}.to_vector<i32>());
+  }
+}
+
+void expect_the_same_walks(const Graph& graph, const Graph& expected, i64 source) {
+  EXPECT_TRUE(bfs(graph, source).to_vector<i64>() == bfs(expected, source).to_vector<i64>());
+  EXPECT_TRUE(shortest_paths(graph, source).to_vector<double>() ==
+              shortest_paths(expected, source).to_vector<double>());
+  EXPECT_TRUE(weak_components(graph).labels.to_vector<i64>() ==
+              weak_components(expected).labels.to_vector<i64>());
+  const PageRankOptions weighted{.max_iterations = 3, .personalization = {}, .weighted = true};
+  EXPECT_TRUE(pagerank(graph, weighted).ranks.to_vector<double>() ==
+              pagerank(expected, weighted).ranks.to_vector<double>());
+  EXPECT_TRUE(ShardedArray{{neighbors_of(graph, source)}}.to_vector<i64>() ==
+              ShardedArray{{neighbors_of(expected, source)}}.to_vector<i64>());
+}
+
+TEST_P(GraphTest, AnswersHaveTheCpuBytes) {
+  const Input input;
+  const ArrayView some_labels = view_of(input.sources.data(), 300);
+  for (const auto& [shards, symmetrize] : {std::pair{1, true}, {2, false}}) {
+    const GraphOptions options = with(VertexOrder::id, symmetrize, Duplicates::keep, false);
+    const Graph graph = build(input.list(true), options, on_shards(shards));
+    const Graph on_cpu = build(input.list(true), options, one_cpu());
+    expect_the_same_walks(graph, on_cpu, input.sources[0]);
+    EXPECT_TRUE(degrees(graph).to_vector<i64>() == degrees(on_cpu).to_vector<i64>());
+    EXPECT_TRUE(core_numbers(graph).to_vector<i64>() == core_numbers(on_cpu).to_vector<i64>());
+    EXPECT_TRUE(triangle_counts(graph).to_vector<i64>() == triangle_counts(on_cpu).to_vector<i64>());
+    EXPECT_EQ(subgraph(graph, some_labels).digest(), subgraph(on_cpu, some_labels).digest());
+    const LeidenOptions once{.iterations = 1, .weighted = symmetrize};
+    EXPECT_EQ(leiden(graph, once).digest, leiden(on_cpu, once).digest);
+  }
+}
+
+// Only a graph past 2^31 vertices has such neighbours, so this one is given them.
+TEST_P(GraphTest, WideNeighborsGiveTheSameWalks) {
+  const Input input;
+  const GraphOptions options = with(VertexOrder::degree, true, Duplicates::min, false);
+  const Graph wide = build(input.list(true), options, on_shards(2));
+  wide.state().team.run([&](Communicator& team) {
+    Slice& neighbors = wide.state().parts[team.rank()].neighbors;
+    auto widened = Buffer<i64>::result(team.device(), neighbors.rows);
+    pack_rows(team.device(), neighbors.view(), Dtype::int64, widened.data());
+    neighbors = to_slice(std::move(widened), neighbors.offset);
+  });
+  expect_the_same_walks(wide, build(input.list(true), options, one_cpu()), input.sources[0]);
+}
+
+// Only edges that lie on the device are read twice, which dense ids need.
+TEST_P(GraphTest, DenseIdsGiveTheCpuDigest) {
+  const auto digest_on = [](const Execution& execution, const GraphOptions& options) {
+    return build(rmat_edges({.scale = 11, .edges = 9000, .scramble = false, .execution = execution}).list(),
+                 options, execution)
+        .digest();
+  };
+  for (const VertexOrder order : {VertexOrder::id, VertexOrder::degree, VertexOrder::keep}) {
+    const GraphOptions options = with(order, order != VertexOrder::id, Duplicates::first, true);
+    for (const int shards : {1, 3})
+      EXPECT_EQ(digest_on(on_shards(shards), options), digest_on(one_cpu(), options));
   }
 }
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 from numpy.testing import assert_array_equal
-from support import hashed
+from support import hashed, uniform
 
 
 def canonical(
@@ -79,3 +79,16 @@ def skewed_edges(count=30_000):
         for seed in (2, 4)
     ]
     return *ends, (hashed(count, 6) % np.uint64(1000)) / 7
+
+
+def lattice_edges(side):
+    ids = np.arange(side * side).reshape(side, side)
+    return np.append(ids[:-1], ids[:, :-1]), np.append(ids[1:], ids[:, 1:])
+
+
+def planted_edges(vertices, communities, mixing):
+    """Ten edges leave each vertex. But for the share `mixing`, they keep its number modulo `communities`."""
+    sources = np.arange(vertices).repeat(10)
+    targets = (vertices * uniform(len(sources), 1)).astype(np.int64)
+    inside = targets - targets % communities + sources % communities
+    return sources, np.where(uniform(len(sources), 2) < mixing, targets, inside)

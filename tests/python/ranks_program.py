@@ -72,6 +72,16 @@ for ends in (sources, targets), (sources.astype(str), targets.astype(str)):
     assert_array_equal(
         joined(graph.pagerank(personalization=ends[0][:2])), whole.pagerank(personalization=ends[0][:2])
     )
+    found, expected = graph.leiden(), whole.leiden()
+    assert (found.digest, found.modularity) == (expected.digest, expected.modularity)
+    assert_array_equal(joined(found.membership), expected.membership)
+    assert_array_equal(found.sizes, expected.sizes)
+    assert_array_equal(joined(graph.core_numbers()), whole.core_numbers())
+    assert_array_equal(joined(graph.triangle_counts()), whole.triangle_counts())
+    assert_array_equal(joined(graph.shortest_paths(ends[0][0])), whole.shortest_paths(ends[0][0]))
+    assert_array_equal(joined(graph.weak_components()[1]), whole.weak_components()[1])
+    assert_array_equal(graph.neighbors_of(ends[0][0]), whole.neighbors_of(ends[0][0]))
+    assert graph.subgraph(own(ends[0])).digest == whole.subgraph(ends[0]).digest
     blocks = comm.allreduce([block.neighbors.tolist() for block in graph.blocks(2, 3)])
     assert blocks == [block.neighbors.tolist() for block in whole.blocks(2, 3)]
 

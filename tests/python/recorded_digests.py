@@ -3,6 +3,7 @@
 import numpy as np
 import shardwork as sw
 from flow_oracle import EVERY_SCHEME
+from graph_oracle import planted_edges
 from support import uniform
 
 RECORDED = {
@@ -20,6 +21,20 @@ GRAPHS = {
     "v1:fd5f77cebb9de755": {"order": "degree", "symmetrize": True, "drop_loops": True, "duplicates": "sum"},
 }
 RMAT = "v1:3e51d2c068f1db2e"
+
+
+LEIDEN = {
+    ("planted", 0.47685989885830116): "v1:ee740c98fe9d7f3a",
+    ("weighted", 0.12517257603421247): "v1:85d287025e12b217",
+    ("unweighted", 0.10465473320800811): "v1:62cc50ee415eb4a7",
+}
+
+
+def leiden_graph(kind, **split):
+    if kind == "planted":
+        return sw.build_graph(*planted_edges(6000, 30, 0.5), symmetrize=True, drop_loops=True, **split)
+    sources, targets = sw.rmat_edges(12, **split)  # directed, with loops, repeats and long rows
+    return sw.build_graph(sources, targets, uniform(len(sources)) if kind == "weighted" else None, **split)
 
 
 KNN = {

@@ -7,24 +7,22 @@ from typing import Annotated, Any
 
 import typer
 
-from .._core import InputError, Ranks
+from .._core import InputError
 from .._execution import on_progress
-from .._ranks import gather, together
+from .._ranks import together
 from ..formats.edges import EDGE_FORMATS, read_edges
 from ..formats.edges.saved import read_saved_edges
 from ..formats.graph_files import GRAPH_SUFFIXES
 from ..formats.provenance import Provenance, provenance_figures
 from ..graph import (
     GRAPH_DEFAULTS,
+    LEIDEN_DEFAULTS,
     PAGERANK_DEFAULTS,
     RMAT_DEFAULTS,
-    UNREACHABLE,
-    Graph,
-    Label,
     build_graph,
     rmat_edges,
 )
-from ..plots import PICTURE_SUFFIXES, plot_graph
+from ..plots import PICTURE_SUFFIXES, plot_communities, plot_graph
 from .common import (
     DecimalComma,
     Device,
@@ -40,35 +38,18 @@ from .common import (
     run_figures,
     split_list,
 )
+from .graph_analysis import ANSWER_FORMATS, Analysis
 
 Order = StrEnum("Order", "id degree keep")
 Duplicates = StrEnum("Duplicates", "keep first min max sum")
 _ANALYSIS = "Analysis"
 
 
-def _label(graph: Graph, text: str) -> Label:
-    if graph.has_string_labels:
-        return text
-    if not text.removeprefix("-").isdecimal() or not -(2**63) <= int(text) < 2**63:
-        raise InputError(f"the graph has no vertex with the label {text}")
-    return int(text)
-
-
-def _highest(graph: Graph, pageranks: Any, ranks: Ranks | None) -> Label | None:
-    """The label with the highest rank; of several, the first vertex's."""
-    labels = graph.labels
-    best = pageranks.argmax() if len(labels) else None
-    candidates = gather(
-        ranks, None if best is None else (pageranks[best], labels[best : best + 1].tolist()[0])
-    )
-    return max(filter(None, candidates), key=lambda candidate: candidate[0], default=(0, None))[1]
-
-
 def graph(
     context: typer.Context,
     files: Annotated[
         list[Path] | None,
-        typer.Argument(help=f"{EDGE_FORMATS.titles()}; .gz too. Or one saved graph (.npz)."),
+        typer.Argument(help=f"{EDGE_FORMATS.titles()}; .gz too. Or one saved graph or k-NN file (.npz)."),
     ] = None,
     order: Annotated[
         Order, typer.Option(help="Number vertices by id, by descending out-degree, or keep the ids.")
@@ -115,7 +96,7 @@ def graph(
     rmat: Annotated[
         int | None, typer.Option(metavar="SCALE", help="Generate R-MAT edges in place of reading files.")
     ] = None,
-    seed: Annotated[int, typer.Option(help="For --rmat.")] = RMAT_DEFAULTS.seed,
+    seed: Annotated[int, typer.Option(help="For --rmat and --leiden.")] = RMAT_DEFAULTS.seed,
     components: Annotated[
         bool, typer.Option("--components", help="Find weak components.", rich_help_panel=_ANALYSIS)
     ] = False,
@@ -123,8 +104,33 @@ def graph(
         str | None,
         typer.Option(metavar="ID", help="Find depths from this vertex.", rich_help_panel=_ANALYSIS),
     ] = None,
+    shortest_paths: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ID", help="Find distances by weight from this vertex.", rich_help_panel=_ANALYSIS
+        ),
+    ] = None,
+    leiden: Annotated[
+        bool, typer.Option("--leiden", help="Find communities.", rich_help_panel=_ANALYSIS)
+    ] = False,
+    resolution: Annotated[
+        float | None,
+        typer.Option(
+            help=f"Higher for smaller communities; {LEIDEN_DEFAULTS.resolution:g} by default.",
+            rich_help_panel=_ANALYSIS,
+        ),
+    ] = None,
+    cores: Annotated[
+        bool, typer.Option("--cores", help="Find each vertex's core number.", rich_help_panel=_ANALYSIS)
+    ] = False,
+    triangles: Annotated[
+        bool, typer.Option("--triangles", help="Count each vertex's triangles.", rich_help_panel=_ANALYSIS)
+    ] = False,
     pagerank: Annotated[
         bool, typer.Option("--pagerank", help="Rank the vertices.", rich_help_panel=_ANALYSIS)
+    ] = False,
+    weighted: Annotated[
+        bool, typer.Option("--weighted", help="PageRank that follows the weights.", rich_help_panel=_ANALYSIS)
     ] = False,
     personalize: Annotated[
         str | None,
@@ -146,11 +152,24 @@ def graph(
     plot: Plot = None,
     as_json: Json = False,
 ) -> None:
-    """Turn an edge list with any ids into a renumbered CSR graph."""
+    """Turn an edge list with any ids into a CSR graph, and find its communities, ranks or paths."""
     ranks = context.obj
     with together(ranks):
-        if not (pagerank or personalize is not None) and (damping is not None or iterations is not None):
-            raise InputError("--damping and --iterations need --pagerank")
+        analysis = Analysis(
+            components=components,
+            bfs=bfs,
+            shortest_paths=shortest_paths,
+            pagerank=pagerank or personalize is not None,
+            personalize=split_list(personalize),
+            damping=damping,
+            iterations=iterations,
+            weighted=weighted,
+            leiden=leiden,
+            resolution=resolution,
+            seed=seed,
+            cores=cores,
+            triangles=triangles,
+        )
         if bool(files) == (rmat is not None) or (vertices and not files):
             raise InputError("give either edge files or --rmat SCALE")
         execution = execution_options(device, shards, memory, ranks)
@@ -195,28 +214,13 @@ def graph(
         )
         figures = provenance | result.figures() | run_figures(result)
 
-        values = {}
-        if components:
-            figures["components"], values["component"] = result.weak_components()
-        if bfs is not None:
-            values["depth"] = result.bfs(_label(result, bfs))
-            figures["reached"] = sum(gather(ranks, int((values["depth"] != UNREACHABLE).sum())))
-        if pagerank or personalize is not None:
-            restarts = (
-                None
-                if personalize is None
-                else [_label(result, text) for text in split_list(personalize) or []]
-            )
-            values["pagerank"] = result.pagerank(
-                PAGERANK_DEFAULTS.damping if damping is None else damping,
-                personalization=restarts,
-                iterations=iterations,
-            )
-            figures["pagerank"] = "unweighted"
-            figures["top_ranked"] = _highest(result, values["pagerank"], ranks)
+        answers = analysis.run(result, ranks)
         for output in outputs or []:
-            result.save(output, **values)
+            result.save(output, **answers.values)
         if plot:
             progress("drawing", 0)
-            plot_graph(result, plot, ranks)
-    print_figures(figures, as_json, ranks, {"top_ranked": str})
+            if answers.communities is None:
+                plot_graph(result, plot, ranks)
+            else:
+                plot_communities(answers.communities, plot, ranks)
+    print_figures(figures | answers.figures, as_json, ranks, ANSWER_FORMATS)

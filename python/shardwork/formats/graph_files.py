@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from .._arrays import Array, Home, host_numbers
 from .._core import InputError
 from .._files import check_suffix, write_bytes
 from .._ranks import gather, is_first, own_rank, together
@@ -72,6 +73,17 @@ def _check_column(name: str, column: NDArray[Any], rows: int) -> None:
         raise InputError(f"{name} must be all numbers or all strings")
 
 
+def vertex_columns(values: Mapping[str, Array], rows: int) -> dict[str, NDArray[Any]]:
+    """Arrays of any library with a value for each of so many vertices, as NumPy's."""
+    columns = {
+        name: host_numbers(column) if Home.of(column).gpu >= 0 else np.asarray(column)
+        for name, column in values.items()
+    }
+    for name, column in columns.items():
+        _check_column(name, column, rows)
+    return columns
+
+
 def write_graph(
     path: Path,
     graph: "Graph",
@@ -84,9 +96,7 @@ def write_graph(
     rows = graph.shard_rows[rank + 1] - graph.shard_rows[rank] if ranks else graph.vertex_count
     with together(ranks):
         check_suffix(path, GRAPH_SUFFIXES)
-        values = {name: np.asarray(column) for name, column in values.items()}
-        for name, column in values.items():
-            _check_column(name, column, rows)
+        values = vertex_columns(values, rows)
     if suffix == ".npz":
         with together(ranks):
             packed = [(name, _packed(name, column)) for name, column in values.items()]
@@ -94,5 +104,5 @@ def write_graph(
     elif suffix == ".mtx":
         _write_matrix_market(path, graph, ranks)
     else:
-        columns = {"label": graph.labels, "degree": np.diff(graph.offsets), **values}
+        columns = {"label": graph.labels, "degree": graph.degrees, **values}
         _write_table(path, csv_line(columns), list(columns.values()), ",", ranks)

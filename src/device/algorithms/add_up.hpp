@@ -1,11 +1,17 @@
 // Integer sums over many items, on any device.
 #pragma once
 
+#include <cmath>
+
 #include "device/algorithms/atomics.hpp"
 #include "device/buffer.hpp"
 #include "device/launch.hpp"
 
 namespace shardwork {
+
+/// Numbers from 0 to 1, or a little more, in units of 2^-62, so that their sums are exact in any order.
+SW_HD inline u64 to_fixed(double share) { return static_cast<i64>(rint(share * 0x1p62)); }
+SW_HD inline double from_fixed(u64 fixed) { return static_cast<double>(fixed) * 0x1p-62; }
 
 template <class Rule>
 struct AddUp {

@@ -20,6 +20,36 @@ i64 thread_grain(const Device& device, i64 count) {
   return std::max<i64>(1 << 15, divide_up(count, round_up(divide_up(count, longest), device.threads())));
 }
 
+struct Digit {
+  int shift;
+  u32 mask;
+
+  u32 of(u64 key) const { return static_cast<u32>(key >> shift) & mask; }
+};
+
+// These two take their arguments by value, so that no store can alias them.
+template <class Key>
+void count_digits(const Key* keys, Range range, Digit digit, i64* counts) {
+  for (i64 index = range.begin; index < range.end; ++index) ++counts[digit.of(keys[index])];
+}
+
+// The processor cannot follow so many streams, so each one's next line is asked for early.
+template <class Key, class Value>
+void scatter_by_digit(Pairs<const Key, const Value> from, Pairs<Key, Value> to, Range range, Digit digit,
+                      i64* next) {
+  constexpr i64 line_bytes = 64;
+  for (i64 index = range.begin; index < range.end; ++index) {
+    const Key key = from.keys[index];
+    const i64 place = next[digit.of(key)]++;
+    to.keys[place] = key;
+    __builtin_prefetch(to.keys + place + (line_bytes / sizeof(Key)), 1);
+    if constexpr (!std::is_same_v<Value, NoValue>) {
+      to.values[place] = from.values[index];
+      __builtin_prefetch(to.values + place + divide_up(line_bytes, sizeof(Value)), 1);
+    }
+  }
+}
+
 // One stable counting pass: the digits of each range are counted, and then it is scattered.
 template <class Key, class Value>
 void sort_by_digit(Device& device, Pairs<const Key, const Value> from, Pairs<Key, Value> to, i64 count,
@@ -27,11 +57,10 @@ void sort_by_digit(Device& device, Pairs<const Key, const Value> from, Pairs<Key
   const i64 digits = i64{1} << bits;
   const i64 grain = thread_grain(device, count);
   const i64 ranges = divide_up(count, grain);
-  const auto digit_of = [=](Key key) { return static_cast<i64>(key >> shift) & (digits - 1); };
+  const Digit place{shift, static_cast<u32>(digits - 1)};
   std::vector<i64> cursors(ranges * digits);
   parallel_ranges(device.threads(), count, grain, [&](Range range) {
-    i64* counts = &cursors[range.begin / grain * digits];
-    for (i64 index = range.begin; index < range.end; ++index) ++counts[digit_of(from.keys[index])];
+    count_digits(from.keys, range, place, &cursors[range.begin / grain * digits]);
   });
   i64 placed = 0;
   for (i64 digit = 0; digit < digits; ++digit) {
@@ -39,12 +68,7 @@ void sort_by_digit(Device& device, Pairs<const Key, const Value> from, Pairs<Key
       placed += std::exchange(cursors[(range * digits) + digit], placed);
   }
   parallel_ranges(device.threads(), count, grain, [&](Range range) {
-    i64* next = &cursors[range.begin / grain * digits];
-    for (i64 index = range.begin; index < range.end; ++index) {
-      const i64 place = next[digit_of(from.keys[index])]++;
-      to.keys[place] = from.keys[index];
-      if constexpr (!std::is_same_v<Value, NoValue>) to.values[place] = from.values[index];
-    }
+    scatter_by_digit(from, to, range, place, &cursors[range.begin / grain * digits]);
   });
 }
 

@@ -1,4 +1,4 @@
-// Relaxed atomics for host and device. Only updates that commute are offered, and one way to claim a word.
+// Relaxed atomics for host and device. Only updates that commute are offered, and ways to claim a word.
 #pragma once
 
 #include <type_traits>
@@ -53,12 +53,13 @@ SW_HD T atomic_add(T* address, std::type_identity_t<T> value) {
 #endif
 }
 
+/// Returns the value before.
 template <class T>
-SW_HD void atomic_or(T* address, std::type_identity_t<T> bits) {
+SW_HD T atomic_or(T* address, std::type_identity_t<T> bits) {
 #ifdef __CUDA_ARCH__
-  atomicOr(cuda_word(address), bits);
+  return static_cast<T>(atomicOr(cuda_word(address), bits));
 #else
-  __atomic_fetch_or(address, bits, __ATOMIC_RELAXED);
+  return __atomic_fetch_or(address, bits, __ATOMIC_RELAXED);
 #endif
 }
 
@@ -95,6 +96,16 @@ SW_HD void atomic_store(T* address, std::type_identity_t<T> value) {
   *static_cast<volatile T*>(address) = value;
 #else
   __atomic_store_n(address, value, __ATOMIC_RELAXED);
+#endif
+}
+
+/// Returns the value before.
+template <class T>
+SW_HD T atomic_exchange(T* address, std::type_identity_t<T> value) {
+#ifdef __CUDA_ARCH__
+  return static_cast<T>(atomicExch(cuda_word(address), value));
+#else
+  return __atomic_exchange_n(address, value, __ATOMIC_RELAXED);
 #endif
 }
 

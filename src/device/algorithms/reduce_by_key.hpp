@@ -46,10 +46,11 @@ bool reduce_pieces_by_key(Buffer<u64>& keys, Buffer<Value>& values, const Reduce
   Device& device = keys.device();
   const bool may_fill_piece = keys.size() >= reduce_piece_items;
   const auto has_full_piece = Buffer<u32>::zeroed(device, 1);
-  const Buffer<i64> starts =
-      select_indices(device, keys.size(), StartsPiece{keys.data(), has_full_piece.data()});
-  keys = gather_rows(device, keys.data(), starts.data(), starts.size() - 1);
+  const Selection firsts =
+      Selection::of(device, keys.size(), StartsPiece{keys.data(), has_full_piece.data()});
+  keys = firsts.keep(keys.data());
   if (values.size() > 0) {
+    const Buffer<i64> starts = firsts.indices();
     Buffer<Value> folded(device, keys.size());
     for_each(device, keys.size(),
              FoldPiece<Value, Reduce>{starts.data(), values.data(), reduce, folded.data()});
@@ -59,7 +60,7 @@ bool reduce_pieces_by_key(Buffer<u64>& keys, Buffer<Value>& values, const Reduce
 }
 
 /// Leaves each of the sorted keys once, with reduce(earlier, later) over its values, if there are values.
-/// It holds 16 bytes and a value more for each item.
+/// It holds 9 bytes and a value more for each item.
 template <class Value, class Reduce>
 void reduce_by_key(Buffer<u64>& keys, Buffer<Value>& values, const Reduce& reduce) {
   while (reduce_pieces_by_key(keys, values, reduce)) {

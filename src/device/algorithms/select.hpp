@@ -4,39 +4,16 @@
 #include <type_traits>
 
 #include "device/algorithms/algorithms.hpp"
+#include "device/algorithms/selection.hpp"
 #include "device/buffer.hpp"
 #include "device/launch.hpp"
 
 namespace shardwork {
 
-template <class Test>
-struct FlagChosen {
-  Test is_chosen;
-  i64 count;
-  i64* flags;
-
-  SW_HD void operator()(i64 index) const { flags[index] = index < count && is_chosen(index) ? 1 : 0; }
-};
-
-struct ListChosen {
-  const i64* ranks;
-  i64 count;
-  i64* chosen;
-
-  SW_HD void operator()(i64 index) const {
-    if (index == count || ranks[index + 1] != ranks[index]) chosen[ranks[index]] = index;
-  }
-};
-
 /// The indices in [0, count) that pass the test, ascending, and then `count` itself.
 template <class Test>
 Buffer<i64> select_indices(Device& device, i64 count, const Test& is_chosen) {
-  const Buffer<i64> ranks(device, count + 1);
-  for_each(device, count + 1, FlagChosen<Test>{is_chosen, count, ranks.data()});
-  exclusive_scan(device, ranks.data(), count + 1);
-  Buffer<i64> chosen(device, ranks.read(count) + 1);
-  for_each(device, count + 1, ListChosen{ranks.data(), count, chosen.data()});
-  return chosen;
+  return Selection::of(device, count, is_chosen).indices();
 }
 
 /// A test for select_indices: whether a run of equal keys starts here.

@@ -37,6 +37,17 @@ __device__ T sum_of_lanes(T value) {
   return merge_lanes<Lanes>(value, [](T a, T b) { return a + b; });
 }
 
+template <class T>
+__device__ T sum_of_lanes_before(T value) {
+  T sum = value;
+#pragma unroll
+  for (int step = 1; step < warp_size; step *= 2) {
+    const T earlier = __shfl_up_sync(all_lanes, sum, step);
+    if (lane_number() >= step) sum += earlier;
+  }
+  return sum - value;
+}
+
 __device__ inline unsigned or_of_lanes(unsigned bits) {
 #if __CUDA_ARCH__ >= 800
   return __reduce_or_sync(all_lanes, bits);

@@ -1,117 +1,144 @@
-// Breadth-first search, a level at a time. Work follows the frontier's edges, spread evenly over threads, and
-// a shard tells an owner of each vertex only once.
-#include "graph/graph_part.hpp"
-#include "team/exchange/halo.hpp"
-#include "team/exchange/route.hpp"
+// Breadth-first search. A narrow frontier pushes along its edges. In a symmetric graph a wide one is pulled
+// instead: each vertex that is not yet reached looks for one neighbour that is (after Beamer).
+#include "device/algorithms/add_up.hpp"
+#include "graph/traversal/frontier.hpp"
+#include "graph/traversal/undirected.hpp"
+#include "team/exchange/all_reduce.hpp"
 
 namespace shardwork {
 namespace {
 
 using namespace graph;
 
-// A list that threads append to, in any order.
-struct List {
-  u64* items;
-  u64* size;
+constexpr const char* stage = "searching";
+// A frontier is wide from this part of the graph.
+constexpr i64 wide_share = 16;
 
-  SW_HD void append(u64 item) const { items[atomic_add(size, 1)] = item; }
-};
+// A level is the depth plus one, and 0 for a vertex that is not reached.
+struct Push {
+  u32* reached;  // a bitmap, which stays in cache where the levels would not
+  u32* levels;
+  u32 first_level;
 
-struct Visit {
-  const u64* vertices;
-  i64 first_row;
-  u64 level;
-  u64* levels;  // the depth plus one, or 0
-  List frontier;
-
-  SW_HD void operator()(i64 index) const {
-    const u64 row = vertices[index] - first_row;
-    if (claim_if_zero(levels + row, level) == 0) frontier.append(row);
+  SW_HD void follow(u32 step, i64 /*row*/, i64 edge, const ActiveQueue& next) const {
+    receive(step, next.graph.neighbor(edge), 0, next);
+  }
+  SW_HD static u64 message(i64 /*vertex*/) { return 0; }
+  SW_HD void receive(u32 step, i64 vertex, u64 /*message*/, const ActiveQueue& next) const {
+    if (!set_bit(reached, vertex)) return;
+    levels[vertex] = first_level + step;
+    next.add(vertex);
   }
 };
 
-struct CountEdges {
-  CsrView csr;
-  const u64* frontier;
-  i64 size;
-  i64* counts;
+struct Start {
+  Push push;
+  i64 source;
+  ActiveQueue queue;
 
-  SW_HD void operator()(i64 index) const {
-    counts[index] = index < size ? csr.edges_of(static_cast<i64>(frontier[index])).size() : 0;
-  }
+  SW_HD void operator()(i64 /*index*/) const { push.receive(0, source, 0, queue); }
 };
 
-struct FollowEdge {
-  CsrView csr;
-  CsrView frontier_edges;
-  const u64* frontier;
-  IdBatch neighbors;
-  const u32* slots;
-  u32* told;
-  List found;
+struct IsReached {
+  const u32* levels;
 
-  SW_HD void operator()(i64 index) const {
-    const i64 member = frontier_edges.row_of(index);
-    const i64 edge =
-        csr.edges_of(static_cast<i64>(frontier[member])).begin + index - frontier_edges.offsets[member];
-    u32* flag = told + slots[edge];
-    if (peek(flag) == 0 && claim_if_zero(flag, 1) == 0) found.append(neighbors[edge]);
-  }
+  SW_HD bool operator()(i64 vertex) const { return levels[vertex] != 0; }
 };
 
-struct LevelToDepth {
-  u64* levels;
+struct CountBits {
+  const u32* words;
+
+  SW_HD u64 operator()(i64 word) const { return count_bits(words[word]); }
+};
+
+// A thread tries the first piece of its row, and leaves a longer row to the frontier.
+struct Pull : SendsNothing {
+  ActiveQueue long_rows;
+  const u32* reached;
+  u32* own_levels;
+  u32 level;
 
   SW_HD void operator()(i64 row) const {
-    levels[row] = levels[row] == 0 ? u64{unreachable} : levels[row] - 1;
+    if (own_levels[row] != 0) return;
+    const Adjacency& graph = long_rows.graph;
+    const Range edges = graph.csr.edges_of(row);
+    for (i64 edge = edges.begin; edge < lesser(edges.end, edges.begin + piece_edges); ++edge) {
+      if (has_bit(reached, graph.neighbor(edge))) {
+        own_levels[row] = level;
+        return;
+      }
+    }
+    if (edges.size() > piece_edges) long_rows.add(graph.first_row + row);
+  }
+  SW_HD void follow(u32 /*step*/, i64 row, i64 edge, const ActiveQueue& next) const {
+    if (has_bit(reached, next.graph.neighbor(edge))) atomic_store(own_levels + row, level);
   }
 };
+
+struct AddLevel {
+  const u32* own_levels;
+  u32 level;
+  ActiveQueue queue;
+
+  SW_HD void operator()(i64 row) const {
+    if (own_levels[row] == level) queue.add(queue.graph.first_row + row);
+  }
+};
+
+struct WriteDepth {
+  const u32* own_levels;
+  i64* depths;
+
+  SW_HD void operator()(i64 row) const {
+    depths[row] = own_levels[row] == 0 ? unreachable : i64{own_levels[row]} - 1;
+  }
+};
+
+// Takes at least one level. Returns the last, which it leaves in the frontier.
+u32 pull_while_wide(Communicator& team, const Adjacency& graph, Frontier& frontier, Buffer<u32>& reached,
+                    u32* levels, u32 level) {
+  Device& device = team.device();
+  u32* own_levels = levels + graph.first_row;
+  frontier.clear();
+  for (i64 reached_before = -graph.vertices;;) {
+    reached = make_bitmap(device, graph.vertices, IsReached{levels});
+    all_reduce(team, reached.data(), reached.size(), BitwiseOr{});
+    const auto count = static_cast<i64>(add_up(device, reached.size(), CountBits{reached.data()}));
+    if (count - std::exchange(reached_before, count) <= graph.vertices / wide_share / 2) break;
+    const Pull pull{{}, frontier.queue(), reached.data(), own_levels, ++level};
+    for_each(device, graph.csr.rows, pull);
+    frontier.spread(pull, stage);
+  }
+  for_each(device, graph.csr.rows, AddLevel{own_levels, level, frontier.queue()});
+  return level;
+}
 
 Slice search_breadth_first(Communicator& team, const GraphPart& part, i64 source_label) {
   if (!team.all_equal(source_label)) throw InputError("the ranks were given different sources");
   Device& device = team.device();
-  require_scratch(
-      team, part,
-      (25 * part.labels.rows) + Halo::most_bytes(team, part.neighbors.rows, part.info.shard_rows));
+  const Adjacency graph = part.adjacency();
+  require_scratch(team, part,
+                  (5 * graph.vertices) + (8 * graph.csr.rows) +
+                      Frontier::most_bytes(team, graph.csr.rows, graph.edges, graph.vertices));
   const i64 source = require_vertices(team, part, {source_label}).front();
-  const Halo halo = Halo::of(team, part.neighbor_ids(), part.info.shard_rows);
-  const Splitters splitters(part.info.shard_rows.begin() + 1, part.info.shard_rows.end());
-  auto levels = Buffer<u64>::result(device, part.labels.rows);
-  levels.zero();
-  const auto told = Buffer<u32>::zeroed(device, halo.owners.slots());
-  const Buffer<u64> frontier(device, part.labels.rows);
-  const Buffer<u64> found = filled<u64>(device, told.size() + 1, source);
-  Buffer<u64> sizes(device, 2);
+  const u64 most_pushed =
+      is_symmetric(team, part) ? (graph.vertices + (part.info.edges / piece_edges)) / wide_share : UINT64_MAX;
 
-  i64 found_count = team.rank() == 0 ? 1 : 0;
-  for (u64 level = 1; team.sum(found_count) > 0; ++level) {
-    team.report("searching", 0);
-    const Buffer<u64> arrived = team.size() > 1
-                                    ? Route(team, found.data(), found_count, splitters).send(found.data())
-                                    : Buffer<u64>();
-    sizes.zero();
-    for_each(device, team.size() > 1 ? arrived.size() : found_count,
-             Visit{team.size() > 1 ? arrived.data() : found.data(),
-                   part.first_row(),
-                   level,
-                   levels.data(),
-                   {frontier.data(), sizes.data()}});
-    const auto members = static_cast<i64>(sizes.read(0));
-    const Buffer<i64> starts(device, members + 1);
-    for_each(device, members + 1, CountEdges{part.csr(), frontier.data(), members, starts.data()});
-    exclusive_scan(device, starts.data(), members + 1);
-    for_each(device, starts.read(members),
-             FollowEdge{part.csr(),
-                        {starts.data(), members, 0},
-                        frontier.data(),
-                        part.neighbor_ids(),
-                        halo.slots.data(),
-                        told.data(),
-                        {found.data(), sizes.data() + 1}});
-    found_count = static_cast<i64>(sizes.read(1));
+  const auto levels = Buffer<u32>::zeroed(device, graph.vertices);
+  auto reached = Buffer<u32>::zeroed(device, bitmap_words(graph.vertices));
+  Frontier frontier(team, graph, part.info.shard_rows);
+  u32 level = 1;
+  for_each(device, graph.owns(source) ? 1 : 0,
+           Start{{reached.data(), levels.data(), level}, source, frontier.queue()});
+  while (true) {
+    const Frontier::Outcome pushed =
+        frontier.spread(Push{reached.data(), levels.data(), level + 1}, stage, most_pushed);
+    if (pushed.is_empty) break;
+    level = pull_while_wide(team, graph, frontier, reached, levels.data(), level + pushed.steps);
   }
-  for_each(device, levels.size(), LevelToDepth{levels.data()});
-  return to_slice(std::move(levels).as<i64>(), 0);
+  auto depths = Buffer<i64>::result(device, graph.csr.rows);
+  for_each(device, depths.size(), WriteDepth{levels.data() + graph.first_row, depths.data()});
+  return to_slice(std::move(depths), 0);
 }
 
 }  // namespace

@@ -10,9 +10,7 @@ namespace {
 using namespace graph;
 
 struct FindBlock {
-  CsrView csr;
-  i64 first_row;
-  IdBatch neighbors;
+  Adjacency graph;
   const u64* row_splitters;
   const u64* column_splitters;
   int rows;
@@ -21,9 +19,9 @@ struct FindBlock {
   u64* blocks;
 
   SW_HD void operator()(i64 edge) const {
-    edge_rows[edge] = first_row + csr.row_of(edge);
+    edge_rows[edge] = graph.first_row + graph.csr.row_of(edge);
     blocks[edge] = (u64{owner_of(edge_rows[edge], row_splitters, rows)} * columns) +
-                   owner_of(neighbors[edge], column_splitters, columns);
+                   owner_of(graph.neighbor(edge), column_splitters, columns);
   }
 };
 
@@ -113,8 +111,8 @@ std::vector<GraphBlock> cut_into_blocks(Communicator& team, const GraphPart& par
   const Buffer<u64> my_rows(device, part.neighbors.rows);
   Buffer<u64> my_blocks(device, part.neighbors.rows);
   for_each(device, my_rows.size(),
-           FindBlock{part.csr(), part.first_row(), part.neighbor_ids(), row_limits.data(),
-                     column_limits.data(), rows, columns, my_rows.data(), my_blocks.data()});
+           FindBlock{part.adjacency(), row_limits.data(), column_limits.data(), rows, columns, my_rows.data(),
+                     my_blocks.data()});
   const BlockMove move(team, std::move(my_blocks), block_count);
   const Slice edge_rows = move.carry(my_rows.data(), Dtype::int64);
   const Slice neighbors = move.carry(part.neighbors.data, part.neighbors.dtype);

@@ -1,80 +1,193 @@
-// Weak components by hooking and pointer jumping (after FastSV), so that a long path takes few rounds.
-// Every update is a minimum; in the end each vertex points at the lowest vertex of its component.
+// Weak components by union-find (after Afforest). Two edges of each vertex find most of the largest
+// component, whose other edges a symmetric graph can then skip. A root is the lowest vertex of its tree, so
+// the order of the unions changes nothing.
+#include <algorithm>
+
 #include "device/algorithms/add_up.hpp"
-#include "graph/graph_part.hpp"
-#include "team/exchange/halo.hpp"
+#include "device/algorithms/combine.hpp"
+#include "graph/traversal/frontier.hpp"
+#include "graph/traversal/undirected.hpp"
 
 namespace shardwork {
 namespace {
 
 using namespace graph;
 
-// Each end of an edge hears of the other's grandparent.
-struct OfferAcrossEdge {
-  const u32* rows;
-  const u32* slots;
-  const u64* of_rows;
-  const u64* of_slots;
-  u64* to_rows;
-  u64* to_slots;
+constexpr const char* stage = "finding components";
+constexpr i64 sampled_vertices = 1024;
 
-  SW_HD void operator()(i64 edge) const {
-    atomic_min(to_rows + rows[edge], of_slots[slots[edge]]);
-    atomic_min(to_slots + slots[edge], of_rows[rows[edge]]);
+// A parent only ever falls, so a stale one is still an ancestor.
+template <class Vertex>
+struct Forest {
+  Vertex* parents;
+
+  SW_HD Vertex root_of(Vertex vertex) const {
+    Vertex parent = peek(parents + vertex);
+    for (Vertex above = peek(parents + parent); above != parent; above = peek(parents + parent)) {
+      atomic_min(parents + vertex, above);
+      vertex = parent;
+      parent = above;
+    }
+    return parent;
+  }
+
+  SW_HD void unite(i64 one, i64 other) const {
+    Vertex left = root_of(static_cast<Vertex>(one));
+    Vertex right = root_of(static_cast<Vertex>(other));
+    while (left != right) {
+      const Vertex high = greater(left, right);
+      right = lesser(left, right);
+      left = compare_and_swap(parents + high, high, right);
+      if (left == high) return;
+    }
   }
 };
 
-struct Differs {
-  const u64* left;
-  const u64* right;
+template <class Vertex>
+struct PointAtFirstNeighbor {
+  Adjacency graph;
+  Vertex* parents;
 
-  SW_HD u64 operator()(i64 row) const { return left[row] != right[row] ? 1 : 0; }
+  SW_HD void operator()(i64 vertex) const {
+    const Range edges = graph.owns(vertex) ? graph.csr.edges_of(vertex - graph.first_row) : Range{};
+    parents[vertex] =
+        static_cast<Vertex>(edges.size() > 0 ? lesser(vertex, graph.neighbor(edges.begin)) : vertex);
+  }
 };
 
-i64 count_differences(Communicator& team, const Buffer<u64>& left, const Buffer<u64>& right) {
-  return team.sum(static_cast<i64>(add_up(team.device(), left.size(), Differs{left.data(), right.data()})));
+template <class Vertex>
+struct UniteWithSecondNeighbor {
+  Adjacency graph;
+  Forest<Vertex> forest;
+
+  SW_HD void operator()(i64 row) const {
+    const Range edges = graph.csr.edges_of(row);
+    if (edges.size() > 1) forest.unite(graph.first_row + row, graph.neighbor(edges.begin + 1));
+  }
+};
+
+template <class Vertex>
+struct Flatten {
+  Forest<Vertex> forest;
+
+  SW_HD void operator()(i64 vertex) const {
+    atomic_min(forest.parents + vertex, forest.root_of(static_cast<Vertex>(vertex)));
+  }
+};
+
+template <class Vertex>
+struct UniteWithParent {
+  Forest<Vertex> forest;
+  const Vertex* other_parents;
+
+  SW_HD void operator()(i64 vertex) const { forest.unite(vertex, static_cast<i64>(other_parents[vertex])); }
+};
+
+template <class Vertex>
+struct SampleRoot {
+  const Vertex* roots;
+  i64 vertices;
+  i64* samples;
+
+  SW_HD void operator()(i64 index) const {
+    samples[index] = static_cast<i64>(roots[mix_bits(index) % vertices]);
+  }
+};
+
+template <class Vertex>
+struct UniteTheRest : SendsNothing {
+  Forest<Vertex> forest;
+  i64 skipped_root;
+  ActiveQueue queue;
+
+  SW_HD void operator()(i64 row) const {
+    const i64 vertex = queue.graph.first_row + row;
+    if (static_cast<i64>(forest.parents[vertex]) != skipped_root) queue.add(vertex);
+  }
+  SW_HD void follow(u32 /*step*/, i64 row, i64 edge, const ActiveQueue& next) const {
+    forest.unite(next.graph.first_row + row, next.graph.neighbor(edge));
+  }
+};
+
+template <class Vertex>
+struct IsRoot {
+  const Vertex* roots;
+
+  SW_HD u64 operator()(i64 vertex) const { return static_cast<i64>(roots[vertex]) == vertex ? 1 : 0; }
+};
+
+template <class Vertex>
+struct WriteLabel {
+  const Vertex* own_roots;
+  const u64* smallest;
+  i64* labels;
+
+  SW_HD void operator()(i64 row) const { labels[row] = static_cast<i64>(sortable(smallest[own_roots[row]])); }
+};
+
+// Afterwards every shard has all shards' unions, and each parent is a root.
+template <class Vertex>
+void join_forests(Communicator& team, const Buffer<Vertex>& parents) {
+  Device& device = team.device();
+  const Forest<Vertex> forest{parents.data()};
+  for (int distance = 1; distance < team.size(); distance *= 2) {
+    const Buffer<Vertex> others(device, parents.size());
+    const Send send{(team.rank() + distance) % team.size(), parents.data(), parents.bytes()};
+    const Receive receive{(team.rank() + team.size() - distance) % team.size(), others.data(),
+                          others.bytes()};
+    team.exchange({&send, 1}, {&receive, 1});
+    for_each(device, parents.size(), UniteWithParent<Vertex>{forest, others.data()});
+  }
+  for_each(device, parents.size(), Flatten<Vertex>{forest});
 }
 
+template <class Vertex>
+i64 commonest_root(const Buffer<Vertex>& roots) {
+  const Buffer<i64> samples(roots.device(), lesser(roots.size(), sampled_vertices));
+  for_each(roots.device(), samples.size(), SampleRoot<Vertex>{roots.data(), roots.size(), samples.data()});
+  std::vector<i64> found = samples.to_vector();
+  std::ranges::sort(found);
+  const auto frequency = [&](i64 root) { return std::ranges::equal_range(found, root).size(); };
+  return found.empty() ? -1 : std::ranges::max(found, {}, frequency);
+}
+
+template <class Vertex>
+Buffer<Vertex> find_roots(Communicator& team, const GraphPart& part) {
+  Device& device = team.device();
+  const Adjacency graph = part.adjacency();
+  const bool may_skip = is_symmetric(team, part);
+  Buffer<Vertex> parents(device, graph.vertices);
+  const Forest<Vertex> forest{parents.data()};
+  for_each(device, graph.vertices, PointAtFirstNeighbor<Vertex>{graph, parents.data()});
+  for_each(device, graph.vertices, Flatten<Vertex>{forest});
+  for_each(device, graph.csr.rows, UniteWithSecondNeighbor<Vertex>{graph, forest});
+  join_forests(team, parents);
+
+  Frontier frontier(team, graph, part.info.shard_rows);
+  const UniteTheRest<Vertex> rest{{}, forest, may_skip ? commonest_root(parents) : -1, frontier.queue()};
+  for_each(device, graph.csr.rows, rest);
+  frontier.spread(rest, stage);
+  join_forests(team, parents);
+  return parents;
+}
+
+template <class Vertex>
 Slice find_components(Communicator& team, const GraphPart& part, i64& count) {
   Device& device = team.device();
   const i64 rows = part.labels.rows;
-  const i64 edges = part.neighbors.rows;
-  const i64 for_neighbors = Halo::most_bytes(team, edges, part.info.shard_rows);
-  const i64 for_parents = Halo::most_bytes(team, rows, part.info.shard_rows);
-  require_scratch(team, part, (4 * edges) + (40 * rows) + for_neighbors + for_parents);
-  const Buffer<u32> edge_rows = list_edge_rows(device, part);
-  const Halo neighbors = Halo::of(team, part.neighbor_ids(), part.info.shard_rows);
-  Buffer<u64> parent = sequence<u64>(device, rows, part.first_row());
-  const auto halo_of_parents = [&] {
-    return Halo::of(team, IdBatch::of(parent.data(), rows), part.info.shard_rows);
-  };
-
-  for (bool changed = true; changed;) {
-    team.report("finding components", 0);
-    const Halo parents = halo_of_parents();
-    const Buffer<u64> grandparent = parents.read(parent.data());
-    const Buffer<u64> of_slots = neighbors.owners.pull(grandparent.data());
-    const Buffer<u64> heard = copied(grandparent);
-    const Buffer<u64> to_slots = copied(of_slots);
-    for_each(device, edge_rows.size(),
-             OfferAcrossEdge{edge_rows.data(), neighbors.slots.data(), grandparent.data(), of_slots.data(),
-                             heard.data(), to_slots.data()});
-    neighbors.owners.push(to_slots.data(), heard.data(), AtomicMin{});
-    Buffer<u64> next = copied(heard);
-    parents.write(heard.data(), next.data(), AtomicMin{}, UINT64_MAX);
-    changed = count_differences(team, parent, next) > 0;
-    parent = std::move(next);
-  }
-  count = part.info.vertices - count_differences(team, parent, sequence<u64>(device, rows, part.first_row()));
-
-  const Halo roots = halo_of_parents();
-  const Buffer<u64> labels(device, rows);
-  flip_labels(device, part.label_values(), rows, labels.data());
-  Buffer<u64> smallest = copied(labels);
-  roots.write(labels.data(), smallest.data(), AtomicMin{}, UINT64_MAX);
-  auto result = Buffer<u64>::result(device, rows);
-  flip_labels(device, roots.read(smallest.data()).data(), rows, result.data());
-  return to_slice(std::move(result).as<i64>(), 0);
+  const i64 vertices = part.info.vertices;
+  const i64 for_labels = (team.size() == 1 ? 8 : 16) * vertices;
+  require_scratch(
+      team, part,
+      (2 * i64{sizeof(Vertex)} * vertices) +
+          greater(for_labels + (8 * rows), Frontier::most_bytes(team, rows, part.neighbors.rows, vertices)));
+  const Buffer<Vertex> roots = find_roots<Vertex>(team, part);
+  const Vertex* own_roots = roots.data() + part.first_row();
+  const Buffer<u64> smallest = smallest_labels(team, part, roots.data(), vertices);
+  auto labels = Buffer<i64>::result(device, rows);
+  for_each(device, rows, WriteLabel<Vertex>{own_roots, smallest.data(), labels.data()});
+  count = static_cast<i64>(add_up(device, vertices, IsRoot<Vertex>{roots.data()}));
+  return to_slice(std::move(labels), 0);
 }
 
 }  // namespace
@@ -83,8 +196,10 @@ Components weak_components(const Graph& graph) {
   Graph::State& state = graph.state();
   Components components;
   components.labels = state.team.collect_slices([&](Communicator& team) {
+    const GraphPart& part = state.part_of(team);
     i64 count = 0;
-    Slice labels = find_components(team, state.part_of(team), count);
+    Slice labels = part.neighbors.dtype == Dtype::int32 ? find_components<u32>(team, part, count)
+                                                        : find_components<u64>(team, part, count);
     if (team.in_process().rank == 0) components.count = count;
     return labels;
   });

@@ -1,21 +1,20 @@
 // PageRank by power iteration. Rank travels in fixed point, in units of 2^-62, so sums are exact in any
-// order.
+// order. Each shard sorts its edges by target once, and every iteration then adds up rows.
 #include <cmath>
 #include <map>
 
-#include "device/algorithms/add_up.hpp"
-#include "device/algorithms/scatter_add.hpp"
 #include "device/message.hpp"
-#include "graph/graph_part.hpp"
-#include "team/exchange/halo.hpp"
+#include "graph/traversal/edge_loops.hpp"
+#include "graph/traversal/row_sums.hpp"
+#include "graph/traversal/weight_range.hpp"
+#include "team/exchange/all_reduce.hpp"
+#include "team/exchange/rendezvous.hpp"
+#include "team/tables/runs.hpp"
 
 namespace shardwork {
 namespace {
 
 using namespace graph;
-
-SW_HD u64 to_fixed(double rank) { return static_cast<u64>(rint(rank * 0x1p62)); }
-SW_HD double from_fixed(u64 fixed) { return static_cast<double>(fixed) * 0x1p-62; }
 
 template <class Rule>
 double sum_over_graph(Communicator& team, i64 rows, const Rule& rule) {
@@ -24,27 +23,158 @@ double sum_over_graph(Communicator& team, i64 rows, const Rule& rule) {
   return from_fixed(sum);
 }
 
-// Returns the rank that has no edge to leave by.
+struct DegreeClass {
+  CsrView csr;
+  u64* classes;
+
+  SW_HD void operator()(i64 row) const { classes[row] = 63 - highest_bit(csr.edges_of(row).size() + 1); }
+};
+
+// Rows of high degree get the first slots, so that the shares that are read most often stay in cache.
+Buffer<u32> slots_by_degree(Device& device, const CsrView& csr) {
+  Buffer<u64> classes(device, csr.rows);
+  for_each(device, csr.rows, DegreeClass{csr, classes.data()});
+  const Buffer<u32> order = sort_with_order(classes, 6);
+  Buffer<u32> slots(device, csr.rows);
+  scatter(sequence<u32>(device, csr.rows), order.data(), slots.data());
+  return slots;
+}
+
+struct FindLargestWeight {
+  Weights weights;
+  u64* largest_bits;
+
+  SW_HD void operator()(i64 row, i64 edge) const {
+    if (weights[edge] > 0) atomic_max(largest_bits + row, bits_as<u64>(weights[edge]));
+  }
+};
+
+// In a fixed point of each row's own, which its sum just fits.
+struct ScaleWeight {
+  CsrView csr;
+  Weights weights;
+  const u64* largest_bits;
+  u64* scaled;
+
+  SW_HD void operator()(i64 row, i64 edge) const {
+    const double share = weights[edge] > 0 ? weights[edge] / bits_as<double>(largest_bits[row]) : 0;
+    scaled[edge] = to_fixed(share) >> highest_bit(csr.edges_of(row).size());
+  }
+};
+
+struct WriteFraction {
+  const u64* row_weights;
+  u64* values;
+
+  SW_HD void operator()(i64 row, i64 edge) const {
+    if (values[edge] == 0) return;
+    values[edge] = bits_as<u64>(static_cast<double>(values[edge]) / static_cast<double>(row_weights[row]));
+  }
+};
+
+// The bits of each edge's part of its row's weight. A row that has no weight keeps 0 in `row_weights`.
+Buffer<u64> weight_fractions(Device& device, const GraphPart& part, Buffer<u64>& row_weights) {
+  const Adjacency graph = part.adjacency();
+  row_weights = Buffer<u64>::zeroed(device, graph.csr.rows);
+  for_each_edge(device, graph, FindLargestWeight{part.weight_view(), row_weights.data()});
+  Buffer<u64> values(device, graph.edges);
+  for_each_edge(device, graph, ScaleWeight{graph.csr, part.weight_view(), row_weights.data(), values.data()});
+  RowSums(device, graph.csr, graph.edges).add_up(ValueAt{values.data()}, row_weights.data());
+  for_each_edge(device, graph, WriteFraction{row_weights.data(), values.data()});
+  return values;
+}
+
+struct WriteReversedKey {
+  Adjacency graph;
+  const u32* slots;
+  int target_bits;
+  u64* keys;
+
+  SW_HD void operator()(i64 row, i64 edge) const {
+    keys[edge] = u64{slots[row]} << target_bits | graph.neighbor(edge);
+  }
+};
+
+struct TargetOfKey {
+  const u64* keys;
+  int target_bits;
+
+  SW_HD i64 operator[](i64 edge) const {
+    return static_cast<i64>(keys[edge] & ((u64{1} << target_bits) - 1));
+  }
+};
+
+struct FindTargetStart {
+  TargetOfKey targets;
+  i64 edges;
+  i64* offsets;
+
+  SW_HD void operator()(i64 vertex) const { offsets[vertex] = lower_bound(targets, {0, edges}, vertex); }
+};
+
+struct WriteSourceSlot {
+  TargetOfKey targets;
+  u32* sources;
+
+  SW_HD void operator()(i64 edge) const {
+    sources[edge] = static_cast<u32>(targets.keys[edge] >> targets.target_bits);
+  }
+};
+
+/// A shard's edges, in a row for each vertex of the graph that they may lead to.
+struct IncomingEdges {
+  Buffer<i64> offsets;
+  Buffer<u32> source_slots;
+  Buffer<u64> fractions;  ///< none without weights
+};
+
+IncomingEdges sort_by_target(Device& device, const Adjacency& graph, const u32* slots,
+                             Buffer<u64> fractions) {
+  const int target_bits = bits_below(graph.vertices);
+  Records edges{{device, graph.edges}, std::move(fractions)};
+  for_each_edge(device, graph, WriteReversedKey{graph, slots, target_bits, edges.keys.data()});
+  sort_records(edges, target_bits);
+  const TargetOfKey targets{edges.keys.data(), target_bits};
+  IncomingEdges incoming{{device, graph.vertices + 1}, {device, graph.edges}, std::move(edges.payload)};
+  for_each(device, incoming.offsets.size(), FindTargetStart{targets, graph.edges, incoming.offsets.data()});
+  for_each(device, graph.edges, WriteSourceSlot{targets, incoming.source_slots.data()});
+  return incoming;
+}
+
+// Returns the rank that has no edge to leave by. With weights a share is the bits of the whole rank.
 struct ShareOut {
   CsrView csr;
+  const u64* row_weights;
+  const u32* slots;
   const double* ranks;
   u64* shares;
 
   SW_HD u64 operator()(i64 row) const {
+    if (row_weights != nullptr) {
+      shares[slots[row]] = bits_as<u64>(ranks[row]);
+      return row_weights[row] == 0 ? to_fixed(ranks[row]) : 0;
+    }
     const i64 degree = csr.edges_of(row).size();
-    if (degree == 0) return to_fixed(ranks[row]);
-    shares[row] = to_fixed(ranks[row] / static_cast<double>(degree));
-    return 0;
+    const u64 share = to_fixed(ranks[row] / static_cast<double>(greater<i64>(degree, 1)));
+    shares[slots[row]] = share;
+    return degree == 0 ? share : 0;
   }
 };
 
-struct PassShare {
-  const u32* rows;
-  const u32* slots;
+struct EqualShare {
+  const u32* source_slots;
   const u64* shares;
 
-  SW_HD u32 place(i64 edge) const { return slots[edge]; }
-  SW_HD u64 amount(i64 edge) const { return shares[rows[edge]]; }
+  SW_HD u64 operator()(i64 edge) const { return shares[read_once(source_slots + edge)]; }
+};
+
+struct WeightedShare {
+  EqualShare rank_bits;
+  const u64* fractions;
+
+  SW_HD u64 operator()(i64 edge) const {
+    return to_fixed(bits_as<double>(rank_bits(edge)) * bits_as<double>(read_once(fractions + edge)));
+  }
 };
 
 // Returns the change.
@@ -76,7 +206,7 @@ void check_options(Communicator& team, const PageRankOptions& options) {
     throw InputError(message("damping must be between 0 and 1, not ", options.damping));
   if (options.max_iterations < 0 || !(options.tolerance >= 0))
     throw InputError("the iterations and the tolerance cannot be negative");
-  const std::array<double, 4> settings{options.damping, options.tolerance,
+  const std::array<double, 5> settings{options.damping, options.tolerance, options.weighted ? 1.0 : 0.0,
                                        static_cast<double>(options.max_iterations),
                                        static_cast<double>(options.personalization.size())};
   if (!team.all_equal(settings)) throw InputError("the ranks were given different PageRank options");
@@ -120,31 +250,40 @@ Slice rank_pages(Communicator& team, const GraphPart& part, const PageRankOption
                  PageRank& summary) {
   check_options(team, options);
   Device& device = team.device();
-  const i64 rows = part.labels.rows;
-  const i64 edges = part.neighbors.rows;
+  const Adjacency graph = part.adjacency();
+  const i64 rows = graph.csr.rows;
+  const bool is_weighted = options.weighted && part.info.weighted;
   require_scratch(team, part,
-                  (4 * edges) + (32 * rows) + (16 * std::ssize(options.personalization)) +
-                      Halo::most_bytes(team, edges, part.info.shard_rows));
+                  ((is_weighted ? 33 : 17) * graph.edges) + (40 * rows) + (25 * graph.vertices) +
+                      (16 * std::ssize(options.personalization)));
+  if (is_weighted) check_weights(team, part, "weighted PageRank", Infinity::refused);
   const Buffer<double> restarts = restart_chances(team, part, options);
-  const Buffer<u32> edge_rows = list_edge_rows(device, part);
-  const Halo halo = Halo::of(team, part.neighbor_ids(), part.info.shard_rows);
+  team.report("sorting edges", 0);
+  const Buffer<u32> slots = slots_by_degree(device, graph.csr);
+  Buffer<u64> row_weights;
+  const IncomingEdges incoming = sort_by_target(
+      device, graph, slots.data(), is_weighted ? weight_fractions(device, part, row_weights) : Buffer<u64>());
+  const RowSums sums(device, {incoming.offsets.data(), graph.vertices, 0}, graph.edges);
   Buffer<double> ranks = result_from<double>(restarts);
   const Buffer<u64> shares(device, rows);
-  Buffer<u64> sent(device, halo.owners.slots());
-  Buffer<u64> received(device, rows);
+  const EqualShare share{incoming.source_slots.data(), shares.data()};
+  const Buffer<u64> received(device, graph.vertices);
 
   for (; summary.iterations < options.max_iterations && !summary.converged; ++summary.iterations) {
     team.report("ranking", static_cast<double>(summary.iterations) / options.max_iterations);
-    const double stranded = sum_over_graph(team, rows, ShareOut{part.csr(), ranks.data(), shares.data()});
-    sent.zero();
-    received.zero();
-    scatter_add(device, edge_rows.size(), PassShare{edge_rows.data(), halo.slots.data(), shares.data()},
-                sent.data());
-    halo.owners.push(sent.data(), received.data(), AtomicAdd{});
+    const double stranded = sum_over_graph(
+        team, rows, ShareOut{graph.csr, row_weights.data(), slots.data(), ranks.data(), shares.data()});
+    if (is_weighted) {
+      sums.add_up(WeightedShare{share, incoming.fractions.data()}, received.data());
+    } else {
+      sums.add_up(share, received.data());
+    }
+    all_reduce(team, received.data(), received.size(), Plus{});
     const double restarting = 1 - options.damping + (options.damping * stranded);
-    summary.converged = sum_over_graph(team, rows,
-                                       UpdateRank{received.data(), restarts.data(), options.damping,
-                                                  restarting, ranks.data()}) < options.tolerance;
+    summary.converged =
+        sum_over_graph(team, rows,
+                       UpdateRank{received.data() + graph.first_row, restarts.data(), options.damping,
+                                  restarting, ranks.data()}) < options.tolerance;
   }
   return to_slice(std::move(ranks), 0);
 }

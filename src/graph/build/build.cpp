@@ -67,7 +67,9 @@ GraphPart build_part(Communicator& team, const EdgeList& list, const GraphOption
     team.report("writing rows", 0);
     writer.add_edges(chunk);
   });
-  return std::move(writer).finish(by_degree);
+  GraphPart part = std::move(writer).finish(by_degree);
+  if (options.symmetrize) part.symmetric = true;
+  return part;
 }
 
 }  // namespace

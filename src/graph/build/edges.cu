@@ -6,31 +6,36 @@
 #include "team/tables/deal.hpp"
 
 namespace shardwork::graph {
-namespace {
 
-struct CountCopies {
+struct CopyPlaces {
   Shaping shaping;
-  const u64* words;
-  i64 count;
-  i64* copies;
+  SelectionView loops;  ///< only if the shaping changes edges
 
-  SW_HD void operator()(i64 edge) const { copies[edge] = edge < count ? shaping.copies(words[edge]) : 0; }
+  SW_HD i64 start_of(i64 edge) const {
+    return loops.words == nullptr ? edge : shaping.stored_edges(edge, loops.rank(edge));
+  }
+  SW_HD Range of(i64 edge) const { return {start_of(edge), start_of(edge + 1)}; }
 };
 
-SW_HD Range copies_of(const i64* starts, i64 edge) {
-  return starts == nullptr ? Range{edge, edge + 1} : Range{starts[edge], starts[edge + 1]};
-}
+namespace {
+
+struct IsLoop {
+  const u64* words;
+
+  SW_HD bool operator()(i64 edge) const { return source_slot(words[edge]) == target_slot(words[edge]); }
+};
 
 struct WriteCopies {
   const u64* words;
-  const i64* starts;
+  CopyPlaces places;
   u64* shaped;
 
   SW_HD void operator()(i64 edge) const {
-    const Range stored = copies_of(starts, edge);
-    if (stored.size() > 0) shaped[stored.begin] = words[edge];
-    if (stored.size() > 1)
-      shaped[stored.begin + 1] = join_slots(target_slot(words[edge]), source_slot(words[edge]));
+    const u64 word = words[edge];
+    const i64 start = places.start_of(edge);
+    const int copies = places.shaping.copies(word);
+    if (copies > 0) shaped[start] = word;
+    if (copies > 1) shaped[start + 1] = join_slots(target_slot(word), source_slot(word));
   }
 };
 
@@ -38,7 +43,7 @@ struct WritePayload {
   static constexpr u64 nan_bits = u64{0x7ff8} << 48;  // one NaN, so that merging orders it alike everywhere
 
   Payload layout;
-  const i64* starts;
+  CopyPlaces places;
   i64 first_edge;
   i64 first_position;
   const i64* positions;  // or null, for those that count on from the first
@@ -51,7 +56,7 @@ struct WritePayload {
     const bool is_nan = layout.has_weights && weights[index] != weights[index];
     if (is_nan) atomic_max(inverted_bad, ~static_cast<u64>(edge));
     const i64 position = positions == nullptr ? first_position + edge : positions[index];
-    const Range stored = copies_of(starts, edge);
+    const Range stored = places.of(edge);
     for (i64 copy = stored.begin; copy < stored.end; ++copy) {
       if (layout.has_positions) payload[layout.position_at(copy)] = position;
       if (layout.has_weights)
@@ -60,13 +65,37 @@ struct WritePayload {
   }
 };
 
-struct FindIdRange {
-  IdBatch ids;
-  u64* extremes;  // the inverted least and the greatest, sortable
+// Of sortable ids, so that zeroed memory is the identity.
+struct Extremes {
+  u64 inverted_least;
+  u64 greatest;
 
-  SW_HD void operator()(i64 index) const {
-    atomic_max(extremes, ~sortable(ids[index]));
-    atomic_max(extremes + 1, sortable(ids[index]));
+  SW_HD static Extremes identity() { return {}; }
+  SW_HD void merge(const Extremes& other) {
+    inverted_least = greater(inverted_least, other.inverted_least);
+    greatest = greater(greatest, other.greatest);
+  }
+};
+
+// An item is two ids, which keeps more loads in flight.
+struct FindExtremes {
+  static constexpr i64 segment_pairs = 4096;
+  using Value = Extremes;
+  IdBatch ids;
+  Extremes* all;
+
+  SW_HD i64 pairs() const { return divide_up(ids.count, 2); }
+  SW_HD Range items(i64 segment) const {
+    return {segment * segment_pairs, lesser(pairs(), (segment + 1) * segment_pairs)};
+  }
+  SW_HD Extremes load(i64 pair) const {
+    const u64 first = sortable(ids[2 * pair]);
+    const u64 second = (2 * pair) + 1 < ids.count ? sortable(ids[(2 * pair) + 1]) : first;
+    return {~lesser(first, second), greater(first, second)};
+  }
+  SW_HD void store(i64 /*segment*/, const Extremes& seen) const {
+    atomic_max(&all->inverted_least, seen.inverted_least);
+    atomic_max(&all->greatest, seen.greatest);
   }
 };
 
@@ -97,19 +126,6 @@ Dtype checked_id_type(Communicator& team, const EdgeList& list) {
   return source_type == target_type ? source_type : Dtype::int64;
 }
 
-// Returns where each input edge's copies start, or nothing if each has one.
-Buffer<i64> shape(Buffer<u64>& words, Shaping shaping) {
-  if (!shaping.changes_edges()) return {};
-  Device& device = words.device();
-  Buffer<i64> starts(device, words.size() + 1);
-  for_each(device, starts.size(), CountCopies{shaping, words.data(), words.size(), starts.data()});
-  exclusive_scan(device, starts.data(), starts.size());
-  Buffer<u64> shaped(device, starts.read(words.size()));
-  for_each(device, words.size(), WriteCopies{words.data(), starts.data(), shaped.data()});
-  words = std::move(shaped);
-  return starts;
-}
-
 }  // namespace
 
 PayloadReader::PayloadReader(Communicator& team, const Columns& columns, Range share, bool keeps_positions)
@@ -131,16 +147,17 @@ PayloadReader::PayloadReader(Communicator& team, const Columns& columns, Range s
   weights_.emplace(team, columns.weights, share, Dtype::float64, 1);
 }
 
-Buffer<u64> PayloadReader::read(Range rows, const i64* starts, i64 stored, i64 staged_rows) {
+Buffer<u64> PayloadReader::read(Range rows, const CopyPlaces* places, i64 stored, i64 staged_rows) {
   Buffer<u64> payload(device_, stored * layout_.width());
   if (layout_.width() == 0) return payload;
   const auto inverted_bad = Buffer<u64>::zeroed(device_, 1);
   for (const Range piece : pieces_of(rows, staged_rows)) {
     const auto* weights = weights_ ? static_cast<const double*>(weights_->read(piece)) : nullptr;
     const auto* positions = positions_ ? static_cast<const i64*>(positions_->read(piece)) : nullptr;
-    for_each(device_, piece.size(),
-             WritePayload{layout_, starts, piece.begin - rows.begin, first_position_ + rows.begin, positions,
-                          weights, payload.data(), inverted_bad.data()});
+    for_each(
+        device_, piece.size(),
+        WritePayload{layout_, places == nullptr ? CopyPlaces{} : *places, piece.begin - rows.begin,
+                     first_position_ + rows.begin, positions, weights, payload.data(), inverted_bad.data()});
   }
   if (positions_) positions_->drop_copy();
   if (!weights_) return payload;
@@ -178,17 +195,25 @@ Range EdgeReader::share_of_kept_ids() {
   // The plan rests on this range, so even a budget that the plan will refuse must get this far.
   const Device::Overdraft overdraft(team_.device(), team_.device().held_by_others() + below_any_plan_bytes);
   plan_.staged_rows = staged_rows_before_plan(team_.device(), rows() + vertices_.rows());
-  const auto extremes = Buffer<u64>::zeroed(team_.device(), 2);
+  const IdExtremes ids = find_extremes(rows());
+  if (const i64 least = team_.min(ids.least); least < 0)
+    throw InputError(message("ids that are kept as vertex numbers cannot be negative, as ", least, " is"));
+  const Range share = share_of_ids(team_, 0, i128{team_.max(ids.greatest)} + 1);
+  kept_vertices_ = team_.sum(share.size());
+  return share;
+}
+
+IdExtremes EdgeReader::find_extremes(i64 first_rows) {
+  const auto extremes = Buffer<Extremes>::zeroed(team_.device(), 1);
   const auto inspect = [&](const IdBatch& ids) {
     team_.report("reading edges", 0);
-    for_each(team_.device(), ids.count, FindIdRange{ids, extremes.data()});
+    const FindExtremes rule{ids, extremes.data()};
+    reduce_segments(team_.device(), divide_up(rule.pairs(), FindExtremes::segment_pairs), rule);
   };
-  for_ends({0, rows()}, inspect);
+  for_ends({0, first_rows}, inspect);
   for_vertices(inspect);
-  const std::vector<u64> found = extremes.to_vector();
-  if (const i64 least = team_.min(static_cast<i64>(sortable(~found[0]))); least < 0)
-    throw InputError(message("ids that are kept as vertex numbers cannot be negative, as ", least, " is"));
-  return share_of_ids(team_, 0, i128{team_.max(static_cast<i64>(sortable(found[1])))} + 1);
+  const Extremes found = extremes.read(0);
+  return {static_cast<i64>(sortable(~found.inverted_least)), static_cast<i64>(sortable(found.greatest))};
 }
 
 void EdgeReader::for_ends(Range rows, const TakeIds& take) {
@@ -212,8 +237,16 @@ void EdgeReader::for_vertices(const TakeIds& take) {
 }
 
 Records EdgeReader::stored_edges(Range rows, Buffer<u64> words) {
-  const Buffer<i64> starts = shape(words, shaping());
-  Buffer<u64> payload = payload_.read(rows, starts.data(), words.size(), plan_.staged_rows);
+  Device& device = team_.device();
+  const Selection loops =
+      shaping().changes_edges() ? Selection::of(device, words.size(), IsLoop{words.data()}) : Selection();
+  const CopyPlaces places{shaping(), loops.view()};
+  if (shaping().changes_edges()) {
+    Buffer<u64> shaped(device, shaping().stored_edges(words.size(), loops.size()));
+    for_each(device, words.size(), WriteCopies{words.data(), places, shaped.data()});
+    words = std::move(shaped);
+  }
+  Buffer<u64> payload = payload_.read(rows, &places, words.size(), plan_.staged_rows);
   return {std::move(words), std::move(payload)};
 }
 

@@ -29,11 +29,22 @@ struct Shaping {
   bool symmetrize = false;
 
   bool changes_edges() const { return drop_loops || symmetrize; }
-  int most_copies() const { return symmetrize ? 2 : 1; }
+  SW_HD int most_copies() const { return symmetrize ? 2 : 1; }
+  SW_HD i64 stored_edges(i64 edges, i64 loops) const {
+    return (most_copies() * (edges - loops)) + (drop_loops ? 0 : loops);
+  }
   SW_HD int copies(u64 word) const {
     if (source_slot(word) == target_slot(word)) return drop_loops ? 0 : 1;
     return symmetrize ? 2 : 1;
   }
+};
+
+/// Where the stored edges of each input edge lie.
+struct CopyPlaces;
+
+struct IdExtremes {
+  i64 least;
+  i64 greatest;  ///< below `least` if there are no ids
 };
 
 /// A shard's part of the weights and positions that come with the edges.
@@ -51,9 +62,9 @@ class PayloadReader {
 
   Payload layout() const { return layout_; }
   Dtype weight_type() const { return weight_type_; }
-  /// For the `stored` edges that these rows give; `starts` says where each row's begin, unless each gives
-  /// one. It copies `staged_rows` of the input at a time.
-  Buffer<u64> read(Range rows, const i64* starts, i64 stored, i64 staged_rows);
+  /// For the `stored` edges that these rows give, one each unless there are `places`. It copies
+  /// `staged_rows` of the input at a time.
+  Buffer<u64> read(Range rows, const CopyPlaces* places, i64 stored, i64 staged_rows);
 
  private:
   Device& device_;
@@ -79,6 +90,15 @@ class EdgeReader {
   /// Repeats included.
   i64 most_ids() const { return (2 * rows()) + vertices_.rows() + id_range_.size(); }
 
+  /// Whether reading the ids copies nothing.
+  bool is_resident() const {
+    return sources_.is_resident() && targets_.is_resident() && vertices_.is_resident();
+  }
+  /// How many vertices the graph has, if its ids are kept as their numbers.
+  std::optional<i64> kept_vertices() const { return kept_vertices_; }
+  /// Of the further vertices, and of the ends of the first so many rows.
+  IdExtremes find_extremes(i64 first_rows);
+
   using TakeIds = std::function<void(const IdBatch&)>;
   /// Gives these rows' sources and targets in turn, transposed as asked, a few at a time.
   void for_ends(Range rows, const TakeIds& take);
@@ -97,6 +117,7 @@ class EdgeReader {
   ShardInput targets_;
   ShardInput vertices_;
   Range id_range_;
+  std::optional<i64> kept_vertices_;
   PayloadReader payload_;
   Plan plan_{};
   std::vector<Range> chunks_;  // none of which spans two of the input's, which would force a copy

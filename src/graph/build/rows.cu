@@ -10,21 +10,18 @@ namespace {
 
 template <class Number>
 struct MakeKey {
-  const Number* numbers;
+  const Number* numbers;  // null if slots are vertices
   const u64* shard_rows;
   int shards;
   int column_bits;
   u64* words;
   u32* owners;  // null with one shard
 
+  SW_HD u64 vertex_of(u32 slot) const { return numbers == nullptr ? slot : numbers[slot]; }
   SW_HD void operator()(i64 edge) const {
-#ifdef __CUDA_ARCH__
-    const u64 word = __ldcs(words + edge);  // streamed, to leave the cache to the numbers
-#else
-    const u64 word = words[edge];
-#endif
-    u64 row = numbers[source_slot(word)];
-    const u64 column = numbers[target_slot(word)];
+    const u64 word = read_once(words + edge);
+    u64 row = vertex_of(source_slot(word));
+    const u64 column = vertex_of(target_slot(word));
     if (owners != nullptr) {
       owners[edge] = owner_of(row, shard_rows + 1, shards);
       row -= shard_rows[owners[edge]];
@@ -37,7 +34,8 @@ struct MakeKey {
 class SlotVertices {
  public:
   SlotVertices() = default;
-  SlotVertices(Buffer<u64> vertices, int bits) {
+  SlotVertices(Buffer<u64> vertices, int bits, bool are_the_slots) {
+    if (are_the_slots) return;
     if (bits <= 32) {
       narrow_ = converted<u32>(vertices);
     } else {
@@ -97,7 +95,7 @@ Rows sort_into_rows(Communicator& team, const Plan& plan, SlottedEdges slotted, 
   };
   for (const Epoch& epoch : slotted.epochs) {
     if (epoch.edges.size() == 0) continue;
-    SlotVertices vertices(slotted.take_vertices(epoch), layout.column_bits);
+    SlotVertices vertices(slotted.take_vertices(epoch), layout.column_bits, slotted.slots_are_vertices);
     for (const Range batch : pieces_of(epoch.edges, slotted.batch_edges)) {
       Records edges = store(batch, slotted.words.take(batch));
       Buffer<u32> owners = vertices.make_keys(team, rows, edges.keys);

@@ -2,6 +2,7 @@
 
 #include "device/algorithms/add_up.hpp"
 #include "device/algorithms/scatter_add.hpp"
+#include "graph/build/dense_ids.hpp"
 #include "graph/build/rows.hpp"
 #include "team/exchange/rendezvous.hpp"
 
@@ -55,7 +56,7 @@ class SlotWriter {
     bool by_degree;
   };
 
-  SlotWriter(Communicator& team, const Plan& plan, const Form& form)
+  SlotWriter(Communicator& team, const Plan& plan, const Form& form, std::optional<DenseIds> dense = {})
       : team_(team),
         device_(team.device()),
         slot_limit_(plan.ids),
@@ -63,7 +64,8 @@ class SlotWriter {
         ids_to_come_(form.most_ids),
         slotted_(device_, plan.edges / form.shaping.most_copies(), form.id_bits,
                  needs_degrees(team, form.by_degree)),
-        table_(std::make_unique<IdTable>(device_, ids_to_come_, slot_limit_)) {}
+        dense_(std::move(dense)),
+        table_(dense_ ? nullptr : std::make_unique<IdTable>(device_, ids_to_come_, slot_limit_)) {}
 
   i64 batch_edges() const { return slotted_.batch_edges; }
 
@@ -79,8 +81,12 @@ class SlotWriter {
     for_ends([&](const IdBatch& ends) {
       team_.report("reading edges",
                    static_cast<double>(slotted_.words.size() + filled) / static_cast<double>(form_.edges));
-      add(ends, reinterpret_cast<u32*>(words.data() + filled),
-          [&](i64 done) { count_until(filled + (done / 2)); });
+      if (dense_) {
+        dense_->write_words(ends, words.data() + filled);
+      } else {
+        add(ends, reinterpret_cast<u32*>(words.data() + filled),
+            [&](i64 done) { count_until(filled + (done / 2)); });
+      }
       filled += ends.count / 2;
     });
     count_until(count);
@@ -93,7 +99,7 @@ class SlotWriter {
 
   void add_vertices(const IdBatch& ids) {
     team_.report("reading vertices", 0);
-    add(ids, nullptr, [](i64 /*done*/) {});
+    if (!dense_) add(ids, nullptr, [](i64 /*done*/) {});
   }
 
   /// Collective.
@@ -117,7 +123,7 @@ class SlotWriter {
   void count_degrees(const u64* words, i64 count) {
     if (!slotted_.has_degrees) return;
     for (const Range edges : pieces_of({0, count}, UINT32_MAX)) {
-      const auto counts = Buffer<u32>::zeroed(device_, table_->size());
+      const auto counts = Buffer<u32>::zeroed(device_, dense_ ? dense_->size() : table_->size());
       if (form_.shaping.changes_edges()) {
         for (int copy = 0; copy < form_.shaping.most_copies(); ++copy)
           scatter_add(device_, edges.size(), CountCopy{words + edges.begin, form_.shaping, copy},
@@ -137,7 +143,7 @@ class SlotWriter {
   }
 
   void end_epoch(bool is_only_epoch) {
-    Buffer<u64> ids = std::move(*table_).take_ids();
+    Buffer<u64> ids = dense_ ? std::move(*dense_).take_ids() : std::move(*table_).take_ids();
     flip_labels(device_, ids.data(), ids.size(), ids.data());
     const bool has_payload = slotted_.has_degrees || !is_only_epoch;
     if (has_payload && degrees_.size() < ids.size()) add_to_degrees(Buffer<u32>::zeroed(device_, ids.size()));
@@ -165,7 +171,8 @@ class SlotWriter {
   Form form_;
   i64 ids_to_come_;
   SlottedEdges slotted_;
-  std::unique_ptr<IdTable> table_;
+  std::optional<DenseIds> dense_;
+  std::unique_ptr<IdTable> table_;  // unless the ids are dense
   Epoch epoch_;
   Buffer<u64> degrees_;
 };
@@ -241,11 +248,17 @@ Buffer<u64> SlottedEdges::take_vertices(const Epoch& epoch) {
 }
 
 SlottedEdges slot_input(Communicator& team, EdgeReader& reader, bool by_degree) {
-  SlotWriter writer(team, reader.plan(), {reader.rows(), reader.most_ids(), 64, reader.shaping(), by_degree});
+  std::optional<DenseIds> dense = DenseIds::find(team, reader);
+  const bool ids_ascend = dense && team.size() == 1;
+  SlotWriter writer(team, reader.plan(),
+                    {reader.rows(), reader.most_ids(), ids_ascend ? 0 : 64, reader.shaping(), by_degree},
+                    std::move(dense));
   for (const Range rows : pieces_of({0, reader.rows()}, writer.batch_edges()))
     writer.add_edges(rows.size(), [&](const EdgeReader::TakeIds& take) { reader.for_ends(rows, take); });
   reader.for_vertices([&](const IdBatch& ids) { writer.add_vertices(ids); });
-  return std::move(writer).finish();
+  SlottedEdges slotted = std::move(writer).finish();
+  slotted.slots_are_vertices = ids_ascend && !by_degree;
+  return slotted;
 }
 
 SlottedEdges slot_rows(Communicator& team, const Plan& plan, Rows& rows, bool by_degree,

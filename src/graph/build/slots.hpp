@@ -23,9 +23,10 @@ struct SlottedEdges {
   /// vertex. If they are resident they are in the order of the slots.
   Runs ids;
   Column<u32> slots;  ///< of the records, if those are spilled
-  int id_bits;        ///< in which ids differ
+  int id_bits;        ///< that the ids must be sorted on
   bool has_degrees;
   i64 degree_sum = 0;
+  bool slots_are_vertices = false;
 
   SlottedEdges(Device& device, i64 batch_edges, int id_bits, bool has_degrees);
   /// Once they are numbered: the vertex of each slot.

@@ -38,6 +38,13 @@ struct Plus {
   }
 };
 
+struct Least {
+  template <class T>
+  SW_HD T operator()(T left, T right) const {
+    return lesser(left, right);
+  }
+};
+
 struct BitwiseOr {
   template <class T>
   SW_HD T operator()(T left, T right) const {

@@ -57,8 +57,8 @@ def test_the_command_takes_a_saved_graph_as_its_edges(tmp_path):
     expected = sw.build_graph(SOURCES, TARGETS, vertices=[-77], order="degree")
     result = figures("graph", tmp_path / "graph.npz", "--order", "degree", "--no-weights")
     assert result["digest"] == expected.digest
-    sw.knn_graph(np.eye(3), 1).save(tmp_path / "knn.npz")
-    assert "knn.npz: this is a result of knn, not of graph" in refusal("graph", tmp_path / "knn.npz")
+    other = rewritten(tmp_path / "graph.npz", shardwork=json.dumps({"job": "flow", "version": 1}))
+    assert "graph.npz: this is a result of flow, not of graph or knn" in refusal("graph", other)
 
 
 @pytest.mark.parametrize(

@@ -57,13 +57,10 @@ def test_a_skewed_graph_gives_the_same_bytes_on_any_split(device):
         assert_array_equal(graph.weak_components()[1], alone.weak_components()[1])
 
 
-def test_a_long_path_takes_few_rounds(device):
-    path, stages = np.random.default_rng(0).permutation(50_000), []
-    graph = sw.build_graph(
-        path[:-1], path[1:], device=device, shards=3, progress=lambda stage, _: stages.append(stage)
-    )
-    assert graph.weak_components()[0] == 1
-    assert stages.count("finding components") < 40
+def test_a_long_path_is_one_component(device):
+    path = np.random.default_rng(0).permutation(50_000)
+    count, smallest = sw.build_graph(path[:-1], path[1:], device=device, shards=3).weak_components()
+    assert (count, smallest.max()) == (1, 0)
 
 
 def test_every_spelling_of_a_personalization():

@@ -134,6 +134,13 @@ OPERATIONS = {
     "pagerank": lambda graph: graph.pagerank(iterations=3),
     "bfs": lambda graph: graph.bfs(graph.labels[0]),
     "components": lambda graph: graph.weak_components()[1],
+    "weighted_pagerank": lambda graph: graph.pagerank(iterations=3, weighted=True),
+    "shortest_paths": lambda graph: graph.shortest_paths(graph.labels[0]),
+    "leiden": lambda graph: graph.leiden().membership,
+    "cores": lambda graph: graph.core_numbers(),
+    "triangles": lambda graph: graph.triangle_counts(),
+    "neighbors_of": lambda graph: graph.neighbors_of(graph.labels[graph.degrees.argmax()]),
+    "subgraph": lambda graph: graph.subgraph(graph.labels[1:]).neighbors,
     "vertex_of": lambda graph: graph.vertex_of(np.arange(50_000)),
     "label_of": lambda graph: graph.label_of(np.arange(50_000) % graph.vertex_count),
     "blocks": lambda graph: np.concatenate([block.neighbors for block in graph.blocks(3, 2)]),
@@ -144,10 +151,11 @@ OPERATIONS = {
 @pytest.mark.parametrize("shards", [1, 4])
 @pytest.mark.parametrize(("ids", "shape"), [(5, "even"), (20_000, "hub"), (10**6, "sorted")])
 def test_an_operation_works_in_the_budget_that_it_names(device, operation, shards, ids, shape):
-    edges = random_edges(60_000, ids, shape, 0)
+    sources, targets, weights = random_edges(60_000, ids, shape, 0)
+    options = {"symmetrize": shape == "hub", "device": device, "shards": shards}
 
     def run(memory):
-        return OPERATIONS[operation](sw.build_graph(*edges, device=device, shards=shards, memory=memory))
+        return OPERATIONS[operation](sw.build_graph(sources, targets, abs(weights), **options, memory=memory))
 
     expected = run(None)
     try:

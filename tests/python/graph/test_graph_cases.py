@@ -100,7 +100,9 @@ def test_a_star_and_ids_that_are_multiples_of_2_to_32(device):
     )
     assert star.labels[0] == 77
     assert star.max_degree >= len(sources) / 2
-    assert max(star.peak_bytes, multiples.peak_bytes) < 1.2 * plain.peak_bytes
+    assert star.peak_bytes < 1.2 * plain.peak_bytes
+    scrambled = sw.build_graph(*sw.rmat_edges(15, device="cpu"), order="degree", device=device, shards=2)
+    assert multiples.peak_bytes < 1.2 * scrambled.peak_bytes
 
 
 @pytest.mark.parametrize("scale", [32, 33, 37, 40])

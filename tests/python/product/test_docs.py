@@ -81,6 +81,9 @@ INPUTS = {
     "scan.ply": write_ply,
     "edges.csv": write_csv,
     "routes.csv": write_csv,
+    "flights.csv": lambda name: np.savetxt(
+        name, np.column_stack([EDGES, 1 + EDGES.sum(1)]), "%d", ",", header="from,to,count", comments=""
+    ),
     "votes.txt.gz": write_snap,
     "edges.parquet": write_parquet,
     "embeddings.npy": write_vectors,

@@ -396,3 +396,20 @@ def test_tensors_that_are_empty_tracked_or_of_an_odd_type(library):
         sw.build_graph(narrow[:, 0], narrow[:, 1])
     with pytest.raises(sw.InputError, match="float16, float32 or float64"):
         sw.knn_graph(points.cfloat())
+
+
+@libraries(*GPU_LIBRARIES)
+def test_a_graphs_answers_stay_in_its_library(library):
+    ends = [np.int32(300 * uniform(3000, seed)) for seed in (0, 1)]
+    graph, on_cpu = sw.build_graph(*map(library.put, ends)), sw.build_graph(*ends, device="cpu")
+    for ask in [
+        lambda each: each.leiden().membership,
+        lambda each: each.leiden().sizes,
+        lambda each: each.degrees,
+        lambda each: each.neighbors_of(7),
+        lambda each: each.shortest_paths(7),
+        lambda each: each.subgraph(each.neighbors_of(7)).labels,
+    ]:
+        assert type(ask(graph)) is type(graph.offsets)
+        assert_array_equal(library.get(ask(graph)), ask(on_cpu))
+    assert graph.to_pandas(core=graph.core_numbers()).equals(on_cpu.to_pandas(core=on_cpu.core_numbers()))

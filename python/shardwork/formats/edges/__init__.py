@@ -71,6 +71,7 @@ class EdgeTable:
     """Those of a saved graph, which tell of an input that is gone."""
     is_saved_graph: bool = False
     """Its weights may be NaN, where opposite infinities were summed."""
+    weights_are_distances: bool = False
 
 
 def _is_worth_opening(path: Path, share: Share) -> bool:

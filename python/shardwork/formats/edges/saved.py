@@ -1,4 +1,4 @@
-"""A saved graph as an edge list, from which the command builds another."""
+"""A saved graph, or saved neighbours, as an edge list from which to build another graph."""
 
 import sys
 from collections.abc import Collection
@@ -16,7 +16,7 @@ from ..npz import describe_result, read_member
 from ..provenance import Provenance, provenance_figures
 from . import EdgeTable
 
-_NEWEST_VERSION = 2
+_NEWEST_VERSIONS = {"graph": 2, "knn": 1}
 
 
 def _read_packed(path: Path, name: str) -> Any:
@@ -61,29 +61,30 @@ def _is_graph(
     )
 
 
-def _list_arrays(path: Path) -> list[str]:
+def _checked_figures(path: Path) -> dict[str, Any]:
     figures = describe_result(path)
-    if figures.get("job") != "graph":
-        raise InputError(f"{path}: this is a result of {figures.get('job')}, not of graph")
-    if figures.get("version") not in range(1, _NEWEST_VERSION + 1):
+    if (job := figures.get("job")) not in list(_NEWEST_VERSIONS):
+        raise InputError(f"{path}: this is a result of {job}, not of graph or knn")
+    if figures.get("version") not in range(1, _NEWEST_VERSIONS[job] + 1):
         raise InputError(f"{path}: its format has version {figures.get('version')}: upgrade Shardwork")
-    return list(figures["arrays"])
+    return figures
 
 
-def read_saved_edges(path: Path, ranks: Ranks | None) -> EdgeTable:
-    """Collective. Every rank reads the whole file, and keeps its share. The digest is not checked."""
-    with together(ranks):
-        members = _list_arrays(path)
-        offsets, neighbors = (read_member(path, name) for name in ("offsets", "neighbors"))
-        labels = _read_ids(path, "labels", members)
-        weights = [read_member(path, "weights")] if "weights" in members else []
-        if not _is_graph(offsets, neighbors, len(labels), weights):
-            raise InputError(f"{path}: its offsets, neighbors and labels do not make a graph")
-        rank, size = own_rank(ranks), ranks.size if ranks else 1
-        mine = slice(len(neighbors) * rank // size, len(neighbors) * (rank + 1) // size)
-        rows = np.repeat(np.arange(len(labels)), np.diff(offsets.clip(mine.start, mine.stop)))
-        ends = labels.take(rows), labels.take(neighbors[mine]), labels if is_first(ranks) else labels[:0]
-        sources, targets, vertices = ([Chunk(id_column(ids, str(path)))] for ids in ends)
+def _own_part(count: int, ranks: Ranks | None) -> slice:
+    rank, size = own_rank(ranks), ranks.size if ranks else 1
+    return slice(count * rank // size, count * (rank + 1) // size)
+
+
+def _graph_edges(path: Path, members: Collection[str], ranks: Ranks | None) -> EdgeTable:
+    offsets, neighbors = (read_member(path, name) for name in ("offsets", "neighbors"))
+    labels = _read_ids(path, "labels", members)
+    weights = [read_member(path, "weights")] if "weights" in members else []
+    if not _is_graph(offsets, neighbors, len(labels), weights):
+        raise InputError(f"{path}: its offsets, neighbors and labels do not make a graph")
+    mine = _own_part(len(neighbors), ranks)
+    rows = np.repeat(np.arange(len(labels)), np.diff(offsets.clip(mine.start, mine.stop)))
+    ends = labels.take(rows), labels.take(neighbors[mine]), labels if is_first(ranks) else labels[:0]
+    sources, targets, vertices = ([Chunk(id_column(ids, str(path)))] for ids in ends)
     read = ["offsets", "neighbors", "labels", *(["weights"] if weights else [])]
     return EdgeTable(
         sources,
@@ -93,3 +94,34 @@ def read_saved_edges(path: Path, ranks: Ranks | None) -> EdgeTable:
         provenance=provenance_figures([Provenance(read, format="npz")]),
         is_saved_graph=True,
     )
+
+
+def _neighbour_edges(path: Path, ranks: Ranks | None) -> EdgeTable:
+    indices, distances = (read_member(path, name) for name in ("indices", "distances"))
+    if not (
+        (indices.dtype.kind, indices.ndim, distances.dtype.kind, distances.shape)
+        == ("i", 2, "f", indices.shape)
+        and np.all((indices >= 0) & (indices < len(indices)))
+    ):
+        raise InputError(f"{path}: its indices and distances do not make a graph")
+    mine, k = _own_part(len(indices), ranks), indices.shape[1]
+    return EdgeTable(
+        [Chunk(np.arange(mine.start, mine.stop, dtype=np.int32).repeat(k))],
+        [Chunk(indices[mine].reshape(-1))],
+        [Chunk(distances[mine].reshape(-1), str(path), mine.start * k)],
+        provenance=provenance_figures([Provenance(["indices", "distances"], format="npz")]),
+        weights_are_distances=True,
+    )
+
+
+def read_saved_edges(path: Path, ranks: Ranks | None) -> EdgeTable:
+    """Collective. Every rank reads the whole file, and keeps its share. The digest is not checked."""
+    with together(ranks):
+        figures = _checked_figures(path)
+        if figures["job"] == "graph":
+            return _graph_edges(path, figures["arrays"], ranks)
+        if figures.get("answers_queries", figures.get("rows") != figures.get("vectors")):
+            raise InputError(
+                f"{path}: queries are not vertices: only the vectors' own neighbours make a graph"
+            )
+        return _neighbour_edges(path, ranks)
