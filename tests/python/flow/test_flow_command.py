@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import time
-from functools import partial
 
 import numpy as np
 import pytest
@@ -111,6 +110,22 @@ def test_a_stopped_run_leaves_whole_frames_and_a_checkpoint(tmp_path, stop):
     assert output.read_bytes() == (tmp_path / "straight.nc").read_bytes()
 
 
+WAIT_FOR_SIGUSR1 = """
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+print("ready", flush=True)
+print("heard" if signal.sigtimedwait([signal.SIGUSR1], 5) else "nothing")
+"""
+
+
+def mpirun_passes_on_sigusr1():
+    command = ROOT / "scripts" / "on-ranks", "1", sys.executable, "-c", WAIT_FOR_SIGUSR1
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
+        run.stdout.readline()
+        run.send_signal(signal.SIGUSR1)
+        return "heard" in run.stdout.read()
+
+
 @pytest.mark.usefixtures("mpi")
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGUSR1])
 def test_a_signal_to_mpirun_leaves_a_checkpoint_or_a_warning(tmp_path, stop):
@@ -118,11 +133,9 @@ def test_a_signal_to_mpirun_leaves_a_checkpoint_or_a_warning(tmp_path, stop):
     case = "flow", "kelvin-helmholtz", "--cells", 64, 32, "--every", 0.5, "--device", "cpu"
     launcher = ROOT / "scripts" / "on-ranks", 2, sys.executable, "-m", "shardwork"
     command = *launcher, *case, "--until", 1e5, "-o", output, "--checkpoint", checkpoint
-    # Whatever started the tests may have blocked the signal, and mpirun would inherit that.
-    unblock = partial(signal.pthread_sigmask, signal.SIG_UNBLOCK, [stop])
-    with subprocess.Popen(
-        list(map(str, command)), stderr=subprocess.PIPE, text=True, preexec_fn=unblock
-    ) as run:
+    if stop == signal.SIGUSR1 and not mpirun_passes_on_sigusr1():
+        pytest.skip("this mpirun does not pass SIGUSR1 on, even to a program that only waits for it")
+    with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True) as run:
         while run.poll() is None and not (output.exists() and output.stat().st_size > 200_000):
             time.sleep(0.01)
         run.send_signal(stop)
