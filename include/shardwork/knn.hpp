@@ -20,6 +20,9 @@ enum class Metric : std::uint8_t {
   sqeuclidean,
   cosine,         ///< a zero vector is at 1 from any other vector, and at 0 from a zero vector
   inner_product,  ///< minus the dot product
+  manhattan,
+  hamming,      ///< the share of the columns that differ
+  correlation,  ///< the cosine distance of the rows less their means
 };
 
 enum class KnnMethod : std::uint8_t {
@@ -31,7 +34,7 @@ enum class KnnMethod : std::uint8_t {
 struct KnnOptions {
   std::int64_t k = 15;
   Metric metric = Metric::euclidean;
-  bool exact = false;         ///< small inputs and `queries` get the exact result anyway
+  bool exact = false;         ///< small inputs, short vectors and `queries` get the exact result anyway
   bool include_self = false;  ///< each row then comes first in its own list, and counts towards k
   std::uint64_t seed = 0;
   /// The job works harder, in the end by exact search, until a sample shows this recall. Lower is faster.
@@ -74,6 +77,8 @@ class KnnGraph {
   const KnnInfo& info() const;
   const Report& report() const;
   Context context() const;
+  /// For a job that goes on from this graph: the same shards, and the same budget.
+  Execution execution() const;
   Digest digest() const;
 
   // Both are rows x k. They lie on the host if the GPU's budget has no room for them.

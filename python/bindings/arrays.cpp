@@ -28,6 +28,7 @@ nb::dlpack::dtype dlpack_type(Dtype dtype) {
 }
 
 Dtype element_type(const nb::ndarray<nb::ro>& array) {
+  if (array.dtype() == nb::dtype<bool>()) return Dtype::uint8;
   for (int code = 0; code <= static_cast<int>(Dtype::bfloat16); ++code) {
     if (dlpack_type(static_cast<Dtype>(code)) == array.dtype()) return static_cast<Dtype>(code);
   }

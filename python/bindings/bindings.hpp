@@ -53,8 +53,10 @@ void bind_execution(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_flow(nb::module_& module);
 void bind_graph(nb::module_& module);
+void bind_index(nb::module_& module);
 void bind_knn(nb::module_& module);
 void bind_strings(nb::module_& module);
 void bind_voxels(nb::module_& module);
+void bind_workflows(nb::module_& module);
 
 }  // namespace shardwork::python

@@ -23,7 +23,10 @@ void bind_knn(nb::module_& module) {
       .value("euclidean", Metric::euclidean)
       .value("sqeuclidean", Metric::sqeuclidean)
       .value("cosine", Metric::cosine)
-      .value("inner_product", Metric::inner_product);
+      .value("inner_product", Metric::inner_product)
+      .value("manhattan", Metric::manhattan)
+      .value("hamming", Metric::hamming)
+      .value("correlation", Metric::correlation);
   nb::enum_<KnnMethod>(module, "KnnMethod")
       .value("exact", KnnMethod::exact)
       .value("cells", KnnMethod::cells)

@@ -40,5 +40,7 @@ NB_MODULE(_core, module) {
   bind_flow(module);
   bind_graph(module);
   bind_knn(module);
+  bind_index(module);
   bind_voxels(module);
+  bind_workflows(module);
 }

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ._core import BudgetError, Error, FileError, InputError, release_cached_memory
 from ._execution import on_progress
 from .builder import Builder
+from .clusters import Clusters, cluster
 from .context import Context
 from .flow.partition import subdomain
 from .flow.simulation import Simulation
@@ -22,7 +23,9 @@ from .graph import (
     load_graph,
     rmat_edges,
 )
+from .index import VectorIndex, load_index
 from .knn import KnnGraph, NeighborLists, dedup_neighbors, knn_graph, load_knn
+from .radius import duplicate_groups, radius_graph
 from .voxels import VoxelGrid, choose_voxel_size, load_grid, voxelize
 
 if TYPE_CHECKING:
@@ -33,6 +36,7 @@ __all__ = [
     "UNREACHABLE",
     "BudgetError",
     "Builder",
+    "Clusters",
     "Communities",
     "Context",
     "EdgeTable",
@@ -45,17 +49,22 @@ __all__ = [
     "NeighborLists",
     "PointCloud",
     "Simulation",
+    "VectorIndex",
     "VectorSet",
     "VoxelGrid",
     "build_graph",
     "choose_voxel_size",
+    "cluster",
     "dedup_neighbors",
+    "duplicate_groups",
     "graph_from_csr",
     "knn_graph",
     "load_graph",
     "load_grid",
+    "load_index",
     "load_knn",
     "on_progress",
+    "radius_graph",
     "read_edges",
     "read_points",
     "read_vectors",

@@ -373,6 +373,9 @@ class Metric(enum.Enum):
     sqeuclidean = 1
     cosine = 2
     inner_product = 3
+    manhattan = 4
+    hamming = 5
+    correlation = 6
 
 class KnnMethod(enum.Enum):
     exact = 0
@@ -431,6 +434,59 @@ def knn_from_arrays(indices: Slice, distances: Slice, info: KnnInfo, execution: 
 def save_knn(graph: KnnGraph, path: str | PathLike[str], /) -> None: ...
 def load_knn(path: str | PathLike[str], execution: Execution, /) -> KnnGraph: ...
 def dedup_neighbors(candidates: Source, distances: Source, options: DedupOptions, /) -> NeighborLists: ...
+
+class IndexOptions:
+    metric: Metric
+    seed: int
+    execution: Execution
+
+class SearchOptions:
+    k: int
+    exact: bool
+    recall: float
+
+class IndexInfo:
+    vectors: int
+    length: int
+    metric: Metric
+    is_precise: bool
+    cells: int
+
+class VectorIndex:
+    context: Context
+    report: Report
+    def digest(self) -> str: ...
+    def info(self) -> IndexInfo: ...
+    def add(self, vectors: Source, /) -> None: ...
+    def search(self, queries: Source, options: SearchOptions, mask: Source, /) -> KnnGraph: ...
+
+def build_index(vectors: Source, options: IndexOptions, /) -> VectorIndex: ...
+def save_index(index: VectorIndex, path: str | PathLike[str], /) -> None: ...
+def load_index(path: str | PathLike[str], execution: Execution, /) -> VectorIndex: ...
+
+class RadiusOptions:
+    radius: float
+    metric: Metric
+    execution: Execution
+
+class ClusterOptions:
+    k: int
+    metric: Metric
+    exact: bool
+    recall: float
+    resolution: float
+    seed: int
+    execution: Execution
+
+class Clusters:
+    neighbors: KnnGraph
+    graph: Graph
+    communities: Communities
+
+def radius_graph(vectors: Source, options: RadiusOptions, /) -> Graph: ...
+def duplicate_groups(vectors: Source, options: RadiusOptions, /) -> ShardedArray: ...
+def cluster(vectors: Source, options: ClusterOptions, /) -> Clusters: ...
+def fuzzy_graph(neighbors: KnnGraph, /) -> Graph: ...
 
 class Equation(enum.Enum):
     euler = 0

@@ -4,26 +4,30 @@ import warnings
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import Array, Chunk, Home, chunks_of, read_only, source_of
+from ._arrays import Array, Chunk, Home, read_only, source_of
 from ._core import InputError
-from ._execution import Progress, choice, count_from, make_execution, number, seed_from
+from ._execution import Progress, count_from, make_execution, number, seed_from
 from ._files import check_suffix
 from ._ranks import Comm, is_first, ranks_of, together
 from ._results import ImmutableResult
+from ._vectors import Metric as Metric
+from ._vectors import metric_for, table_chunks
+from ._vectors import metric_named as metric_named
 from .context import Context
 from .formats.edges import EdgeTable
 from .formats.npz import in_plain_form
+from .formats.table_writer import write_csv
 from .formats.vectors import VectorSet, check_same_order
 from .graph import Graph, build_graph
 
-Metric: TypeAlias = Literal["euclidean", "sqeuclidean", "cosine", "inner_product"]
 KNN_DEFAULTS, _DEDUP_DEFAULTS = _core.KnnOptions(), _core.DedupOptions()
+KNN_SUFFIXES = (".npz", ".csv")
 _FIGURES = {"rows": "row_count", "vectors": "vector_count"} | {
     name: name
     for name in (
@@ -39,12 +43,6 @@ _FIGURES = {"rows": "row_count", "vectors": "vector_count"} | {
         "digest",
     )
 }
-_METRIC_SPELLINGS = {"l2": "euclidean", "angular": "cosine", "dot": "inner_product", "ip": "inner_product"}
-
-
-def metric_named(name: str) -> _core.Metric:
-    spelled = str(name).lower().replace("-", "_")
-    return choice("metric", _METRIC_SPELLINGS.get(spelled, spelled), _core.Metric)
 
 
 def _on_host(ranks: _core.Ranks | None) -> _core.Execution:
@@ -89,8 +87,10 @@ class KnnGraph(ImmutableResult[_core.KnnGraph]):
 
     @property
     def context(self) -> Context:
-        native = self._native if hasattr(self, "_native") else self._native_from_arrays()  # it was unpickled
-        return Context._of(native.context)
+        return Context._of(self._any_native().context)
+
+    def _any_native(self) -> _core.KnnGraph:
+        return self._native if hasattr(self, "_native") else self._native_from_arrays()  # it was unpickled
 
     @cached_property
     def indices(self) -> Array:
@@ -124,9 +124,25 @@ class KnnGraph(ImmutableResult[_core.KnnGraph]):
         host = self.on_host()
         if self.include_self:
             return host.indices.copy(), host.distances.copy()
+        return np.column_stack([self._own_rows(), host.indices]), np.pad(host.distances, ((0, 0), (1, 0)))
+
+    def _own_rows(self) -> NDArray[np.int32]:
         first = 0 if self._ranks is None else self._native.indices().joined(-1).offset
-        own = np.arange(first, first + len(host.indices), dtype=np.int32)
-        return np.column_stack([own, host.indices]), np.pad(host.distances, ((0, 0), (1, 0)))
+        return np.arange(first, first + len(self.on_host().indices), dtype=np.int32)
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """A table with a line for each neighbour, for `pandas.DataFrame`. Ranks count from 1."""
+        host = self.on_host()
+        return {
+            "query" if self.answers_queries else "row": self._own_rows().repeat(self.k),
+            "rank": np.tile(np.arange(1, self.k + 1, dtype=np.int32), len(host.indices)),
+            "neighbor": host.indices.reshape(-1),
+            "distance": host.distances.reshape(-1),
+        }
+
+    def fuzzy_graph(self) -> Graph:
+        """The symmetric graph of UMAP's fuzzy weights, which scanpy calls connectivities."""
+        return Graph(_core.fuzzy_graph(self._any_native()), self._home, self._ranks)
 
     def to_graph(self, **options: Any) -> Graph:
         """The edges from each row to its neighbours, weighted by distance. Options are `build_graph`'s.
@@ -177,9 +193,12 @@ class KnnGraph(ImmutableResult[_core.KnnGraph]):
         return info
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write `indices` and `distances` to a .npz file, atomically."""
+        """Write `indices` and `distances` to a .npz file, or `columns` to a .csv file, atomically."""
         with together(self._ranks):
-            check_suffix(Path(path), (".npz",))
+            check_suffix(Path(path), KNN_SUFFIXES)
+        if Path(path).suffix.lower() == ".csv":
+            write_csv(Path(path), self.columns(), self._ranks)
+            return
         changed = f"{path}: the graph's arrays were changed, so it would not load"
         try:
             graph = self._native_from_arrays()
@@ -213,16 +232,6 @@ class NeighborLists(ImmutableResult[_core.NeighborLists]):
         return None if distances is None else self._home.take_where_it_fits(distances)
 
 
-def _table_chunks(data: Array, name: str) -> list[Chunk]:
-    if hasattr(data, "tocsr"):
-        raise InputError(f"{name} must be dense: call .toarray() on a sparse matrix")
-    chunks = data.chunks if isinstance(data, VectorSet) else chunks_of(data)
-    for chunk in chunks:
-        if len(shape := np.shape(chunk.array)) != 2:
-            raise InputError(f"{name} must have the shape (rows, columns), not {tuple(shape)}")
-    return chunks
-
-
 def _id_chunks(ids: Array, name: str) -> list[Chunk]:
     if isinstance(ids, KnnGraph | NeighborLists):
         return [Chunk(ids.indices)]
@@ -234,7 +243,17 @@ def _id_chunks(ids: Array, name: str) -> list[Chunk]:
         if len({np.shape(row) for row in ids}) > 1:
             raise InputError(f"the rows of {name} differ in length: pad them with -1")
         ids = np.array(ids)
-    return _table_chunks(ids, name)
+    return table_chunks(ids, name)
+
+
+def warn_of_underflow(graph: _core.KnnGraph, ranks: _core.Ranks | None) -> None:
+    if (underflowed := graph.info.underflowed_rows) and is_first(ranks):
+        warnings.warn(
+            f"the distances of {underflowed:,} rows are too small for float32, so their neighbours are in no"
+            f" true order; the recall, {graph.info.recall:.4g}, counts those that may be the wrong ones",
+            RuntimeWarning,
+            stacklevel=3,
+        )
 
 
 def knn_graph(
@@ -260,7 +279,7 @@ def knn_graph(
     The metric is Euclidean, unless the vectors' file names another. Unless the search is exact, it goes on
     until a sample shows the wanted `recall`; a lower one is faster. `start` begins NN-descent from a graph of
     yours, or from a "random" one, in place of the scan of k-means cells. With `include_self` each row comes
-    first in its own list, and counts towards k.
+    first in its own list, and counts towards k. Points of up to six columns are always searched exactly.
     """
     ranks = ranks_of(comm, context)
     with together(ranks):
@@ -269,24 +288,17 @@ def knn_graph(
         check_same_order(getattr(vectors, "columns", ()), getattr(queries, "columns", ()), "the queries")
         options = _core.KnnOptions()
         options.k, options.seed = count_from(k, "k"), seed_from(seed)
-        if metric := metric or (vectors.metric if isinstance(vectors, VectorSet) else None):
-            options.metric = metric_named(metric)
+        options.metric = metric_for(vectors, metric)
         options.exact, options.include_self = bool(exact), bool(include_self)
         options.recall = number(recall, "recall")
         options.random_start = isinstance(start, str)
         options.execution = make_execution(device, shards, memory, ranks, progress, context)
-        rows = _table_chunks(vectors, "vectors")
-        asked = [] if queries is None else _table_chunks(queries, "queries")
+        rows = table_chunks(vectors, "vectors")
+        asked = [] if queries is None else table_chunks(queries, "queries")
         begun = [] if start is None or isinstance(start, str) else _id_chunks(start, "start")
         sources = [source_of(chunks) for chunks in (rows, begun, asked)]
     graph = _core.knn_graph(sources[0], options, sources[1], sources[2])
-    if (underflowed := graph.info.underflowed_rows) and is_first(ranks):
-        warnings.warn(
-            f"the distances of {underflowed:,} rows are too small for float32, so their neighbours are in no"
-            f" true order; the recall, {graph.info.recall:.4g}, counts those that may be the wrong ones",
-            RuntimeWarning,
-            stacklevel=2,
-        )
+    warn_of_underflow(graph, ranks)
     return KnnGraph(graph, Home.of((asked or rows)[0].array), ranks)
 
 
@@ -328,7 +340,7 @@ def dedup_neighbors(
         ids = _id_chunks(indices, "indices")
         sources = (
             source_of(ids),
-            source_of([] if distances is None else _table_chunks(distances, "distances")),
+            source_of([] if distances is None else table_chunks(distances, "distances")),
         )
         options = _core.DedupOptions()
         options.execution = make_execution(device, shards, memory, ranks, progress, context)

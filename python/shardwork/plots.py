@@ -2,7 +2,7 @@
 
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,7 @@ from . import _core
 from ._arrays import host_numbers
 from ._files import write_bytes
 from ._ranks import gather, is_first, together
+from .formats.vectors import VectorSet
 from .graph import Communities, Graph
 from .knn import KnnGraph
 from .voxels import VoxelGrid
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 _MOST_PIXELS = 900
 _MOST_BARS = 100
+_MOST_DOTS = 100_000
+_MOST_NUMBERED_CLUSTERS = 40
 
 
 def save_figure(figure: "Figure", path: Path) -> None:
@@ -120,6 +123,51 @@ def plot_communities(found: Communities, path: Path, ranks: _core.Ranks | None =
             axes.loglog(shown, sizes[shown - 1], ".")
             axes.set(xlabel="communities of at least this size")
         save_figure(figure, path)
+
+
+def plot_clusters(
+    vectors: VectorSet, found: Communities, path: Path, ranks: _core.Ranks | None = None
+) -> None:
+    """Draw the rows by their first two columns, coloured by cluster, and the clusters' sizes. Collective."""
+    sizes = host_numbers(found.sizes)
+    step = -(-int(sizes.sum()) // _MOST_DOTS)
+    places = np.concatenate(
+        [chunk.array[:, [0, min(1, chunk.array.shape[1] - 1)]] for chunk in vectors.chunks]
+    )
+    dots = np.concatenate(
+        gather(ranks, np.column_stack([places[::step], host_numbers(found.membership)[::step]]))
+    )
+    with together(ranks):
+        if not is_first(ranks):
+            return
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(12, 6), layout="constrained")
+        figure.suptitle(
+            f"{sizes.sum():,} rows in {found.count:,} clusters, modularity {found.modularity:.4f}"
+        )
+        left, right = figure.subplots(1, 2, width_ratios=(3, 2))
+        x, y, cluster = dots.T
+        left.scatter(
+            x, y, np.clip(2e4 / len(x), 1, 20), _cluster_colours(cluster), linewidths=0, rasterized=True
+        )
+        for number in np.unique(cluster[cluster < _MOST_NUMBERED_CLUSTERS]):
+            middle = np.median(dots[cluster == number, :2], axis=0)
+            left.annotate(f"{number:.0f}", middle, ha="center", va="center", weight="bold")
+        left.set(xlabel="first column", ylabel="second column")
+        shown = np.arange(min(found.count, _MOST_BARS))
+        right.bar(shown, sizes[shown], color=_cluster_colours(shown))
+        right.set(xlabel="cluster" if found.count <= _MOST_BARS else "the largest clusters", ylabel="rows")
+        right.locator_params(integer=True, min_n_ticks=1)
+        save_figure(figure, path)
+
+
+def _cluster_colours(clusters: NDArray[Any]) -> Any:
+    from matplotlib import colormaps
+
+    # The map holds ten pairs of a strong and a pale colour.
+    numbers = clusters.astype(np.int64)
+    return colormaps["tab20"](2 * (numbers % 10) + numbers // 10 % 2)
 
 
 def plot_knn(graph: KnnGraph, path: Path, ranks: _core.Ranks | None = None) -> None:

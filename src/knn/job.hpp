@@ -34,7 +34,8 @@ struct Sizes {
     return greater<i64>(1, lesser(rows / 256, static_cast<i64>(8 * std::sqrt(rows))));
   }
   i64 value_bytes() const { return 4 * i64{shape.pitch()}; }
-  i64 coded_bytes() const { return value_bytes() + shape.code_stride() + 16; }
+  /// A row with its code, or else with its part of a tree and of the sort that makes one.
+  i64 coded_bytes() const { return value_bytes() + (shape.is_spatial() ? 128 : shape.code_stride() + 16); }
 };
 
 /// The same on every shard.
@@ -44,8 +45,18 @@ struct Plan {
   i64 batch_bytes = 0;
 };
 
+struct Needs {
+  i64 fixed_bytes;     ///< that every shard holds whatever the budget
+  i64 resident_bytes;  ///< more, if the tables stay on the device
+};
+
+/// For a graph, or the neighbours of queries.
+Needs needs_of(const Sizes& sizes, int shards);
 /// Collective. Throws BudgetError, with the least that would do.
-Plan make_plan(Communicator& team, const Sizes& sizes);
+Plan make_plan(Communicator& team, const Sizes& sizes, Needs needs);
+inline Plan make_plan(Communicator& team, const Sizes& sizes) {
+  return make_plan(team, sizes, needs_of(sizes, team.size()));
+}
 
 struct Job : Sizes {
   Communicator& team;

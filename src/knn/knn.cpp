@@ -18,6 +18,7 @@ KnnGraph::KnnGraph(std::shared_ptr<State> state) : state_(std::move(state)) {}
 const KnnInfo& KnnGraph::info() const { return state_->parts.front().info; }
 const Report& KnnGraph::report() const { return state_->report; }
 Context KnnGraph::context() const { return state_->team.context(); }
+Execution KnnGraph::execution() const { return state_->team.execution_for_results(); }
 ShardedArray KnnGraph::indices() const { return column_of(*state_, &knn::Output::indices); }
 ShardedArray KnnGraph::distances() const { return column_of(*state_, &knn::Output::distances); }
 

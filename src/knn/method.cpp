@@ -1,5 +1,6 @@
 #include "knn/method.hpp"
 
+#include <functional>
 #include <optional>
 
 #include "knn/descent/descent.hpp"
@@ -7,9 +8,11 @@
 #include "knn/request.hpp"
 #include "knn/search/sample.hpp"
 #include "knn/search/search.hpp"
+#include "knn/spatial/nearest.hpp"
 #include "knn/vectors/bulk.hpp"
 #include "knn/vectors/chosen_rows.hpp"
-#include "knn/vectors/load.hpp"
+#include "knn/vectors/copies.hpp"
+#include "knn/vectors/scale.hpp"
 
 namespace shardwork::knn {
 namespace {
@@ -38,16 +41,20 @@ i64 first_probes(const std::vector<double>& coverage, i64 most, double wanted) {
   return probes;
 }
 
+/// Makes the output from lists that are numbered as the job's rows are, or by place if there are inverted
+/// lists.
+using Writer = std::function<Output(const RowTable<Key>&, const InvertedLists*)>;
+
 /// The approximate methods. Each gives nothing if it falls short of the wanted recall.
 class Approximation {
  public:
-  Approximation(const Job& job, const Vectors& vectors, Window<float> sampled, double wanted, OutputForm form,
-                KnnInfo& info)
+  Approximation(const Job& job, const Vectors& vectors, Window<float> sampled, double wanted,
+                const Writer& write, KnnInfo& info)
       : job_(job),
         vectors_(vectors),
         sample_(job, vectors, std::move(sampled)),
         wanted_(wanted),
-        form_(form),
+        write_(write),
         info_(info) {}
 
   std::optional<Output> from_random_lists() {
@@ -73,7 +80,7 @@ class Approximation {
     const i64 most = most_useful_probes(job_, inverted);
     Range ranks{0, first_probes(sample_.coverage_of(inverted), most, wanted_)};
     if (ranks.size() == 0) return std::nullopt;
-    const Vectors sorted(job_, reorder(job_, vectors_.table(), inverted.order.data()));
+    const Vectors sorted(job_, reorder(job_, vectors_.table(), inverted.order));
     RowTable<Key> lists = empty_lists(job_, sorted);
     for (; ranks.size() > 0; ranks = {ranks.end, lesser(2 * ranks.end, most)}) {
       scan_inverted_lists(job_, inverted, sorted, ranks, lists);
@@ -83,7 +90,7 @@ class Approximation {
       fill_lists(job_, sorted, lists, Lists::short_ones);
       if (!descend(sorted, lists, &inverted, nullptr, 1 - wanted_)) continue;
       info_.method = KnnMethod::cells;
-      return write_output(job_, vectors_.table(), lists, &inverted, form_);
+      return write_(lists, &inverted);
     }
     return std::nullopt;
   }
@@ -92,7 +99,7 @@ class Approximation {
   std::optional<Output> by_descent(RowTable<Key>& lists, Stragglers* stragglers) {
     if (!descend(vectors_, lists, nullptr, stragglers, lesser(1 - wanted_, 0.01))) return std::nullopt;
     info_.method = KnnMethod::descent;
-    return write_output(job_, vectors_.table(), lists, nullptr, form_);
+    return write_(lists, nullptr);
   }
 
   /// Succeeds once a round replaces only the share `few` of the entries and the recall is there; gives up at
@@ -126,11 +133,47 @@ class Approximation {
   const Vectors& vectors_;
   Sample sample_;
   double wanted_;
-  OutputForm form_;
+  const Writer& write_;
   KnnInfo& info_;
 };
 
-KnnPart finish(KnnInfo info, Output output) {
+/// The vectors' own neighbours, where the tree does not serve.
+Output search_among(const Job& job, const Vectors& vectors, Window<float> sampled, const Source& source,
+                    const KnnOptions& options, i64 start_columns, const Writer& write, KnnInfo& info) {
+  const bool has_start = options.random_start || start_columns > 0;
+  if (job.may_approximate && (has_start || job.rows > most_rows_searched_exactly)) {
+    Approximation approximation(job, vectors, std::move(sampled), options.recall, write, info);
+    std::optional<Output> output;
+    if (options.random_start) output = approximation.from_random_lists();
+    if (start_columns > 0)
+      output = approximation.from_start(options.start, share_of(job.team, source), start_columns);
+    if (!output && job.rows > most_rows_searched_exactly) output = approximation.by_inverted_lists();
+    if (output) return std::move(*output);
+  }
+  return write(search_exactly(job, vectors, vectors, job.k), nullptr);
+}
+
+/// A row past the first k + 1 copies is in no list, and has the list of the last of those.
+Output search_without_copies(Job& job, RowTable<float> rows, const KnnOptions& options, OutputForm form,
+                             KnnInfo& info) {
+  const RowTable<float> given_rows(job.team, rows.starts(), 0, true);
+  const Thinning thinning = thin_copies(job, rows, job.k + 1);
+  job.rows = rows.total_rows();
+  Window<float> sampled = draw_sample(job, rows);
+  fit_codes_to_bulk(job, sampled);
+  const Writer write = [&](const RowTable<Key>& lists, const InvertedLists* inverted) {
+    if (inverted == nullptr)
+      return write_output(job, given_rows, lists, {thinning.stand_ins.data(), thinning.kept.data()}, form);
+    const Buffer<u32> places = composed(inverted->places, thinning.stand_ins);
+    const Buffer<u32> order = composed(thinning.kept, inverted->order);
+    return write_output(job, given_rows, lists, {places.data(), order.data()}, form);
+  };
+  return search_among(job, Vectors(job, std::move(rows)), std::move(sampled), {}, options, 0, write, info);
+}
+
+}  // namespace
+
+KnnPart part_from(KnnInfo info, Output output) {
   info.underflowed_rows = output.underflowed_rows;
   if (output.unresolved_rows > 0) {
     const double unresolved = static_cast<double>(output.unresolved_rows) / static_cast<double>(info.rows);
@@ -138,8 +181,6 @@ KnnPart finish(KnnInfo info, Output output) {
   }
   return {info, std::move(output)};
 }
-
-}  // namespace
 
 KnnPart find_neighbors(Communicator& team, const Source& source, const KnnOptions& options) {
   const Request request = check_request(team, source, options);
@@ -155,28 +196,35 @@ KnnPart find_neighbors(Communicator& team, const Source& source, const KnnOption
   std::optional<RowTable<float>> query_rows;
   if (request.queries.columns > 0)
     tables.push_back(&query_rows.emplace(load_rows(job, options.queries, request.queries, "query", seen)));
-  const OutputForm form{options.include_self, scale_rows(job, tables, seen), query_rows ? "query" : "row"};
-  Window<float> sampled = draw_shared_rows(job, rows, Draw::recall_sample, lesser(sample_rows, job.rows));
+  const OutputForm form{options.include_self, scale_tables(job, tables, seen), query_rows ? "query" : "row"};
+  const RowTable<float>& asking = query_rows ? *query_rows : rows;
+  info.rows = asking.total_rows();
+  if (job.shape.is_spatial() && !job.may_approximate)
+    return part_from(info, write_output(job, asking, search_spatially(job, rows, asking, job.k), {}, form));
+
+  Window<float> sampled = draw_sample(job, rows);
+  const bool has_start = options.random_start || request.start.columns > 0;
+  const bool writes_own_products = job.shape.is_dot() && options.include_self;
+  if (job.may_approximate && !has_start && !writes_own_products && has_many_copies(job, sampled)) {
+    sampled = {};
+    Output output = search_without_copies(job, std::move(rows), options, form, info);
+    return part_from(info, std::move(output));
+  }
   fit_codes_to_bulk(job, sampled);
   const Vectors vectors(job, std::move(rows));
-
   if (query_rows) {
     const Vectors queries(job, std::move(*query_rows));
-    info.rows = queries.table().total_rows();
-    return finish(info, write_output(job, queries.table(), search_exactly(job, vectors, queries, job.k),
-                                     nullptr, form));
+    return part_from(
+        info, write_output(job, queries.table(), search_exactly(job, vectors, queries, job.k), {}, form));
   }
-  if (job.may_approximate) {
-    Approximation approximation(job, vectors, std::move(sampled), options.recall, form, info);
-    std::optional<Output> output;
-    if (options.random_start) output = approximation.from_random_lists();
-    if (request.start.columns > 0)
-      output = approximation.from_start(options.start, share_of(team, source), request.start.columns);
-    if (!output && job.rows > most_rows_searched_exactly) output = approximation.by_inverted_lists();
-    if (output) return finish(info, std::move(*output));
-  }
-  return finish(
-      info, write_output(job, vectors.table(), search_exactly(job, vectors, vectors, job.k), nullptr, form));
+  const Writer write = [&](const RowTable<Key>& lists, const InvertedLists* inverted) {
+    const Numbering numbering =
+        inverted == nullptr ? Numbering{} : Numbering{inverted->places.data(), inverted->order.data()};
+    return write_output(job, vectors.table(), lists, numbering, form);
+  };
+  Output output =
+      search_among(job, vectors, std::move(sampled), source, options, request.start.columns, write, info);
+  return part_from(info, std::move(output));
 }
 
 }  // namespace shardwork::knn

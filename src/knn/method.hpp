@@ -10,6 +10,9 @@ struct KnnPart {
   Output output;
 };
 
+/// Adds what the output says about underflow to the figures.
+KnnPart part_from(KnnInfo info, Output output);
+
 /// Collective.
 KnnPart find_neighbors(Communicator& team, const Source& source, const KnnOptions& options);
 

@@ -94,15 +94,16 @@ struct NumberRows {
   SW_HD void operator()(i64 index) const { rows[index] = static_cast<i32>(first + (index / columns)); }
 };
 
-double distance_factor(Metric metric, double value_factor) {
-  if (metric == Metric::cosine) return 1;
-  return metric == Metric::euclidean ? 1 / value_factor : 1 / value_factor / value_factor;
-}
-
 }  // namespace
 
+double distance_factor(Metric metric, double value_factor) {
+  if (metric == Metric::cosine || metric == Metric::hamming) return 1;
+  const bool is_length = metric == Metric::euclidean || metric == Metric::manhattan;
+  return is_length ? 1 / value_factor : 1 / value_factor / value_factor;
+}
+
 Output write_output(const Job& job, const RowTable<float>& queries, const RowTable<Key>& lists,
-                    const InvertedLists* inverted, OutputForm form) {
+                    Numbering numbering, OutputForm form) {
   Device& device = job.device();
   const int count = job.k + (form.include_self ? 1 : 0);
   auto indices = RowTable<i32>::result(job.team, queries.starts(), count, job.plan.resident);
@@ -116,11 +117,10 @@ Output write_output(const Job& job, const RowTable<float>& queries, const RowTab
                       ids.data, lengths.data, faults.data()};
     const auto write_from = [&](const Window<Key>& block) {
       for_each_costly(device, rows.size() * job.k, nanoseconds_per_tie * job.k,
-                      WriteNeighbor{out, job.k, block.data, block.rows, lists.width(),
-                                    inverted != nullptr ? inverted->places.data() : nullptr,
-                                    inverted != nullptr ? inverted->order.data() : nullptr});
+                      WriteNeighbor{out, job.k, block.data, block.rows, lists.width(), numbering.places,
+                                    numbering.order});
     };
-    if (inverted != nullptr) {
+    if (numbering.places != nullptr) {
       lists.visit(job.plan.block_rows, 0, write_from);
     } else {
       write_from(lists.read(rows));

@@ -2,7 +2,7 @@
 // given.
 #pragma once
 
-#include "knn/search/inverted_lists.hpp"
+#include "knn/vectors/vectors.hpp"
 
 namespace shardwork::knn {
 
@@ -19,9 +19,18 @@ struct OutputForm {
   const char* noun;  ///< for a row of the result
 };
 
-/// Collective. With `inverted`, the lists are numbered by place.
+/// How the lists are numbered, unless it is as the rows are.
+struct Numbering {
+  const u32* places = nullptr;  ///< the list of each row
+  const u32* order = nullptr;   ///< the row that each number stands for
+};
+
+/// What the stored distances are multiplied by, if the values were stored times `value_factor`.
+double distance_factor(Metric metric, double value_factor);
+
+/// Collective. The values of the queries are read only for their own inner products.
 Output write_output(const Job& job, const RowTable<float>& queries, const RowTable<Key>& lists,
-                    const InvertedLists* inverted, OutputForm form);
+                    Numbering numbering, OutputForm form);
 
 /// The row of each entry.
 Slice edge_sources(Device& device, const Slice& indices);

@@ -28,10 +28,13 @@ i64 resident_bytes(const Sizes& sizes, int shards) {
 
 }  // namespace
 
-Plan make_plan(Communicator& team, const Sizes& sizes) {
+Needs needs_of(const Sizes& sizes, int shards) {
+  return {fixed_bytes(sizes, shards), resident_bytes(sizes, shards)};
+}
+
+Plan make_plan(Communicator& team, const Sizes& sizes, Needs needs) {
   const i64 budget = team.least_budget();
-  const i64 fixed = fixed_bytes(sizes, team.size());
-  const i64 resident = resident_bytes(sizes, team.size());
+  const auto [fixed, resident] = needs;
   const i64 block_row_bytes = 2 * (sizes.coded_bytes() + (8 * i64{sizes.list_width()}) + (4 * links_per_row));
   // Fewer than some hundred rows at a time would take for ever.
   const i64 least_batch = 128 * (block_row_bytes + (sizes.may_approximate ? 4 * candidates_per_row : 0));

@@ -9,9 +9,8 @@ namespace shardwork::knn {
 namespace {
 
 void check_options(Communicator& team, const KnnOptions& options) {
-  if (!(options.recall >= 0 && options.recall <= 1))
-    throw InputError(message("the wanted recall must be between 0 and 1, not ", options.recall));
-  if (options.metric > Metric::inner_product) throw InputError("the metric is unknown");
+  check_recall(options.recall);
+  if (options.metric > Metric::correlation) throw InputError("the metric is unknown");
   const std::array<u64, 7> given{static_cast<u64>(options.k),
                                  static_cast<u64>(options.metric),
                                  options.exact,
@@ -23,6 +22,11 @@ void check_options(Communicator& team, const KnnOptions& options) {
 }
 
 }  // namespace
+
+void check_recall(double wanted) {
+  if (!(wanted >= 0 && wanted <= 1))
+    throw InputError(message("the wanted recall must be between 0 and 1, not ", wanted));
+}
 
 void check_k(i64 k, i64 available, const std::string& of_what) {
   if (k < 1 || k > max_neighbors) throw InputError(message("k must be between 1 and ", max_neighbors));
@@ -71,12 +75,23 @@ Request check_request(Communicator& team, const Source& vectors, const KnnOption
           message(rows, rows == 1 ? " vector would" : " vectors"));
 
   const int k = static_cast<int>(options.k) - (options.include_self ? 1 : 0);
+  const Shape shape =
+      Shape::of(options.metric, length, exceeds_float32(request.vectors) || exceeds_float32(request.queries));
   const bool is_exact = options.exact || has_queries || k == 0 || options.recall == 1 ||
-                        (rows <= most_rows_searched_exactly && !has_start);
-  const bool has_residuals = exceeds_float32(request.vectors) || exceeds_float32(request.queries);
-  request.sizes = {{options.metric, static_cast<int>(length), has_residuals}, rows, team.max(own_rows),
-                   has_queries ? greater<i64>(1, team.max(own_queries)) : 0,  k,    !is_exact};
+                        ((rows <= most_rows_searched_exactly || shape.is_spatial()) && !has_start);
+  request.sizes = {
+      shape, rows,     team.max(own_rows), has_queries ? greater<i64>(1, team.max(own_queries)) : 0,
+      k,     !is_exact};
   return request;
+}
+
+Request check_vectors(Communicator& team, const Source& vectors, Metric metric, u64 seed) {
+  KnnOptions itself_alone;
+  itself_alone.k = 1;
+  itself_alone.include_self = true;
+  itself_alone.metric = metric;
+  itself_alone.seed = seed;
+  return check_request(team, vectors, itself_alone);
 }
 
 }  // namespace shardwork::knn

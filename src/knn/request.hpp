@@ -16,6 +16,10 @@ struct Request {
 /// Collective.
 Request check_request(Communicator& team, const Source& vectors, const KnnOptions& options);
 
+/// Collective. For vectors that get no lists of their own.
+Request check_vectors(Communicator& team, const Source& vectors, Metric metric, u64 seed = 0);
+
+void check_recall(double wanted);
 /// Refuses a k outside [1, max_neighbors], or above `available`. `of_what` says where that bound comes from.
 void check_k(i64 k, i64 available, const std::string& of_what);
 void check_ids(const SourceFormat& format, const std::string& name);

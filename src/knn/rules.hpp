@@ -45,6 +45,12 @@ SW_HD inline void copy_without(i64 row, const Key* list, int width, Key* to) {
   }
 }
 
+struct Pair {
+  u32 query;
+  u32 row;
+  float distance;
+};
+
 /// Keeps the uses of the seed apart.
 enum class Draw : u8 { recall_sample, first_centres, training_rows, random_rows, fill, links };
 

@@ -3,6 +3,7 @@
 
 #include "device/message.hpp"
 #include "knn/knn_state.hpp"
+#include "knn/metric_names.hpp"
 #include "shardwork/files.hpp"
 #include "team/results/npz_reader.hpp"
 #include "team/results/npz_writer.hpp"
@@ -11,8 +12,7 @@ namespace shardwork {
 namespace {
 
 constexpr int file_version = 1;
-// In the order of their enums.
-constexpr std::array<std::string_view, 4> metric_names{"euclidean", "sqeuclidean", "cosine", "inner_product"};
+// In the order of their enum.
 constexpr std::array<std::string_view, 3> method_names{"exact", "cells", "descent"};
 constexpr i64 ids_per_report = i64{1} << 24;
 
@@ -25,7 +25,7 @@ Figures figures_of(const KnnGraph& graph) {
       .add_integer("vectors", info.vectors)
       .add_integer("k", info.k)
       .add_integer("length", info.length)
-      .add_text("metric", metric_names.at(static_cast<std::size_t>(info.metric)))
+      .add_text("metric", knn::metric_names.at(static_cast<std::size_t>(info.metric)))
       .add_flag("include_self", info.include_self)
       .add_text("method", method_names.at(static_cast<std::size_t>(info.method)))
       .add_number("recall", info.recall)
@@ -40,17 +40,14 @@ Figures figures_of(const KnnGraph& graph) {
 // The digest covers the arrays alone, so each figure is checked.
 KnnInfo info_in(const NpzReader& file) {
   const Figures& figures = file.figures();
-  const auto require = [&](const char* name, bool is_possible) {
-    if (!is_possible) throw file.refusal(message("its figure '", name, "' cannot be ", figures.shown(name)));
-  };
   const auto count = [&](const char* name, i64 least = 0) {
     const i64 value = figures.integer(name).value_or(-1);
-    require(name, value >= least && value <= max_vectors);
+    file.require(name, value >= least && value <= max_vectors);
     return value;
   };
   const auto choice = [&](const char* name, std::span<const std::string_view> names) {
     const auto found = std::ranges::find(names, figures.text(name).value_or(""));
-    require(name, found != names.end());
+    file.require(name, found != names.end());
     return found - names.begin();
   };
   KnnInfo info;
@@ -61,15 +58,15 @@ KnnInfo info_in(const NpzReader& file) {
   info.sampled_rows = count("sampled_rows");
   info.probes = static_cast<int>(count("probes"));
   info.rounds = static_cast<int>(count("rounds"));
-  info.metric = static_cast<Metric>(choice("metric", metric_names));
+  info.metric = static_cast<Metric>(choice("metric", knn::metric_names));
   info.method = static_cast<KnnMethod>(choice("method", method_names));
-  require("include_self", figures.flag("include_self").has_value());
+  file.require("include_self", figures.flag("include_self").has_value());
   info.include_self = figures.flag("include_self").value_or(false);
   info.recall = figures.number("recall").value_or(-1);
-  require("recall", info.recall >= 0 && info.recall <= 1);
+  file.require("recall", info.recall >= 0 && info.recall <= 1);
   // The earliest files do not say.
   info.answers_queries = figures.flag("answers_queries").value_or(info.rows != info.vectors);
-  require("answers_queries", info.answers_queries || info.rows == info.vectors);
+  file.require("answers_queries", info.answers_queries || info.rows == info.vectors);
   return info;
 }
 
@@ -160,7 +157,7 @@ KnnGraph knn_from_arrays(const Slice& indices, const Slice& distances, const Knn
       throw InputError("the indices and distances must lie on the host");
     if (indices.dtype != Dtype::int32 || distances.dtype != Dtype::float32)
       throw InputError("the indices and distances are not int32 and float32");
-    if (info.metric > Metric::inner_product || info.method > KnnMethod::descent)
+    if (info.metric > Metric::correlation || info.method > KnnMethod::descent)
       throw InputError("the metric or the method is unknown");
     const knn::Output own{share_of_rows(team, indices), share_of_rows(team, distances)};
     if (team.sum(own.indices.rows) != info.rows || distances.rows != indices.rows || info.k < 1 ||

@@ -45,6 +45,12 @@ class AtScopeEnd {
 
 }  // namespace
 
+Digest sum_of_terms(Communicator& team, u64 own_term) {
+  Digest digest;
+  for (const u64 term : team.gather(own_term)) digest.value += term;
+  return digest;
+}
+
 Team::Team(Execution execution, const Source& input)
     : execution_(std::move(execution)), input_gpus_(gpus_of(input)) {}
 
@@ -143,12 +149,7 @@ Report Team::run(const ShardWork& work) {
 }
 
 Digest Team::collect_digest(const std::function<u64(Communicator&)>& work) {
-  const auto add_terms = [&](Communicator& team) {
-    Digest digest;
-    for (const u64 term : team.gather(work(team))) digest.value += term;
-    return digest;
-  };
-  return collect(add_terms).front();
+  return collect([&](Communicator& team) { return sum_of_terms(team, work(team)); }).front();
 }
 
 ShardedArray Team::collect_slices(const std::function<Slice(Communicator&)>& work) {

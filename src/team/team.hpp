@@ -17,6 +17,9 @@ inline const std::shared_ptr<Ranks>& ranks_of(const Execution& execution) {
   return execution.context ? execution.context->ranks() : execution.ranks;
 }
 
+/// Collective. The digest of which each shard has a term.
+Digest sum_of_terms(Communicator& team, u64 own_term);
+
 class Team {
  public:
   /// Where `input` lies decides the devices, unless the execution names them.
@@ -25,8 +28,11 @@ class Team {
   /// Runs `work` on every shard and waits for their devices. Calls from several threads take turns.
   Report run(const ShardWork& work);
 
-  /// After the first run. Shards of one context may read each other's parts of any result.
-  const Context& context() const { return context_.value(); }  // NOLINT(bugprone-unchecked-optional-access)
+  /// After the first run, unless the execution names one. Shards of one context may read each other's parts
+  /// of any result.
+  const Context& context() const {
+    return context_ ? *context_ : execution_.context.value();  // NOLINT(bugprone-unchecked-optional-access)
+  }
   /// After the first run. For a result that is made from this one: the same context, and the same budget.
   Execution execution_for_results() const;
   /// Later runs belong to other calls.

@@ -9,8 +9,11 @@ def true_distances(rows, vectors, metric="euclidean"):
     rows, vectors = np.asarray(rows, np.float64), np.asarray(vectors, np.float64)
     if metric == "inner_product":
         return -rows @ vectors.T
-    if metric != "cosine":
-        return cdist(rows, vectors, metric)
+    if metric == "correlation":
+        rows, vectors = (each - each[:, :1] for each in (rows, vectors))
+        rows, vectors = (each - each.mean(axis=1, keepdims=True) for each in (rows, vectors))
+    elif metric != "cosine":
+        return cdist(rows, vectors, metric.replace("manhattan", "cityblock"))
     is_zero = ~rows.any(axis=1)[:, None], ~vectors.any(axis=1)
     return np.where(is_zero[0] | is_zero[1], 1.0 * (is_zero[0] != is_zero[1]), cdist(rows, vectors, "cosine"))
 
@@ -31,7 +34,9 @@ def checked_recall(graph, vectors, queries=None, sample=400):
 
     rows = np.unique(np.linspace(0, len(indices) - 1, sample).astype(int))
     truth = true_distances((vectors if queries is None else queries)[rows], vectors, graph.metric)
-    noise = {"cosine": 1e-7, "inner_product": 1e-6 * np.abs(truth).max()}.get(graph.metric, 0)
+    noise = {"cosine": 1e-7, "correlation": 1e-7, "inner_product": 1e-6 * np.abs(truth).max()}.get(
+        graph.metric, 0
+    )
     if queries is None:
         assert (indices != np.arange(len(indices))[:, None]).all()
         truth[np.arange(len(rows)), rows] = np.inf

@@ -9,6 +9,7 @@ import typer
 from .. import __version__
 from .._core import BudgetError, Error, FileError, InputError
 from .._launchers import launched_ranks
+from .cluster import cluster
 from .common import remark
 from .demo import demo
 from .flow import flow
@@ -40,7 +41,7 @@ def _options(
     pass
 
 
-for command in (voxels, graph, knn, flow, info, demo):
+for command in (voxels, graph, knn, cluster, flow, info, demo):
     app.command()(command)
 
 # Typer has no public name for it.

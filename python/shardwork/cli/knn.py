@@ -8,12 +8,13 @@ import typer
 from .._arrays import Array
 from .._core import InputError, Ranks
 from .._execution import on_progress
-from .._ranks import gather, own_rank, together
+from .._ranks import gather, is_first, own_rank, together
+from .._vectors import metric_named
 from ..formats.npy import map_npy
 from ..formats.npz import read_member
 from ..formats.shares import reading
-from ..formats.vectors import VECTOR_FORMATS, read_vectors
-from ..knn import KNN_DEFAULTS, knn_graph, metric_named
+from ..formats.vectors import read_vectors
+from ..knn import KNN_DEFAULTS, KNN_SUFFIXES, KnnGraph, knn_graph
 from ..plots import PICTURE_SUFFIXES, plot_knn
 from .common import (
     DecimalComma,
@@ -25,14 +26,15 @@ from .common import (
     Shards,
     check_outputs,
     execution_options,
-    format_option,
     print_figures,
     progress_bar,
     run_figures,
     split_list,
 )
+from .vector_options import Columns, Dataset, Exact, MetricName, Recall, VectorFiles, VectorFormat
 
 KNN_FORMATS: Formats = {"recall": "{:.4f}".format}
+_MOST_PRINTED_LINES = 200
 
 
 def _own_rows_of_start(path: Path, own_rows: int, ranks: Ranks | None) -> Array:
@@ -47,30 +49,34 @@ def _own_rows_of_start(path: Path, own_rows: int, ranks: Ranks | None) -> Array:
     return ids[first : first + own_rows]
 
 
+def _print_neighbors(graph: KnnGraph, ranks: Ranks | None) -> None:
+    shown_queries = max(1, _MOST_PRINTED_LINES // graph.k)
+    host = graph.on_host()
+    parts = gather(ranks, (host.indices[:shown_queries].tolist(), host.distances[:shown_queries].tolist()))
+    if not is_first(ranks):
+        return
+    rows = [row for indices, distances in parts for row in zip(indices, distances, strict=True)]
+    print(f"\n{'query':>10} {'rank':>5} {'neighbor':>10} {'distance':>13}")
+    for query, row in enumerate(rows[:shown_queries]):
+        for rank, (neighbor, distance) in enumerate(zip(*row, strict=True), 1):
+            print(f"{query:>10} {rank:>5} {neighbor:>10} {distance:>13.7g}")
+    if graph.row_count > shown_queries:
+        print(f"and {graph.row_count - shown_queries:,} more queries: -o FILE.csv writes them all")
+
+
 def knn(
     context: typer.Context,
-    files: Annotated[
-        list[Path],
-        typer.Argument(help=f"{VECTOR_FORMATS.titles()}; .gz too."),
-    ],
+    files: VectorFiles,
     k: Annotated[int, typer.Option("-k", "--neighbors", help="Neighbours of each row.")] = KNN_DEFAULTS.k,
-    metric: Annotated[
-        str | None,
-        typer.Option(
-            help=f"euclidean, sqeuclidean, cosine or inner_product; {KNN_DEFAULTS.metric.name} by default, "
-            "unless an HDF5 file names another."
-        ),
-    ] = None,
-    exact: Annotated[bool, typer.Option("--exact", help="Compare all pairs.")] = KNN_DEFAULTS.exact,
+    metric: MetricName = None,
+    exact: Exact = KNN_DEFAULTS.exact,
     include_self: Annotated[
         bool, typer.Option("--include-self", help="List each row first among its k, as UMAP expects.")
     ] = KNN_DEFAULTS.include_self,
     seed: Annotated[
         int, typer.Option(help="Another seed gives another approximate graph.")
     ] = KNN_DEFAULTS.seed,
-    recall: Annotated[
-        float, typer.Option(help="Work until a sample shows this recall. Lower is faster.")
-    ] = KNN_DEFAULTS.recall,
+    recall: Recall = KNN_DEFAULTS.recall,
     start: Annotated[
         str | None,
         typer.Option(metavar="FILE|random", help="Refine this graph (.npz or .npy) by NN-descent."),
@@ -80,13 +86,12 @@ def knn(
         typer.Option(help="Find the neighbours of these vectors in place of the files' own."),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE.npz", help="Write the graph.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Write the graph (.npz), or a table (.csv)."),
     ] = None,
-    file_format: Annotated[str | None, format_option(VECTOR_FORMATS)] = None,
-    columns: Annotated[
-        str | None, typer.Option(help="In a table: names, numbers or ranges from 1, such as 2-129.")
-    ] = None,
-    dataset: Annotated[str, typer.Option(help="In an HDF5 or safetensors file.")] = "train",
+    file_format: VectorFormat = None,
+    columns: Columns = None,
+    dataset: Dataset = "train",
     query_dataset: Annotated[str, typer.Option(help="The same, for --queries.")] = "test",
     decimal_comma: DecimalComma = False,
     device: Device = "auto",
@@ -101,7 +106,7 @@ def knn(
         execution = execution_options(device, shards, memory, ranks)
         metric_named(metric or KNN_DEFAULTS.metric.name)
         inputs = files + (queries or [])
-        check_outputs([output], inputs, (".npz",))
+        check_outputs([output], inputs, KNN_SUFFIXES)
         check_outputs([plot], inputs, PICTURE_SUFFIXES)
 
     with progress_bar(ranks) as progress, on_progress(progress):
@@ -134,3 +139,5 @@ def knn(
             progress("drawing", 0)
             plot_knn(graph, plot, ranks)
     print_figures(figures, as_json, ranks, KNN_FORMATS)
+    if queries and not (output or as_json):
+        _print_neighbors(graph, ranks)

@@ -1,6 +1,5 @@
 """Writes a graph."""
 
-import io
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,10 +10,9 @@ from numpy.typing import NDArray
 from .. import _core
 from .._arrays import Array, Home, host_numbers
 from .._core import InputError
-from .._files import check_suffix, write_bytes
-from .._ranks import gather, is_first, own_rank, together
-from .plain_text import csv_line, without_formulas
-from .shares import first_line
+from .._files import check_suffix
+from .._ranks import gather, own_rank, together
+from .table_writer import write_csv, write_table
 
 if TYPE_CHECKING:
     from ..graph import Graph
@@ -34,26 +32,6 @@ def _packed(name: str, column: NDArray[Any]) -> _core.Strings | tuple[str, NDArr
     return _core.Strings(np.frombuffer(b"".join(texts), np.uint8), offsets)
 
 
-def _write_table(
-    path: Path, heading: str, columns: list[NDArray[Any]], separator: str, ranks: _core.Ranks | None
-) -> None:
-    import pyarrow as pa
-    from pyarrow import csv
-
-    text = io.BytesIO()
-    with together(ranks):
-        text.write(heading.encode() if is_first(ranks) else b"")
-        try:
-            arrays = [without_formulas(pa.array(column)) for column in columns]
-            table = pa.table(arrays, names=[str(number) for number in range(len(columns))])
-            csv.write_csv(table, text, csv.WriteOptions(include_header=False, delimiter=separator))
-        except UnicodeError:
-            raise InputError(f"{path}: some labels are not UTF-8; save as .npz") from None
-        except pa.ArrowException as error:
-            raise InputError(f"{path}: a column cannot be written as text: {first_line(error)}") from None
-    write_bytes(path, text.getbuffer(), ranks)
-
-
 def _write_matrix_market(path: Path, graph: "Graph", ranks: _core.Ranks | None) -> None:
     first = 1 + graph.shard_rows[own_rank(ranks)]
     rows = np.repeat(np.arange(first, first + len(graph.offsets) - 1), np.diff(graph.offsets))
@@ -62,7 +40,7 @@ def _write_matrix_market(path: Path, graph: "Graph", ranks: _core.Ranks | None) 
         raise InputError(f"{path}: opposite infinities summed to the weight NaN, which only .npz can keep")
     heading = f"%%MatrixMarket matrix coordinate {'real' if weights else 'pattern'} general\n"
     heading += f"{graph.vertex_count} {graph.vertex_count} {graph.edge_count}\n"
-    _write_table(path, heading, [rows, graph.neighbors + np.int64(1), *weights], " ", ranks)
+    write_table(path, heading, [rows, graph.neighbors + np.int64(1), *weights], " ", ranks)
 
 
 def _check_column(name: str, column: NDArray[Any], rows: int) -> None:
@@ -105,4 +83,4 @@ def write_graph(
         _write_matrix_market(path, graph, ranks)
     else:
         columns = {"label": graph.labels, "degree": graph.degrees, **values}
-        _write_table(path, csv_line(columns), list(columns.values()), ",", ranks)
+        write_csv(path, columns, ranks)

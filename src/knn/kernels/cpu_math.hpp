@@ -48,13 +48,8 @@ struct alignas(64) Margins {
 
 /// The instructions take one side unsigned, so queries have `offset` added, and a span's sums start that much
 /// lower. `passing` returns bit tile_rows * query + row for each pair that passes.
-struct PlainMath {
+struct PlainMath : PlainSums {
   static constexpr int offset = 128;
-
-  template <bool IsDot>
-  static float sum(const float* a, const float* b, int stride) {
-    return sum_terms<IsDot>(a, b, stride);
-  }
 
   static i32 code_dot(const i8* a, const i8* b, int length) {
     i32 dot = 0;
@@ -104,25 +99,30 @@ inline constexpr float longest_half_span = 178;
 struct Avx2Math {
   static constexpr int offset = largest_narrow_code;
 
-  template <bool IsDot>
+  template <Term Kind>
   SW_AVX2 static __m256 add_terms(__m256 sum, const float* a, const float* b) {
     const __m256 left = _mm256_loadu_ps(a);
     const __m256 right = _mm256_loadu_ps(b);
     const __m256 difference = _mm256_sub_ps(left, right);
-    return IsDot ? _mm256_fmadd_ps(left, right, sum) : _mm256_fmadd_ps(difference, difference, sum);
+    if constexpr (Kind == Term::magnitude)
+      return _mm256_add_ps(sum, _mm256_andnot_ps(_mm256_set1_ps(-0.0F), difference));
+    if constexpr (Kind == Term::mismatch)
+      return _mm256_add_ps(sum, _mm256_and_ps(_mm256_cmp_ps(left, right, _CMP_NEQ_OQ), _mm256_set1_ps(1)));
+    return Kind == Term::product ? _mm256_fmadd_ps(left, right, sum)
+                                 : _mm256_fmadd_ps(difference, difference, sum);
   }
 
-  template <bool IsDot>
+  template <Term Kind>
   SW_AVX2 static float sum(const float* a, const float* b, int stride) {
     __m256 sums[4] = {};
     int first = 0;
     for (; first + sum_lanes <= stride; first += sum_lanes) {
       for (int part = 0; part < 4; ++part)
-        sums[part] = add_terms<IsDot>(sums[part], a + first + (8 * part), b + first + (8 * part));
+        sums[part] = add_terms<Kind>(sums[part], a + first + (8 * part), b + first + (8 * part));
     }
     for (int part = 0; part < 3; ++part) {
       const int at = first + (8 * part);
-      if (at < stride) sums[part] = add_terms<IsDot>(sums[part], a + at, b + at);
+      if (at < stride) sums[part] = add_terms<Kind>(sums[part], a + at, b + at);
     }
     const __m256 fours = _mm256_hadd_ps(_mm256_hadd_ps(sums[0], sums[1]), _mm256_hadd_ps(sums[2], sums[3]));
     const __m128 eights = _mm_add_ps(_mm256_castps256_ps128(fours), _mm256_extractf128_ps(fours, 1));
@@ -264,18 +264,23 @@ inline bool insert(Key* list, int width, Key key) {
 /// checked_distance, kept out of the hot loops.
 float checked_distance_on_cpu(const Shape& shape, float sum, const float* a, const float* b);
 
-/// The key of a row of the block, counted from its first; no_key for the query itself.
+/// The row is counted from the block's first.
 template <class Math>
-Key measure(const Pairing& pairing, i64 query, i64 row) {
+float distance_of_pair(const Pairing& pairing, i64 query, i64 row) {
   const Shape& shape = pairing.shape;
-  const auto number = static_cast<u32>(pairing.block.rows.begin + row);
   const float* own = pairing.queries.values + (query * shape.pitch());
   const float* other = pairing.block.values + (row * shape.pitch());
-  const float sum = shape.is_dot() ? Math::template sum<true>(own, other, shape.stride())
-                                   : Math::template sum<false>(own, other, shape.stride());
-  const float distance = shape.needs_checks() ? checked_distance_on_cpu(shape, sum, own, other)
-                                              : distance_from_sum(shape.metric, sum);
-  return number == pairing.self_of(query) ? no_key : key_of(distance, number);
+  const float sum = sum_for<Math>(shape, own, other);
+  return shape.needs_checks() ? checked_distance_on_cpu(shape, sum, own, other)
+                              : distance_from_sum(shape.metric, sum);
+}
+
+/// The key of such a row; no_key for the query itself, and for a row without a number.
+template <class Math>
+Key measure(const Pairing& pairing, i64 query, i64 row) {
+  const u32 number = pairing.block.number_of(row);
+  if (number == pairing.self_of(query)) return no_key;
+  return key_of(distance_of_pair<Math>(pairing, query, row), number);
 }
 
 }  // namespace shardwork::knn

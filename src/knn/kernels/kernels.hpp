@@ -16,6 +16,13 @@ struct CodedRows {
   i8* codes = nullptr;
   Summary* summaries = nullptr;
   Range rows;  ///< their global numbers
+  /// If the shape is renumbered, these may stand for the rows in the lists. No list takes a no_row.
+  const u32* numbers = nullptr;
+
+  /// Of a row that is counted from the first.
+  SW_HD u32 number_of(i64 row) const {
+    return numbers != nullptr ? numbers[row] : static_cast<u32>(rows.begin + row);
+  }
 };
 
 /// Fills the codes and summaries.
@@ -119,6 +126,13 @@ struct Offer {
   int count;  ///< for each query
 };
 
+/// Finds the distances of pairs whose rows are counted from the first query and the block's first row.
+struct Measure {
+  Pairing pairing;
+  Pair* pairs;
+  i64 count;
+};
+
 inline constexpr int most_offered = 1088;
 
 SW_HD inline u32 first_slot(u32 row, int bits) { return (row * 0x9e3779b1U) >> (32 - bits); }
@@ -129,11 +143,13 @@ void run_on_cpu(Device& device, const Pick& pick);
 void run_on_cpu(Device& device, const Prefilter& prefilter);
 void run_on_cpu(Device& device, const Rerank& rerank);
 void run_on_cpu(Device& device, const Offer& offer);
+void run_on_cpu(Device& device, const Measure& measuring);
 void run_on_gpu(Device& device, const Encoding& encoding);
 void run_on_gpu(Device& device, const Scan& scan);
 void run_on_gpu(Device& device, const Pick& pick);
 void run_on_gpu(Device& device, const Prefilter& prefilter);
 void run_on_gpu(Device& device, const Rerank& rerank);
 void run_on_gpu(Device& device, const Offer& offer);
+void run_on_gpu(Device& device, const Measure& measuring);
 
 }  // namespace shardwork::knn

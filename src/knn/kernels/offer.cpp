@@ -1,5 +1,6 @@
 // The CPU's kernels that take one row at a time: encoding it, and offering it candidates.
 #include <array>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -234,6 +235,14 @@ void run_on_cpu(Device& device, const Rerank& rerank) {
   parallel_ranges(device.threads(), std::ssize(overflowed), 1, [&](Range piece) {
     const i64 query = overflowed[piece.begin];
     has_avx2() ? offer_ranges<Avx2Math>(rerank, query) : offer_ranges<PlainMath>(rerank, query);
+  });
+}
+
+void run_on_cpu(Device& device, const Measure& measuring) {
+  parallel_ranges(device.threads(), measuring.count, 1024, [&](Range piece) {
+    const auto distance = has_avx2() ? distance_of_pair<Avx2Math> : distance_of_pair<PlainMath>;
+    for (Pair& pair : std::span(measuring.pairs + piece.begin, piece.size()))
+      pair.distance = distance(measuring.pairing, pair.query, pair.row);
   });
 }
 

@@ -1,5 +1,6 @@
 // The kernels that give a warp to each row: encoding it, and offering it candidates.
 #include "device/cuda/check.hpp"
+#include "device/launch.hpp"
 #include "knn/kernels/warp_lists.cuh"
 
 namespace shardwork::knn {
@@ -225,7 +226,23 @@ __global__ void __launch_bounds__(offer_warps* warp_size, 16)
   }
 }
 
+struct MeasurePair {
+  Pairing pairing;
+  Pair* pairs;
+
+  SW_HD void operator()(i64 index) const {
+    Pair& pair = pairs[index];
+    const i64 pitch = pairing.shape.pitch();
+    pair.distance = distance_between(pairing.shape, pairing.queries.values + (pair.query * pitch),
+                                     pairing.block.values + (pair.row * pitch));
+  }
+};
+
 }  // namespace
+
+void run_on_gpu(Device& device, const Measure& measuring) {
+  for_each(device, measuring.count, MeasurePair{measuring.pairing, measuring.pairs});
+}
 
 void run_on_gpu(Device& device, const Rerank& rerank) {
   const Pairing& pairing = rerank.entries.pairing;

@@ -31,11 +31,30 @@ struct Meeting {
     Margins margins;
     const Line* tile = lines;
     for (i64 first = rows.begin; first < rows.end; first += tile_rows, tile += lines_per_tile) {
-      const u64 present = ((u64{1} << lesser<i64>(tile_rows, rows.end - first)) - 1) * 0x0001000100010001;
-      if (!take(first, Math::passing(queries, tile, margins) & present, margins)) return;
+      if (!take(first, Math::passing(queries, tile, margins) & present_from(first), margins)) return;
     }
   }
 
+  /// As for_tiles from this row on, to the end. The last tile comes first, and then the gaps are halved.
+  template <class Take>
+  void for_scattered_tiles(i64 first_row, const Take& take) const {
+    Margins margins;
+    const i64 tiles = divide_up(rows.size(), tile_rows);
+    const i64 count = tiles - ((first_row - rows.begin) / tile_rows);
+    const auto visit = [&](i64 from_last) {
+      const i64 tile = tiles - 1 - from_last;
+      const i64 first = rows.begin + (tile * tile_rows);
+      take(first, Math::passing(queries, lines + (tile * lines_per_tile), margins) & present_from(first));
+    };
+    if (count > 0) visit(0);
+    for (i64 gap = most_chunk_rows / tile_rows / 2; gap > 0; gap /= 2) {
+      for (i64 from_last = gap; from_last < count; from_last += 2 * gap) visit(from_last);
+    }
+  }
+
+  u64 present_from(i64 first) const {
+    return ((u64{1} << lesser<i64>(tile_rows, rows.end - first)) - 1) * 0x0001000100010001;
+  }
   bool is_closed() const { return std::ranges::all_of(queries.filters, &Filter::is_closed); }
 };
 
@@ -159,21 +178,39 @@ struct Scanning : Entries {
                       next_row);
   }
 
+  /// Returns how many entered. The rows still to come are from `next_row`, if that is not past the tile.
+  template <class Math>
+  int take_tile(Meeting<Math>& meeting, i64 first, u64 passed, i64 next_row) const {
+    int entered = 0;
+    for (; passed != 0; passed &= passed - 1) {
+      const int member = lowest_bit(passed) / tile_rows;
+      const i64 entry = meeting.entries.begin + member;
+      const i64 query = lists[entry] % static_cast<u32>(pairing.queries.rows.size());
+      const i64 row = first + (lowest_bit(passed) % tile_rows);
+      if (!insert(list_of(entry), pairing.width,
+                  measure<Math>(pairing, query, row - pairing.block.rows.begin)))
+        continue;
+      meeting.queries.filters[member] = filter(entry, query, lesser(next_row, row + 1));
+      ++entered;
+    }
+    return entered;
+  }
+
+  // Along a track that comes nearer, each row beats all before it. The rest are then taken out of order.
   template <class Math>
   void meet(Meeting<Math>& meeting) const {
+    i64 scattered_from = meeting.rows.end;
     meeting.for_tiles([&](i64 first, u64 passed, const Margins& /*margins*/) {
       if (passed == 0) return true;
-      for (; passed != 0; passed &= passed - 1) {
-        const int member = lowest_bit(passed) / tile_rows;
-        const i64 entry = meeting.entries.begin + member;
-        const i64 query = lists[entry] % static_cast<u32>(pairing.queries.rows.size());
-        const i64 row = first + (lowest_bit(passed) % tile_rows);
-        if (insert(list_of(entry), pairing.width,
-                   measure<Math>(pairing, query, row - pairing.block.rows.begin)))
-          meeting.queries.filters[member] = filter(entry, query, row + 1);
-      }
-      return !meeting.is_closed();
+      const bool is_full = list_of(meeting.entries.begin)[pairing.width - 1] != no_key;
+      const int entered = take_tile(meeting, first, passed, meeting.rows.end);
+      if (meeting.is_closed()) return false;
+      if (is_full && entered >= tile_rows - 2) scattered_from = first + tile_rows;
+      return scattered_from == meeting.rows.end;
     });
+    if (scattered_from >= meeting.rows.end) return;
+    meeting.for_scattered_tiles(
+        scattered_from, [&](i64 first, u64 passed) { take_tile(meeting, first, passed, scattered_from); });
   }
 };
 

@@ -7,7 +7,7 @@
 namespace shardwork::knn {
 
 /// Lane c gets the sum for rows[c]. Eight lanes share a pair, each with four of the 32 sums.
-template <bool IsDot>
+template <Term Kind>
 __device__ float sums_of_warp(const float* query, const float* block, int stride, int pitch, const u32* rows,
                               int count) {
   constexpr int in_flight = 2;
@@ -31,8 +31,8 @@ __device__ float sums_of_warp(const float* query, const float* block, int stride
       for (int pair = 0; pair < in_flight; ++pair) {
         const float4 b = __ldg(others[pair] + quad);
         float4& sum = sums[pair];
-        sum = {add_term<IsDot>(sum.x, a.x, b.x), add_term<IsDot>(sum.y, a.y, b.y),
-               add_term<IsDot>(sum.z, a.z, b.z), add_term<IsDot>(sum.w, a.w, b.w)};
+        sum = {add_term<Kind>(sum.x, a.x, b.x), add_term<Kind>(sum.y, a.y, b.y),
+               add_term<Kind>(sum.z, a.z, b.z), add_term<Kind>(sum.w, a.w, b.w)};
       }
     }
 #pragma unroll
@@ -75,6 +75,13 @@ __device__ __noinline__ inline float checked_distance_on_gpu(Shape shape, float 
   return checked_distance(shape, sum, a, b);
 }
 
+__device__ __noinline__ inline float linear_sums_of_warp(Shape shape, const float* query, const float* block,
+                                                         const u32* rows, int count) {
+  return shape.metric == Metric::manhattan
+             ? sums_of_warp<Term::magnitude>(query, block, shape.stride(), shape.pitch(), rows, count)
+             : sums_of_warp<Term::mismatch>(query, block, shape.stride(), shape.pitch(), rows, count);
+}
+
 /// `rows` are distinct, and count from the block's first. Returns the list's last key. `Checks` is the
 /// shape's needs_checks, so that the kernels of other jobs do not pay for them.
 template <bool Checks>
@@ -85,14 +92,17 @@ __device__ Key measure_and_merge(const Pairing& pairing, i64 query, Key* list, c
   const float* own = pairing.queries.values + (query * pitch);
   // This also brings the list near, while the vectors are on their way.
   const Key worst = from_lane(list[greater(pairing.width - 1 - (4 * lane), 0)], 0);
-  const float sum = pairing.shape.is_dot()
-                        ? sums_of_warp<true>(own, pairing.block.values, stride, pitch, rows, count)
-                        : sums_of_warp<false>(own, pairing.block.values, stride, pitch, rows, count);
+  const float* block = pairing.block.values;
+  const float sum =
+      Checks && pairing.shape.is_linear() ? linear_sums_of_warp(pairing.shape, own, block, rows, count)
+      : pairing.shape.is_dot() ? sums_of_warp<Term::product>(own, block, stride, pitch, rows, count)
+                               : sums_of_warp<Term::square>(own, block, stride, pitch, rows, count);
   const u32 place = rows[lesser(lane, count - 1)];
-  const u32 row = static_cast<u32>(pairing.block.rows.begin) + place;
+  const u32 row =
+      Checks ? pairing.block.number_of(place) : static_cast<u32>(pairing.block.rows.begin) + place;
   float distance = distance_from_sum(pairing.shape.metric, sum);
   if (Checks && lane < count)
-    distance = checked_distance_on_gpu(pairing.shape, sum, own, pairing.block.values + (i64{place} * pitch));
+    distance = checked_distance_on_gpu(pairing.shape, sum, own, block + (i64{place} * pitch));
   const Key key = key_of(distance, row);
   const bool may_enter = lane < count && row != pairing.self_of(query) && key < worst;
   if (lanes_where(may_enter) == 0) return worst;

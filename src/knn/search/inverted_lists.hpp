@@ -1,16 +1,13 @@
 // An inverted file (IVF): a list of rows for each k-means cell, and a scan of the lists nearest to each row.
 #pragma once
 
-#include "knn/vectors/vectors.hpp"
+#include "knn/search/cells.hpp"
 
 namespace shardwork::knn {
 
-/// The same on every shard. A row's place is its number once the rows are sorted by cell.
-struct InvertedLists {
+/// The same on every shard.
+struct InvertedLists : CellOrder {
   CodedWindow centres;
-  Buffer<u32> starts;  ///< the first place of each cell, and then the row count
-  Buffer<u32> order;   ///< the row at each place
-  Buffer<u32> places;  ///< the place of each row
 };
 
 /// Collective.

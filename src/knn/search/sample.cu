@@ -107,12 +107,18 @@ struct RankCell {
 
 }  // namespace
 
+Recall Recall::of_sample(i64 rows, int k, i64 sum, i64 squares, double unsampled) {
+  const auto slots = static_cast<double>(rows * k);
+  const double spread = static_cast<double>((rows * squares) - (sum * sum)) / static_cast<double>(rows);
+  return {static_cast<double>(sum) / slots, std::sqrt(spread * unsampled) / slots};
+}
+
 Sample::Sample(const Job& job, const Vectors& vectors, Window<float> rows)
     : job_(job),
       drawn_{job.seed, Draw::recall_sample, job.rows, rows.rows.size()},
       rows_(encode(job, std::move(rows))),
       nearest_(job.device(), size() * job.k) {
-  Search search(job, rows_, job.k + 1, false, job.plan.block_rows);
+  Search search(job, job.shape, rows_, job.k + 1, false, job.plan.block_rows);
   search.on_progress = [&](i64 /*pairs*/) { job.team.report("sampling", 0); };
   for (const Range block : vectors.table().batches(job.plan.block_rows)) search.see(vectors.read(block));
   const Buffer<Key> mine = std::move(search).finish();
@@ -141,10 +147,8 @@ Recall Sample::recall_of(const RowTable<Key>& lists, const InvertedLists* invert
     sum += count;
     squares += count * count;
   }
-  const auto slots = static_cast<double>(size() * job_.k);
-  const double unsampled = 1 - (static_cast<double>(size()) / static_cast<double>(job_.rows));
-  const double spread = static_cast<double>((size() * squares) - (sum * sum)) / static_cast<double>(size());
-  return {static_cast<double>(sum) / slots, std::sqrt(spread * unsampled) / slots};
+  return Recall::of_sample(size(), job_.k, sum, squares,
+                           1 - (static_cast<double>(size()) / static_cast<double>(job_.rows)));
 }
 
 std::vector<double> Sample::coverage_of(const InvertedLists& inverted) const {
@@ -156,7 +160,7 @@ std::vector<double> Sample::coverage_of(const InvertedLists& inverted) const {
     const i64 rows = lesser(step, mine.end - first);
     const Buffer<Key> keys(device, rows * job_.cell_count());
     for_each_costly(device, keys.size(), pair_nanoseconds(job_.shape),
-                    MeasureCentre{job_.shape, rows_.values + (first * job_.shape.pitch()),
+                    MeasureCentre{job_.shape.for_cells(), rows_.values + (first * job_.shape.pitch()),
                                   inverted.centres.values, job_.cell_count(), keys.data()});
     for_each_costly(device, rows * job_.k, job_.cell_count(),
                     RankCell{nearest_.data() + (first * job_.k),

@@ -11,6 +11,9 @@ struct Recall {
   double mean = 0;
   double standard_error = 0;
 
+  /// From the sum of the rows' found neighbours, that of their squares, and the share of rows left out.
+  static Recall of_sample(i64 rows, int k, i64 sum, i64 squares, double unsampled);
+
   /// With a margin, since the rows outside the sample count too.
   bool reaches(double wanted) const { return mean - (2.5 * standard_error) >= wanted; }
 };

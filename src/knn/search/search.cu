@@ -61,9 +61,10 @@ i64 slice_rows(const Job& job, i64 queries) {
 
 }  // namespace
 
-Search::Search(const Job& job, const CodedRows& queries, int width, bool skips_self, i64 block_rows)
+Search::Search(const Job& job, Shape shape, const CodedRows& queries, int width, bool skips_self,
+               i64 block_rows)
     : job_(job),
-      pairing_{job.shape, queries, {}, nullptr, width, skips_self},
+      pairing_{shape, queries, {}, nullptr, width, skips_self},
       parts_(parts_for(job, queries.rows.size(), width, block_rows)),
       lists_(filled(job.device(), parts_ * queries.rows.size() * width, no_key)),
       entry_lists_(job.device(), parts_ * queries.rows.size()),
@@ -117,7 +118,7 @@ RowTable<Key> search_exactly(const Job& job, const Vectors& vectors, const Vecto
   const i64 most_rows = lesser<i64>(job.batch_rows(Search::bytes_per_query(width)), 1 << 22);
   for (const Range rows : lists.batches(most_rows)) {
     const CodedWindow batch = queries.read(rows);
-    Search search(job, batch, width, &vectors == &queries, job.plan.block_rows);
+    Search search(job, job.shape, batch, width, &vectors == &queries, job.plan.block_rows);
     search.on_progress = [&](i64 pairs) {
       job.device().synchronize();
       job.team.report("exact search", (pairs_done += static_cast<double>(pairs)) / all_pairs);

@@ -8,7 +8,7 @@ namespace shardwork::knn {
 class Search {
  public:
   /// Blocks will be about `block_rows` long.
-  Search(const Job& job, const CodedRows& queries, int width, bool skips_self, i64 block_rows);
+  Search(const Job& job, Shape shape, const CodedRows& queries, int width, bool skips_self, i64 block_rows);
 
   /// What a search needs for each query.
   static i64 bytes_per_query(int width) { return (24 * i64{width}) + 8; }

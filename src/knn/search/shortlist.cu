@@ -95,7 +95,9 @@ void Shortlister::offer(const Entries& entries, const Probes& probes, bool start
   const Buffer<Filter> filters(device, counts_.size());
   for_each(device, filters.size(), FreezeFilter{entries.pairing, filters.data(), counts_.data()});
   run_kernel(device, Prefilter{entries, filters.data(), shortlists_});
-  run_kernel(device, Rerank{entries, probes, shortlists_, starts_lists});
+  // The kernel knows a repeat by its row, which a renumbered list does not tell.
+  run_kernel(device,
+             Rerank{entries, probes, shortlists_, starts_lists && !entries.pairing.shape.is_renumbered});
 }
 
 }  // namespace shardwork::knn

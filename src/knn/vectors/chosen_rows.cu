@@ -72,7 +72,7 @@ void ChosenRows::offer_to_all(RowTable<Key>& lists) const {
 
 Buffer<u32> ChosenRows::nearest_to(Range rows, int count) const {
   const CodedWindow queries = vectors_.read(rows);
-  Search search(job_, queries, count, false, lesser(job_.plan.block_rows, rows_.size()));
+  Search search(job_, job_.shape, queries, count, false, lesser(job_.plan.block_rows, rows_.size()));
   search.on_progress = [&](i64 /*pairs*/) { job_.team.report("exact search", 0); };
   chosen_.visit(0, [&](const CodedRows& block) { search.see(block); });
   const Buffer<Key> keys = std::move(search).finish();

@@ -9,10 +9,6 @@ namespace shardwork::knn {
 namespace {
 
 constexpr i64 octets_per_segment = 2048;
-// The squares of larger values would overflow float64 too. Cosine scales each row first, and takes any.
-constexpr double largest_value = 0x1p480;
-// The longest rows of smaller values have sums that float32 holds.
-constexpr double largest_safe_value = 0x1p55;
 
 // Magnitudes order as their bits do.
 struct Extremes {
@@ -28,20 +24,6 @@ struct Extremes {
   }
   Magnitudes magnitudes() const { return {bits_as<double>(least_bits), bits_as<double>(largest_bits)}; }
 };
-
-/// Eight columns of a row, as a rule that takes one such piece finds them.
-struct OctetPlace {
-  i64 row;
-  int first;
-
-  SW_HD OctetPlace(Shape shape, i64 index)
-      : row(index / (shape.stride() / 8)), first(static_cast<int>((8 * index) - (row * shape.stride()))) {}
-};
-
-template <class T>
-SW_HD void store_octet(T* to, const Octet<T>& octet) {
-  *reinterpret_cast<Octet<T>*>(to) = octet;
-}
 
 template <class T>
 SW_HD SplitValue split(T value) {
@@ -116,98 +98,26 @@ struct ConvertRows {
   }
 };
 
-struct Scale {
+struct LookForNegative {
   Shape shape;
-  double factor;
-  float* rows;
+  const float* rows;
+  u32* is_found;
 
   SW_HD void operator()(i64 index) const {
-    if (!shape.has_residuals) {
-      Octet<float> octet = octet_at(rows + (8 * index));
-      for (float& value : octet.values) value = static_cast<float>(value * factor);
-      store_octet(rows + (8 * index), octet);
-      return;
-    }
     const auto [row, first] = OctetPlace(shape, index);
-    float* stored = rows + (row * shape.pitch());
-    Octet<float> rounded = octet_at(stored + first);
-    Octet<double> residuals = octet_at(shape.residuals(stored) + first);
-    for (int column = 0; column < 8; ++column) {
-      const SplitValue parts(rounded.values[column] * factor, residuals.values[column] * factor);
-      rounded.values[column] = parts.rounded;
-      residuals.values[column] = parts.residual;
+    const float* stored = rows + (row * shape.pitch());
+    for (int column = first; column < first + 8; ++column) {
+      if (stored[column] + shape.residual(stored, column) < 0) atomic_max(is_found, 1);
     }
-    store_octet(stored + first, rounded);
-    store_octet(shape.residuals(stored) + first, residuals);
   }
 };
 
-// The float32 values become those of the input rounded to float32, and the residuals make up the true ones.
-SW_HD bool normalize_with_residuals(Shape shape, float* row) {
-  double* residuals = shape.residuals(row);
-  const auto whole_values = [=](int first) {
-    const Octet<float> rounded = octet_at(row + first);
-    Octet<double> whole = octet_at(residuals + first);
-    for (int column = 0; column < 8; ++column) whole.values[column] += rounded.values[column];
-    return whole;
-  };
-  double largest = 0;
-  for (int first = 0; first < shape.stride(); first += 8) {
-    for (const double value : whole_values(first).values) largest = greater(largest, fabs(value));
-  }
-  if (largest == 0) return false;
-
-  const double scale = factor_below(unit, largest);
-  double squares = 0;
-  double rounded_squares = 0;
-  for (int first = 0; first < shape.stride(); first += 8) {
-    for (const double value : whole_values(first).values) {
-      const double rounded = rounded_to_24_bits(value * scale);
-      squares += (value * scale) * (value * scale);
-      rounded_squares += rounded * rounded;
-    }
-  }
-  const double factor = unit / sqrt(squares);
-  const double rounded_factor = unit / sqrt(rounded_squares);
-  for (int first = 0; first < shape.stride(); first += 8) {
-    Octet<double> rest = whole_values(first);
-    Octet<float> rounded{};
-    for (int column = 0; column < 8; ++column) {
-      const double value = rest.values[column] * scale;
-      rounded.values[column] = static_cast<float>(rounded_to_24_bits(value) * rounded_factor);
-      rest.values[column] = (value * factor) - rounded.values[column];
-    }
-    store_octet(row + first, rounded);
-    store_octet(residuals + first, rest);
-  }
-  return true;
+bool has_negative(const Job& job, const Window<float>& window) {
+  const auto is_found = Buffer<u32>::zeroed(job.device(), 1);
+  for_each(job.device(), window.rows.size() * job.shape.stride() / 8,
+           LookForNegative{job.shape, window.data, is_found.data()});
+  return is_found.read(0) != 0;
 }
-
-struct NormalizeRow {
-  Shape shape;
-  float* rows;
-  u32* least_bits;
-
-  SW_HD void operator()(i64 index) const {
-    float* row = rows + (index * shape.pitch());
-    const bool has_direction =
-        shape.has_residuals ? normalize_with_residuals(shape, row) : normalize(row, shape.length, unit, row);
-    if (!has_direction) row[0] = zero_vector_mark;
-    float least = unit;
-    for (int first = 0; first < shape.stride(); first += 8) {
-      for (const float value : octet_at(row + first).values)
-        least = lesser(least, value != 0 ? fabsf(value) : least);
-    }
-    atomic_min(least_bits, bits_as<u32>(least));
-  }
-};
-
-struct NoteDoubt {
-  Shape shape;
-  float* rows;
-
-  SW_HD void operator()(i64 row) const { note_doubt(shape, rows + (row * shape.pitch())); }
-};
 
 // Chunks of several types are read as one that holds them all, where there is one.
 Dtype type_to_read(const SourceFormat& format) {
@@ -223,8 +133,9 @@ template <class T>
 Magnitudes convert_window(const Job& job, ShardInput& input, i64 first, const Window<float>& window,
                           const std::string& noun) {
   using Real = typename ConvertRows<T>::Real;
-  const double finite = std::numeric_limits<Real>::max();
-  const double largest_valid = job.shape.metric == Metric::cosine ? finite : lesser(finite, largest_value);
+  const double finite = job.shape.has_residuals ? std::numeric_limits<Real>::max() : FLT_MAX;
+  const bool takes_any = job.shape.metric == Metric::cosine && !job.shape.centres_rows;
+  const double largest_valid = takes_any ? finite : lesser(finite, largest_value);
   const auto extremes = Buffer<Extremes>::copy_of(job.device(), {Extremes::identity()});
   const auto* values = static_cast<const T*>(input.read({first, first + window.rows.size()}));
   const i64 octets = window.rows.size() * job.shape.stride() / 8;
@@ -239,9 +150,6 @@ Magnitudes convert_window(const Job& job, ShardInput& input, i64 first, const Wi
                            at % job.shape.length, " is ",
                            is_nan ? "NaN" : "infinite, or too large for float32 distances"));
 }
-
-/// Below this a float32 sum, or the distance that it makes, loses bits to underflow.
-float least_safe_sum(Metric metric) { return metric == Metric::cosine ? 0x1p-64F : 0x1p-90F; }
 
 }  // namespace
 
@@ -262,35 +170,11 @@ RowTable<float> load_rows(const Job& job, const Source& source, const SourceForm
     const Window<float> window = table.blank(rows);
     with_type(input.dtype(),
               [&]<class T>(T /*type*/) { seen.merge(convert_window<T>(job, input, first, window, noun)); });
+    if (job.shape.metric == Metric::hamming && has_negative(job, window)) seen.has_negative = true;
     table.write(window);
   }
   for (const Magnitudes& each : job.team.gather(seen)) seen.merge(each);
   return table;
-}
-
-double scale_rows(Job& job, const std::vector<RowTable<float>*>& tables, Magnitudes seen) {
-  Device& device = job.device();
-  Shape& shape = job.shape;
-  const bool is_cosine = shape.metric == Metric::cosine;
-  const double factor = is_cosine ? 1 : greater(factor_below(unit, seen.largest), 1.0);
-  const auto least_bits = is_cosine ? Buffer<u32>::copy_of(device, {bits_as<u32>(unit)}) : Buffer<u32>();
-  for (RowTable<float>* table : tables) {
-    for (const Range rows : table->batches(job.batch_rows(0))) {
-      const Window<float> window = table->read(rows);
-      if (is_cosine) for_each(device, rows.size(), NormalizeRow{shape, window.data, least_bits.data()});
-      if (factor > 1) for_each(device, rows.size() * shape.stride() / 8, Scale{shape, factor, window.data});
-      if (shape.has_residuals) for_each(device, rows.size(), NoteDoubt{shape, window.data});
-      table->write(window);
-    }
-  }
-  if (is_cosine) seen = {job.team.min(bits_as<float>(least_bits.read(0))), unit - 1.0};
-
-  job.largest = seen.largest * factor;
-  shape.may_overflow = job.largest > largest_safe_value;
-  const double least_difference = seen.least * factor * 0x1p-24;
-  const bool may_underflow = least_difference * least_difference < least_safe_sum(shape.metric);
-  shape.least_sum = may_underflow ? least_safe_sum(shape.metric) : 0;
-  return factor;
 }
 
 }  // namespace shardwork::knn

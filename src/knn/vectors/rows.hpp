@@ -24,13 +24,29 @@ struct alignas(16) Octet {
   T values[8];
 };
 
+/// Rows no longer than this are searched by way of a tree.
+inline constexpr int most_spatial_columns = 6;
+
+/// What a column adds to the sum of a pair.
+enum class Term : u8 { square, product, magnitude, mismatch };
+
 struct Shape {
-  Metric metric = Metric::euclidean;
+  Metric metric = Metric::euclidean;  ///< never correlation, which is cosine once the rows are centred
   int length = 0;
   bool has_residuals = false;
   bool may_overflow = false;  ///< whether some values are so large that a float32 sum may
   float least_sum = 0;        ///< a smaller sum may have lost its terms to underflow
   float code_factor = 1;      ///< the power of two from stored values to those that are coded
+  float spread = 0;           ///< under Hamming: no two stored values are farther apart
+  bool centres_rows = false;
+  bool is_renumbered = false;  ///< whether blocks may have `numbers`
+
+  static Shape of(Metric metric, i64 length, bool has_residuals) {
+    Shape shape{metric == Metric::correlation ? Metric::cosine : metric, static_cast<int>(length),
+                has_residuals};
+    shape.centres_rows = metric == Metric::correlation;
+    return shape;
+  }
 
   /// Rows of values and of codes are padded with zeros to these lengths.
   SW_HD int stride() const { return (length + 7) & ~7; }
@@ -40,8 +56,23 @@ struct Shape {
 
   SW_HD bool is_dot() const { return metric == Metric::inner_product; }
   SW_HD bool is_zero_vector(const float* row) const { return metric == Metric::cosine && row[0] > 2 * unit; }
-  /// Whether float32 may fail for some pair. If so, every sum is checked.
-  SW_HD bool needs_checks() const { return has_residuals || may_overflow || least_sum > 0; }
+  /// Whether the sum is of first powers, which neither underflow nor follow from dot products.
+  SW_HD bool is_linear() const { return metric == Metric::manhattan || metric == Metric::hamming; }
+  /// Whether float32 may fail for some pair, or the kernels' shortest way does not serve. If so, every sum is
+  /// checked.
+  SW_HD bool needs_checks() const {
+    return has_residuals || may_overflow || least_sum > 0 || is_linear() || is_renumbered;
+  }
+  bool is_spatial() const {
+    return length <= most_spatial_columns &&
+           (metric == Metric::euclidean || metric == Metric::sqeuclidean || metric == Metric::manhattan);
+  }
+  /// For distances to the centres of cells, which are means.
+  Shape for_cells() const {
+    Shape shape = *this;
+    if (is_linear()) shape.metric = Metric::euclidean;
+    return shape;
+  }
 
   /// How far the row's float32 values may mislead: see note_doubt.
   SW_HD double doubt(const float* row) const { return *reinterpret_cast<const double*>(row + stride()); }
@@ -58,6 +89,20 @@ struct Shape {
 template <class T>
 SW_HD Octet<T> octet_at(const T* values) {
   return *reinterpret_cast<const Octet<T>*>(values);
+}
+
+/// Eight columns of a row, as a rule that takes one such piece finds them.
+struct OctetPlace {
+  i64 row;
+  int first;
+
+  SW_HD OctetPlace(Shape shape, i64 index)
+      : row(index / (shape.stride() / 8)), first(static_cast<int>((8 * index) - (row * shape.stride()))) {}
+};
+
+template <class T>
+SW_HD void store_octet(T* to, const Octet<T>& octet) {
+  *reinterpret_cast<Octet<T>*>(to) = octet;
 }
 
 /// The sum of two float64, as a float32 and the rest. A sum beyond float32's range is all residual.

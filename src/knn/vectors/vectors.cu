@@ -23,17 +23,27 @@ struct TakeRows {
 };
 
 template <class Wanted>
-void take_rows(const Job& job, const Wanted& wanted, const Window<float>& from, const Window<float>& to) {
+void take_rows(const Job& job, const Wanted& wanted, const float* from, Range from_rows,
+               const Window<float>& to) {
   const int octets = job.shape.pitch() / 8;
   for_each(job.device(), to.rows.size() * octets,
-           TakeRows<Wanted>{wanted, reinterpret_cast<const Octet<float>*>(from.data), from.rows,
+           TakeRows<Wanted>{wanted, reinterpret_cast<const Octet<float>*>(from), from_rows,
                             reinterpret_cast<Octet<float>*>(to.data), to.rows.begin, octets});
 }
 
+template <class Index>
 struct Listed {
-  const u32* rows;
+  const Index* rows;
 
   SW_HD i64 operator()(i64 index) const { return rows[index]; }
+};
+
+struct GatherNumber {
+  CodedRows from;
+  const i64* listed;
+  u32* numbers;
+
+  SW_HD void operator()(i64 index) const { numbers[index] = from.number_of(listed[index]); }
 };
 
 // The first draw that gives `row` or a later one.
@@ -50,13 +60,24 @@ i64 first_draw_from(const DrawnRows& drawn, i64 row) {
 
 CodedWindow encode(const Job& job, Window<float> window) {
   const i64 padded = window.rows.size() + tile_padding;
-  CodedWindow coded{{window.data, nullptr, nullptr, window.rows},
+  CodedWindow coded{uncoded(window),
                     std::move(window.staged),
                     {job.device(), padded * job.shape.code_stride()},
                     {job.device(), padded}};
   coded.codes = coded.own_codes.data();
   coded.summaries = coded.own_summaries.data();
   run_kernel(job.device(), Encoding{job.shape, coded, job.centre.data()});
+  return coded;
+}
+
+CodedWindow gather_coded(const Job& job, const CodedRows& from, const i64* listed, i64 count) {
+  Buffer<float> values(job.device(), count * job.shape.pitch());
+  Window<float> window{values.data(), {0, count}, std::move(values)};
+  take_rows(job, Listed<i64>{listed}, from.values, {0, from.rows.size()}, window);
+  CodedWindow coded = encode(job, std::move(window));
+  coded.own_numbers = Buffer<u32>(job.device(), count);
+  coded.numbers = coded.own_numbers.data();
+  for_each(job.device(), count, GatherNumber{from, listed, coded.own_numbers.data()});
   return coded;
 }
 
@@ -86,10 +107,11 @@ RowTable<float> draw_rows(const Job& job, const RowTable<float>& table, Draw pur
   std::vector<i64> starts;
   for (const i64 start : table.starts()) starts.push_back(first_draw_from(drawn, start));
   RowTable<float> taken(job.team, starts, table.width(), resident);
-  for (const Range rows : table.batches(table.is_resident() ? job.rows : job.batch_rows(job.value_bytes()))) {
+  for (const Range rows :
+       table.batches(table.is_resident() ? max_vectors : job.batch_rows(job.value_bytes()))) {
     const Window<float> to =
         taken.blank({first_draw_from(drawn, rows.begin), first_draw_from(drawn, rows.end)});
-    take_rows(job, drawn, table.read(rows), to);
+    take_rows(job, drawn, table.read(rows).data, rows, to);
     taken.write(to);
   }
   return taken;
@@ -101,25 +123,33 @@ Window<float> draw_shared_rows(const Job& job, const RowTable<float>& table, Dra
   return {all.data(), {0, count}, std::move(all)};
 }
 
+Window<float> draw_sample(const Job& job, const RowTable<float>& rows) {
+  return draw_shared_rows(job, rows, Draw::recall_sample, lesser(sample_rows, rows.total_rows()));
+}
+
+void take_listed_rows(const Job& job, const u32* listed, const Window<float>& from, const Window<float>& to) {
+  take_rows(job, Listed<u32>{listed}, from.data, from.rows, to);
+}
+
 RowTable<float> take_own_rows(const Job& job, const RowTable<float>& table, const u32* listed, i64 count) {
   RowTable<float> taken(job.team, job.team.offsets(count), table.width(), job.plan.resident);
   for (const Range rows : taken.batches(job.plan.block_rows)) {
     const Window<float> to = taken.blank(rows);
     for (const Range block : table.batches(job.plan.block_rows))
-      take_rows(job, Listed{listed}, table.read(block), to);
+      take_listed_rows(job, listed, table.read(block), to);
     taken.write(to);
   }
   return taken;
 }
 
-RowTable<float> reorder(const Job& job, const RowTable<float>& table, const u32* order) {
-  RowTable<float> ordered(job.team, even_boundaries(job.rows, job.team.size()), table.width(),
+RowTable<float> reorder(const Job& job, const RowTable<float>& table, const Buffer<u32>& order) {
+  RowTable<float> ordered(job.team, even_boundaries(order.size(), job.team.size()), table.width(),
                           job.plan.resident);
-  for (const Range rows : ordered.batches(job.plan.resident ? job.rows : job.batch_rows(0))) {
+  for (const Range rows : ordered.batches(job.plan.resident ? max_vectors : job.batch_rows(0))) {
     const Window<float> to = ordered.blank(rows);
     table.visit(job.plan.block_rows, 0, [&](const Window<float>& from) {
       job.team.report("sorting into cells", 0);
-      take_rows(job, Listed{order}, from, to);
+      take_listed_rows(job, order.data(), from, to);
     });
     ordered.write(to);
   }

@@ -14,15 +14,24 @@ struct CodedWindow : CodedRows {
   Buffer<float> own_values;
   Buffer<i8> own_codes;
   Buffer<Summary> own_summaries;
+  Buffer<u32> own_numbers{};
 };
 
 CodedWindow encode(const Job& job, Window<float> window);
+inline CodedRows uncoded(const Window<float>& window) { return {window.data, nullptr, nullptr, window.rows}; }
+/// A copy of the listed rows, which are counted from the first. They keep their numbers.
+CodedWindow gather_coded(const Job& job, const CodedRows& from, const i64* listed, i64 count);
 
 class Vectors {
  public:
   Vectors(const Job& job, RowTable<float> table);
 
   const RowTable<float>& table() const { return table_; }
+  /// Frees the codes, and gives the table back.
+  RowTable<float> release() && {
+    resident_ = {};
+    return std::move(table_);
+  }
   CodedWindow read(Range rows) const;
   /// Collective, as RowTable::visit.
   void visit(i64 first, const std::function<void(const CodedRows&)>& see) const;
@@ -40,9 +49,14 @@ RowTable<float> draw_rows(const Job& job, const RowTable<float>& table, Draw pur
                           bool resident);
 /// As draw_rows, but every shard gets them all.
 Window<float> draw_shared_rows(const Job& job, const RowTable<float>& table, Draw purpose, i64 count);
-/// Collective. Row r of the result is row listed[r]. They ascend, and this shard holds `count` of them.
+/// The shared rows that the codes are fitted to, and whose neighbours measure the recall.
+Window<float> draw_sample(const Job& job, const RowTable<float>& rows);
+/// Row r of `to` becomes row listed[r], if `from` has that.
+void take_listed_rows(const Job& job, const u32* listed, const Window<float>& from, const Window<float>& to);
+/// Collective. Row r of the result is row listed[r]. Each shard's rows are listed in turn, `count` of this
+/// one.
 RowTable<float> take_own_rows(const Job& job, const RowTable<float>& table, const u32* listed, i64 count);
 /// Collective. Row r of the result is row order[r] of `table`. The result is split evenly.
-RowTable<float> reorder(const Job& job, const RowTable<float>& table, const u32* order);
+RowTable<float> reorder(const Job& job, const RowTable<float>& table, const Buffer<u32>& order);
 
 }  // namespace shardwork::knn

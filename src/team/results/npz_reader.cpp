@@ -1,5 +1,7 @@
 #include "team/results/npz_reader.hpp"
 
+#include "device/message.hpp"
+
 #include "device/buffer.hpp"
 #include "io/npz/crc32.hpp"
 
@@ -94,6 +96,10 @@ Strings NpzReader::strings(const std::string& name) const {
       !std::ranges::is_sorted(packed.offsets))
     throw misfit();
   return packed;
+}
+
+void NpzReader::require(const char* name, bool is_possible) const {
+  if (!is_possible) throw refusal(message("its figure '", name, "' cannot be ", figures_.shown(name)));
 }
 
 void NpzReader::check_digest(Digest of_arrays) const {

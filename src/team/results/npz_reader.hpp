@@ -26,6 +26,8 @@ class NpzReader {
   /// A column as NpzWriter::add_padded_or_packed stores it.
   Strings strings(const std::string& name) const;
 
+  /// Refuses the file, for the figure of this name, unless it is possible.
+  void require(const char* name, bool is_possible) const;
   void check_digest(Digest of_arrays) const;
   /// An error that names the file.
   InputError refusal(const std::string& cause) const;

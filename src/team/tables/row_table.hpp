@@ -46,6 +46,9 @@ class RowTable {
                                own().begin, width_);
   }
 
+  /// A table that outlives a run must be given the team of each later one.
+  void rejoin(Communicator& team) { team_ = &team; }
+
   const std::vector<i64>& starts() const { return starts_; }
   i64 width() const { return width_; }
   i64 total_rows() const { return starts_.back(); }
@@ -69,7 +72,8 @@ class RowTable {
   }
 
   void write(const Window<T>& window) {
-    if (spill_) spill_->write(bytes_of(window.rows.begin - own().begin), window.data, window.staged.bytes());
+    if (spill_)
+      spill_->write(bytes_of(window.rows.begin - own().begin), window.data, bytes_of(window.rows.size()));
   }
 
   /// Collective. Calls see(window) on every block of all shards, from this shard's block that holds `first`.

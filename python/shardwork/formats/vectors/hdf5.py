@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..._arrays import Chunk
 from ..._core import Error, InputError
 from ..claims import refuse_beyond_memory
 from ..missing_marks import marks_as_nan
@@ -30,6 +32,23 @@ def _dataset_name(path: Path, file: Any, wanted: str) -> str:
             lambda name, item: shapes.update({str(name): item.shape or ()} if hasattr(item, "shape") else {})
         )
     return chosen_dataset(path, shapes, wanted)
+
+
+def read_cell_names(chunk: Chunk, dataset: str) -> NDArray[np.object_] | None:
+    """The names of a chunk's rows, if it is from an AnnData file and has a row for each observation."""
+    if Path(chunk.name).suffix.lower() != ".h5ad":
+        return None
+    import h5py
+
+    with h5py.File(chunk.name) as file:
+        matrix = _dataset_name(Path(chunk.name), file, dataset).lstrip("/")
+        if matrix.partition("/")[0] not in ("X", "obsm", "layers") or "obs" not in file:
+            return None
+        index = f"obs/{_text(file['obs'].attrs.get('_index'))}"
+        names = file.get(f"{index}/values" if isinstance(file.get(index), h5py.Group) else index)
+        if names is None or names.shape != file[matrix].shape[:1] or not h5py.check_string_dtype(names.dtype):
+            return None
+        return np.asarray(names.asstr(errors="replace")[chunk.first_row : chunk.first_row + len(chunk.array)])
 
 
 def _text(value: Any) -> str | None:

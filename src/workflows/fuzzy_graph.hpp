@@ -1,0 +1,11 @@
+// The step of `cluster` that is also public.
+#pragma once
+
+#include "shardwork/workflows.hpp"
+
+namespace shardwork::workflows {
+
+/// `reports` gets one for each job that it runs.
+Graph fuzzy_graph(const KnnGraph& neighbors, const Execution& execution, std::vector<Report>& reports);
+
+}  // namespace shardwork::workflows
