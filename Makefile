@@ -12,7 +12,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 build_tools = 'scikit-build-core>=0.11' 'nanobind>=2.4' ninja
 install = .venv/bin/pip install --quiet --no-build-isolation -Ccmake.define.CMAKE_CUDA_ARCHITECTURES='$(CUDAARCHS)'
 
-.PHONY: demo test test-torch test-install wheel race build lint format clean
+.PHONY: demo test test-torch test-embeddings test-install wheel race build lint format clean
 
 demo: .venv/ready
 	scripts/require g++:g++ cmake:cmake
@@ -21,12 +21,17 @@ demo: .venv/ready
 
 test: build
 	ctest --test-dir build/dev --output-on-failure --parallel 2
-	.venv/bin/pytest -q -n 2 --dist worksteal -m 'not install$(if $(MARKS), and ($(MARKS)))'
+	.venv/bin/pytest -q -n 2 --dist worksteal -m 'not install and not embeddings$(if $(MARKS), and ($(MARKS)))'
 
 # PyPI's PyTorch brings gigabytes of CUDA libraries, so this is conda-forge's. It imports only in its own Python,
 # which borrows the packages of .venv.
 test-torch: build build/torch/ready
 	PYTHONPATH=$(wildcard $(CURDIR)/.venv/lib/python*/site-packages) build/torch/bin/python -m pytest -q -k torch
+
+# Beside scanpy, and on sentences through a model from Hugging Face.
+test-embeddings: build
+	.venv/bin/pip install --quiet scanpy onnxruntime 'tokenizers<1' huggingface_hub
+	.venv/bin/pytest -q -m embeddings
 
 # The git URL gives the last commit, and the other routes the working tree.
 test-install: build

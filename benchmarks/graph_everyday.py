@@ -1,22 +1,12 @@
 """Graphs of the shapes that users bring, on the GPU, each beside the plain PyTorch that it replaces."""
 
-from collections.abc import Callable
-from typing import Any
-
 import shardwork as sw
 import torch
 from inputs import mixture
-from timing import median_seconds
+from timing import gpu_row
 
 SCALE = 24
 SIDE = 4096
-
-
-def row(name: str, ours: Callable[[], Any], plain: Callable[[], Any] | None = None) -> None:
-    def milliseconds(call: Callable[[], Any]) -> str:
-        return f"{1000 * median_seconds(lambda: (call(), torch.cuda.synchronize()))[0]:.3g}"
-
-    print(f"| {name} | {milliseconds(ours)} | {milliseconds(plain) if plain else ''} |", flush=True)
 
 
 def shuffled_rmat() -> tuple[torch.Tensor, ...]:
@@ -40,18 +30,18 @@ def time_builds(sources: torch.Tensor, targets: torch.Tensor) -> None:
     narrow = sources.int(), targets.int()
     weights = torch.rand(len(sources), device="cuda")
     few = sources[:100_000], targets[:100_000]
-    row("int32 ids, kept", lambda: sw.build_graph(*narrow, order="keep"), lambda: packed(*narrow).sort())
-    row(
+    gpu_row("int32 ids, kept", lambda: sw.build_graph(*narrow, order="keep"), lambda: packed(*narrow).sort())
+    gpu_row(
         "int64 ids, float32 weights",
         lambda: sw.build_graph(sources, targets, weights),
         lambda: weights[packed(sources, targets).sort().indices],
     )
-    row(
+    gpu_row(
         "symmetrized and merged, ids kept",
         lambda: sw.build_graph(*narrow, order="keep", symmetrize=True),
         lambda: torch.cat([packed(*narrow), packed(*narrow[::-1])]).unique(),
     )
-    row("the first 100,000 edges", lambda: sw.build_graph(*few), lambda: packed(*few).unique())
+    gpu_row("the first 100,000 edges", lambda: sw.build_graph(*few), lambda: packed(*few).unique())
 
 
 def time_rmat_answers(sources: torch.Tensor, targets: torch.Tensor) -> None:
@@ -59,11 +49,11 @@ def time_rmat_answers(sources: torch.Tensor, targets: torch.Tensor) -> None:
     reverse = sw.build_graph(targets, sources)
     ones = torch.ones(reverse.edge_count, device="cuda")
     matrix = torch.sparse_csr_tensor(reverse.offsets.int(), reverse.neighbors, ones, check_invariants=False)
-    row("PageRank, 20 iterations", lambda: graph.pagerank(iterations=20), lambda: plain_pagerank(matrix))
+    gpu_row("PageRank, 20 iterations", lambda: graph.pagerank(iterations=20), lambda: plain_pagerank(matrix))
     symmetric = sw.build_graph(sources, targets, order="degree", symmetrize=True)
     hub = int(symmetric.labels[0])
-    row("symmetrized, in degree order: BFS from a hub", lambda: symmetric.bfs(hub))
-    row("symmetrized, in degree order: components", symmetric.weak_components)
+    gpu_row("symmetrized, in degree order: BFS from a hub", lambda: symmetric.bfs(hub))
+    gpu_row("symmetrized, in degree order: components", symmetric.weak_components)
 
 
 def time_lattice() -> None:
@@ -72,16 +62,18 @@ def time_lattice() -> None:
     targets = torch.cat([ids[:-1].flatten(), ids[:, :-1].flatten()])
     weights = torch.rand(len(sources), device="cuda")
     lattice = sw.build_graph(sources, targets, weights, symmetrize=True)
-    row("4096² lattice: BFS from a corner", lambda: lattice.bfs(0))
-    row("4096² lattice: components", lattice.weak_components)
-    row("4096² lattice: shortest paths, uniform weights", lambda: lattice.shortest_paths(0))
+    gpu_row("4096² lattice: BFS from a corner", lambda: lattice.bfs(0))
+    gpu_row("4096² lattice: components", lattice.weak_components)
+    gpu_row("4096² lattice: shortest paths, uniform weights", lambda: lattice.shortest_paths(0))
 
 
 def time_neighbours() -> None:
     graph = sw.knn_graph(torch.from_numpy(mixture(1_000_000)).cuda(), 15).to_graph(symmetrize=True)
-    row(f"15 neighbours of the 1M mixture: Leiden, modularity {graph.leiden().modularity:.4f}", graph.leiden)
-    row("15 neighbours of the 1M mixture: core numbers", graph.core_numbers)
-    row("15 neighbours of the 1M mixture: triangles", graph.triangle_counts)
+    gpu_row(
+        f"15 neighbours of the 1M mixture: Leiden, modularity {graph.leiden().modularity:.4f}", graph.leiden
+    )
+    gpu_row("15 neighbours of the 1M mixture: core numbers", graph.core_numbers)
+    gpu_row("15 neighbours of the 1M mixture: triangles", graph.triangle_counts)
 
 
 if __name__ == "__main__":

@@ -8,19 +8,13 @@ import numpy as np
 import shardwork as sw
 from inputs import mixture
 from scipy.sparse import coo_array, csgraph
-from timing import median_seconds, skip
+from timing import median_seconds, peer_row, skip
 
 SCALE = 20
 
 
-def row(name: str, ours: float, peer: str, theirs: float) -> None:
-    print(
-        f"| {name} | {1000 * ours:,.0f} | {peer} | {1000 * theirs:,.0f} | {theirs / ours:.1f} |", flush=True
-    )
-
-
 def beside_scipy(name: str, ours: Callable[[], Any], theirs: Callable[[], Any]) -> None:
-    row(name, median_seconds(ours)[0], "SciPy", median_seconds(theirs)[0])
+    peer_row(name, median_seconds(ours)[0], "SciPy", median_seconds(theirs)[0])
 
 
 def plain_pagerank(matrix: Any) -> Any:
@@ -61,7 +55,7 @@ def time_leiden(igraph: Any) -> None:
     random.seed(0)
     ours, found = median_seconds(graph.leiden, 1, warm_up=False)
     theirs, clusters = median_seconds(lambda: peer.community_leiden("modularity"), 1, warm_up=False)
-    row(f"Leiden, modularity {found.modularity:.4f}", ours, f"igraph, {clusters.modularity:.4f}", theirs)
+    peer_row(f"Leiden, modularity {found.modularity:.4f}", ours, f"igraph, {clusters.modularity:.4f}", theirs)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,19 @@
 """The inputs of the benchmarks in Python."""
 
+import gzip
+import os
+from pathlib import Path
+
 import numpy as np
+
+FASHION = Path(
+    os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
+)
+
+
+def fashion_images() -> np.ndarray:
+    pixels = np.frombuffer(gzip.decompress(FASHION.read_bytes()), np.uint8, offset=16)
+    return pixels.reshape(-1, 784).astype(np.float32)
 
 
 def torus(count: int) -> np.ndarray:

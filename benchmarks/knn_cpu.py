@@ -2,22 +2,17 @@
 on Fashion-MNIST.
 """
 
-import gzip
 import importlib.util
 import os
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import shardwork as sw
-from inputs import mixture
+from inputs import FASHION, fashion_images, mixture
 from timing import median_seconds, skip
 
 K = 32
-FASHION = Path(
-    os.environ.get("FASHION_MNIST", "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz")
-)
 
 
 def scorer(vectors: np.ndarray) -> Callable[[np.ndarray], float]:
@@ -59,8 +54,7 @@ def main() -> None:
     print("|---|---|---|---|---|---|")
     compare("mixture 1M x 128", mixture(1_000_000))
     if FASHION.exists():
-        images = np.frombuffer(gzip.decompress(FASHION.read_bytes()), np.uint8, offset=16)
-        compare("Fashion-MNIST", images.reshape(-1, 784).astype(np.float32))
+        compare("Fashion-MNIST", fashion_images())
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ PROGRAMS = ["voxels", "graph", "knn", "flow", "budget"]
 SCRIPTS = [
     "graph_pytorch",
     "graph_everyday",
+    "knn_everyday",
     "small_jobs",
     "files",
     "scaling",
@@ -25,6 +26,7 @@ SCRIPTS = [
     "graph_cpu",
     "graph_everyday_cpu",
     "knn_cpu",
+    "knn_everyday_cpu",
     "flow_cpu",
 ]
 BLOCK = re.compile(r"(?<=<!-- )(\w+) -->\n(.*?)\n<!-- end -->", re.DOTALL)

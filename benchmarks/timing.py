@@ -4,7 +4,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 T = TypeVar("T")
 
@@ -25,3 +25,18 @@ def median_seconds(call: Callable[[], T], repeats: int = 5, warm_up: bool = True
         result = call()
         times.append(time.perf_counter() - start)
     return statistics.median(times), result
+
+
+def gpu_row(name: str, ours: Callable[[], Any], plain: Callable[[], Any] | None = None) -> None:
+    """Prints the milliseconds of a call, and of the plain PyTorch that it replaces."""
+    import torch
+
+    def milliseconds(call: Callable[[], Any]) -> str:
+        return f"{1000 * median_seconds(lambda: (call(), torch.cuda.synchronize()))[0]:.3g}"
+
+    print(f"| {name} | {milliseconds(ours)} | {milliseconds(plain) if plain else ''} |", flush=True)
+
+
+def peer_row(name: str, ours: float, peer: str, theirs: float) -> None:
+    shown = [f"{1000 * seconds:,.{0 if seconds > 0.01 else 2}f}" for seconds in (ours, theirs)]
+    print(f"| {name} | {shown[0]} | {peer} | {shown[1]} | {theirs / ours:.1f} |", flush=True)

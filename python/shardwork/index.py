@@ -27,8 +27,8 @@ class VectorIndex(Result):
     """Finds the nearest of its vectors to any query. A vector's id is its row number.
 
     It keeps a copy of the vectors, in the precision of the first ones: an index of float32 vectors rounds
-    later ones, and queries, to float32. The metric is Euclidean, unless the vectors' file names another. Under
-    MPI each rank passes its own rows, and every call is collective.
+    later ones, and queries, to float32. The metric is Euclidean, unless the vectors' file names another.
+    Under MPI each rank passes its own rows, and every call is collective.
     """
 
     def __init__(
@@ -111,7 +111,7 @@ class VectorIndex(Result):
         exact: bool = SEARCH_DEFAULTS.exact,
         mask: Array | None = None,
     ) -> KnnGraph:
-        """Each query's k nearest vectors, as `indices` and `distances`, with the `recall` that a sample shows.
+        """Each query's k nearest vectors, as `indices` and `distances`, with an estimate of the `recall`.
 
         `mask` has a boolean for each vector, and only those that are true are found. Every rank passes all
         of it.
@@ -154,7 +154,7 @@ def load_index(
     context: Context | None = None,
     progress: Progress | None = None,
 ) -> VectorIndex:
-    """Open a file that `VectorIndex.save` wrote. On any split it gives the answers that the saved index did."""
+    """Open a file that `VectorIndex.save` wrote. On any split it answers as the saved index did."""
     ranks = ranks_of(comm, context)
     with together(ranks):
         execution = make_execution(device, shards, memory, ranks, progress, context)

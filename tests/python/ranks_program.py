@@ -2,6 +2,7 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,20 @@ from graph_oracle import skewed_edges
 from knn_oracle import clustered
 from mpi4py import MPI
 from numpy.testing import assert_array_equal
-from recorded_digests import FLOOD, FLOWS, GRAPHS, KNN, ORIGIN, RECORDED, RMAT, SIZE, every_scheme, flood
+from recorded_digests import (
+    FLOOD,
+    FLOWS,
+    GRAPHS,
+    KNN,
+    ORIGIN,
+    RECORDED,
+    RMAT,
+    SEARCHES,
+    SIZE,
+    every_scheme,
+    flood,
+    searches,
+)
 from voxel_oracle import Voxels, indices, terrain
 
 device, folder = sys.argv[1], Path(sys.argv[2])
@@ -93,6 +107,13 @@ whole = sw.knn_graph(vectors, 9, **choices, device="cpu")
 assert_array_equal(knn.to_umap()[0], own(whole.to_umap()[0], cuts))
 assert knn.to_graph().digest == whole.to_graph().digest
 assert sw.dedup_neighbors(knn.indices, 12, **options).digest == sw.dedup_neighbors(whole, 12).digest
+
+assert searches(lambda rows: own(rows, cuts), **options) == SEARCHES
+sw.VectorIndex(own(vectors, cuts), **options).save(folder / "index.npz")
+hits = sw.load_index(folder / "index.npz", **options).search(own(vectors, cuts), 3)
+assert_array_equal(hits.indices, own(sw.VectorIndex(vectors, device="cpu").search(vectors, 3).indices, cuts))
+for job in lambda rows, **split: sw.cluster(rows, **split).membership, partial(sw.duplicate_groups, radius=2):
+    assert_array_equal(job(own(vectors, cuts), **options), own(job(vectors, device="cpu"), cuts))
 
 assert {dtype: every_scheme(dtype, **options) for dtype in FLOWS} == FLOWS
 part = sw.subdomain((40, 70), comm)

@@ -4,6 +4,7 @@ import numpy as np
 import shardwork as sw
 from flow_oracle import EVERY_SCHEME
 from graph_oracle import planted_edges
+from knn_oracle import clustered
 from support import uniform
 
 RECORDED = {
@@ -42,8 +43,44 @@ KNN = {
     "v1:367410cb4f4cf11e": {"exact": True, "metric": "inner_product", "include_self": True},
     "v1:fa78d97b0ba57187": {"metric": "cosine", "start": "random", "seed": 5},
 }
+SEARCHES = {
+    "index": "v1:d25123e7f52de83e",
+    "hits": "v1:4e04bbfc9e653d46",
+    "masked hits": "v1:9dac9291017c6da4",
+    "points": "v1:a4f76a8697bd58e7",
+    "copies": "v1:860c236e19b66f1d",
+    "manhattan": "v1:331ca79875b29eca",
+    "hamming": "v1:ad3abc9a4e897840",
+    "correlation": "v1:5e4fb9c85207c60e",
+    "radius": "v1:fac532c93f185430",
+    "radius of points": "v1:9a9d454936217db5",
+    "clusters": "v1:d6ebcdc2b8165429",
+}
 FLOWS = {"float32": "7452c55d8e82e51d", "float64": "88d0183abaa3d2f8"}
 FLOOD = "v1:42faefd59906f193"
+
+
+def searches(own=lambda rows: rows, **split):
+    """The digests of SEARCHES. `own` picks this rank's rows."""
+    table = clustered(10_600, 20)
+    vectors, more, queries = map(own, np.split(table, [9000, 10_200]))
+    index = sw.VectorIndex(vectors, metric="cosine", **split)
+    index.add(more)
+    points = own(table[:, :3].astype(np.float64) + 1e6)
+    copies = own(table[np.maximum(np.arange(len(table)), 1500)])
+    return {
+        "index": index.digest,
+        "hits": index.search(queries, 7).digest,
+        "masked hits": index.search(queries, 7, mask=uniform(10_200) < 0.6).digest,
+        "points": sw.knn_graph(points, 9, **split).digest,
+        "copies": sw.knn_graph(copies, 9, **split).digest,
+        "manhattan": sw.knn_graph(queries, 9, metric="manhattan", **split).digest,
+        "hamming": sw.knn_graph(queries > 0, 9, metric="hamming", **split).digest,
+        "correlation": sw.knn_graph(queries, 9, metric="correlation", **split).digest,
+        "radius": sw.radius_graph(vectors, 2.5, **split).digest,
+        "radius of points": sw.radius_graph(points, 0.3, **split).digest,
+        "clusters": sw.cluster(vectors, **split).digest,
+    }
 
 
 def every_scheme(dtype, **split):

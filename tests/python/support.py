@@ -87,3 +87,13 @@ def hashed(count, seed=0):
 
 def uniform(shape, seed=0):
     return (hashed(int(np.prod(shape)), seed) >> np.uint64(11)).reshape(shape) / 2.0**53
+
+
+def write_anndata(path, components, names):
+    """As much of an .h5ad file as we read."""
+    import h5py
+
+    with h5py.File(path, "w") as file:
+        file["X"], file["obsm/X_pca"] = np.ones((len(names), 3), np.float32), components
+        file["obs/barcode"] = np.array(names, object)
+        file["obs"].attrs["_index"] = "barcode"

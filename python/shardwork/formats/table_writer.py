@@ -1,4 +1,4 @@
-"""Writes columns as delimited text, atomically. With ranks it is collective, and their rows follow in turn."""
+"""Writes columns as delimited text, atomically. With ranks it is collective."""
 
 import io
 from collections.abc import Mapping

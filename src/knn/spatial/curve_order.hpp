@@ -6,7 +6,7 @@
 
 namespace shardwork::knn {
 
-inline constexpr int leaf_points = 16;
+inline constexpr int leaf_points = 32;
 
 /// The row at each place. Where more than a leaf's worth share a cell of the curve, they get a finer curve of
 /// their own, so neither an outlier nor a tight cluster spoils the order. Equal rows ascend.

@@ -26,6 +26,11 @@ struct Box {
     }
   }
 
+  /// Infinite for an empty box.
+  SW_HD Real gap_to(Real value, int axis) const {
+    return value - greater(lesser(value, high[axis]), low[axis]);
+  }
+
   SW_HD bool is_point() const {
     for (int axis = 0; axis < Axes; ++axis) {
       if (low[axis] != high[axis]) return false;
@@ -70,17 +75,14 @@ struct alignas(16) PlainPoint {
   }
 
   /// No point within this distance has a greater sum.
-  SW_HD static float most_sum(Shape shape, float distance) {
+  SW_HD float most_sum(Shape shape, float distance) const {
     return lesser((shape.metric == Metric::euclidean ? distance * distance : distance) * sum_slack, FLT_MAX);
   }
 
-  SW_HD static float least_sum(Shape /*shape*/, const Bounds& own, const Bounds& box) {
+  SW_HD float least_sum(Shape /*shape*/, const Bounds& box) const {
     float terms[Axes];
-    for (int axis = 0; axis < Axes; ++axis) {
-      const float gap = greater(greater(box.low[axis], own.low[axis]) - own.low[axis],
-                                own.low[axis] - lesser(box.high[axis], own.low[axis]));
-      terms[axis] = gap * gap;
-    }
+    for (int axis = 0; axis < Axes; ++axis)
+      terms[axis] = box.gap_to(values[axis], axis) * box.gap_to(values[axis], axis);
     return add_in_pairs(terms);
   }
 
@@ -91,94 +93,108 @@ struct alignas(16) PlainPoint {
     return add_in_pairs(terms);
   }
 
-  /// `sum` is from sum_to. The pointers are to the first stored rows of the two blocks.
-  SW_HD float distance_to(Shape shape, const PlainPoint& /*other*/, float sum, const float* /*own_rows*/,
+  /// The pointers are to the first stored rows of the two blocks.
+  SW_HD float distance_to(Shape shape, const PlainPoint& other, const float* /*own_rows*/,
                           const float* /*other_rows*/) const {
+    const float sum = sum_to(shape, other);
     return shape.metric == Metric::euclidean ? sqrtf(sum) : sum;
   }
 };
 
 /// For any shape. It has the calls of PlainPoint, and finds its way in float64.
 template <int Axes>
-struct alignas(16) PrecisePoint {
+struct PrecisePoint {
   using Real = double;
   using Bounds = Box<double, Axes>;
 
-  float values[Axes];
-  u32 row;
-  double residuals[Axes];
+  double values[Axes];  ///< with their residuals
   double doubt;
+  u32 row;
+  bool is_exact;  ///< whether `values` tell the stored row. The largest integers and floats do not.
 
-  SW_HD static PrecisePoint of(Shape shape, const float* rows, u32 row) {
+  SW_HD static PrecisePoint of(const Shape& shape, const float* rows, u32 row) {
     const float* stored = rows + (i64{row} * shape.pitch());
-    PrecisePoint point{{}, row, {}, shape.has_residuals ? shape.doubt(stored) : 0};
+    PrecisePoint point{{}, shape.has_residuals ? shape.doubt(stored) : 0, row, true};
     for (int axis = 0; axis < Axes; ++axis) {
-      point.values[axis] = stored[axis];
-      point.residuals[axis] = shape.residual(stored, axis);
+      const double residual = shape.residual(stored, axis);
+      point.values[axis] = stored[axis] + residual;
+      const SplitValue parts(point.values[axis], 0);
+      if (fabs(point.values[axis]) > FLT_MAX || parts.rounded != stored[axis] || parts.residual != residual)
+        point.is_exact = false;
     }
     return point;
   }
 
-  /// They are a point only if float64 holds the values exactly, as it does not the largest integers.
+  /// Rows that differ never share bounds that are a point.
   SW_HD Bounds bounds() const {
     Bounds box{};
     for (int axis = 0; axis < Axes; ++axis) {
-      const double whole = values[axis] + residuals[axis];
-      const double rounding = whole - values[axis] == residuals[axis] ? 0 : fabs(whole) * 0x1p-51;
-      box.low[axis] = whole - rounding;
-      box.high[axis] = whole + rounding;
+      box.low[axis] = values[axis];
+      box.high[axis] =
+          values[axis] + (is_exact || fabs(values[axis]) > FLT_MAX ? 0 : fabs(values[axis]) * 0x1p-51);
     }
     return box;
   }
 
-  SW_HD static double most_sum(Shape shape, float distance) {
-    const double limit = double{distance} + (2 * FLT_TRUE_MIN);  // subnormal distances are rounded coarsely
-    return lesser((shape.metric == Metric::euclidean ? limit * limit : limit) * sum_slack, DBL_MAX);
+  SW_HD double most_sum(const Shape& shape, float distance) const {
+    // Subnormal distances are rounded coarsely, and values that are not exact have been rounded too.
+    const double limit = double{distance} + (2 * FLT_TRUE_MIN);
+    double rounding = 0;
+    for (const double value : values) rounding += fabs(value) * 0x1p-51;
+    const double reach = (shape.metric == Metric::sqeuclidean ? sqrt(limit) : limit) + rounding;
+    return lesser(term_of(shape, reach) * sum_slack, DBL_MAX);
   }
 
-  SW_HD static double term_of(Shape shape, double difference) {
-    return shape.metric == Metric::manhattan ? fabs(difference) : difference * difference;
+  SW_HD double least_sum(const Shape& shape, const Bounds& box) const {
+    double gaps[Axes];
+    for (int axis = 0; axis < Axes; ++axis) gaps[axis] = box.gap_to(values[axis], axis);
+    return sum_of(shape, gaps);
   }
 
-  SW_HD static double least_sum(Shape shape, const Bounds& own, const Bounds& box) {
-    double terms[Axes];
-    for (int axis = 0; axis < Axes; ++axis) {
-      terms[axis] = term_of(shape, greater(greater(box.low[axis], own.high[axis]) - own.high[axis],
-                                           own.low[axis] - lesser(box.high[axis], own.low[axis])));
-    }
-    return add_in_pairs(terms);
-  }
-
-  SW_HD double sum_to(Shape shape, const PrecisePoint& other) const {
-    double terms[Axes];
-    for (int axis = 0; axis < Axes; ++axis) {
-      terms[axis] = term_of(
-          shape, (double{values[axis]} - other.values[axis]) + (residuals[axis] - other.residuals[axis]));
-    }
-    return add_in_pairs(terms);
+  SW_HD double sum_to(const Shape& shape, const PrecisePoint& other) const {
+    double differences[Axes];
+    for (int axis = 0; axis < Axes; ++axis) differences[axis] = values[axis] - other.values[axis];
+    return sum_of(shape, differences);
   }
 
   /// The usual cases of checked_distance, without a look at the stored rows.
-  SW_HD float distance_to(Shape shape, const PrecisePoint& other, double sum, const float* own_rows,
+  SW_HD float distance_to(const Shape& shape, const PrecisePoint& other, const float* own_rows,
                           const float* other_rows) const {
-    float terms[Axes];
-    for (int axis = 0; axis < Axes; ++axis) {
-      const float difference = values[axis] - other.values[axis];
-      terms[axis] = shape.metric == Metric::manhattan ? fabsf(difference) : difference * difference;
+    if (is_exact && other.is_exact) {
+      float rounded[Axes];
+      double precise[Axes];
+      for (int axis = 0; axis < Axes; ++axis) {
+        const auto x = static_cast<float>(values[axis]);
+        const auto y = static_cast<float>(other.values[axis]);
+        rounded[axis] = x - y;
+        precise[axis] = (double{x} - y) + ((values[axis] - x) - (other.values[axis] - y));
+      }
+      const float sum = sum_of(shape, rounded);
+      if (sum >= shape.least_sum && sum <= FLT_MAX) {
+        if (!doubts_matter(shape, sum, doubt, other.doubt)) return distance_from_sum(shape.metric, sum);
+        const double precise_sum = sum_of(shape, precise);
+        if (precise_sum > 0x1p-500) return narrowed(distance_from_sum(shape.metric, precise_sum));
+      }
     }
-    const float rounded_sum = add_in_pairs(terms);
-    if (rounded_sum >= shape.least_sum && rounded_sum <= FLT_MAX) {
-      if (!doubts_matter(shape, rounded_sum, doubt, other.doubt))
-        return distance_from_sum(shape.metric, rounded_sum);
-      if (sum > 0x1p-500) return narrowed(distance_from_sum(shape.metric, sum));
-    }
-    return rare_distance(shape, own_rows + (i64{row} * shape.pitch()),
-                         other_rows + (i64{other.row} * shape.pitch()));
+    return rare_distance(shape, own_rows, row, other_rows, other.row);
   }
 
  private:
-  __attribute__((noinline)) SW_HD static float rare_distance(Shape shape, const float* a, const float* b) {
-    return distance_between(shape, a, b);
+  template <class T>
+  SW_HD static T term_of(const Shape& shape, T difference) {
+    return shape.metric == Metric::manhattan ? std::fabs(difference) : difference * difference;
+  }
+
+  template <class T>
+  SW_HD static T sum_of(const Shape& shape, const T (&differences)[Axes]) {
+    T terms[Axes];
+    for (int axis = 0; axis < Axes; ++axis) terms[axis] = term_of(shape, differences[axis]);
+    return add_in_pairs(terms);
+  }
+
+  __attribute__((noinline)) SW_HD static float rare_distance(const Shape& shape, const float* own_rows,
+                                                             i64 own, const float* other_rows, i64 other) {
+    return distance_between(shape, own_rows + (own * shape.pitch()), other_rows + (other * shape.pitch()));
   }
 };
 

@@ -29,9 +29,8 @@ class Walk {
   /// false if it would take no greater key.
   template <class Taker>
   SW_HD void run(i64 place, const Point& query, Taker& taker) const {
-    const Bounds own = query.bounds();
-    const auto least_sum_of = [&](u32 node) { return Point::least_sum(pairing_.shape, own, boxes_[node]); };
-    Real most_sum = Point::most_sum(pairing_.shape, taker.limit());
+    const auto least_sum_of = [&](u32 node) { return query.least_sum(pairing_.shape, boxes_[node]); };
+    Real most_sum = query.most_sum(pairing_.shape, taker.limit());
     Waiting waiting[most_levels];
     int count = 0;
     // A row of the tree starts in its own leaf, and climbs.
@@ -50,10 +49,11 @@ class Walk {
           continue;
         }
         if (is_pile) {
-          scan_pile(query, places_under(next.node), taker, most_sum);
+          scan_pile(query, places_under(next.node), taker);
         } else {
           scan_leaf(query, places_under(next.node), taker, most_sum);
         }
+        most_sum = query.most_sum(pairing_.shape, taker.limit());
       }
       if (count > 0) {
         next = waiting[--count];
@@ -82,35 +82,29 @@ class Walk {
   }
 
   template <class Taker>
-  SW_HD bool offer(const Point& query, const Point& point, Real sum, Taker& taker, Real& most_sum) const {
+  SW_HD bool offer(const Point& query, const Point& point, Taker& taker) const {
     const u32 number = pairing_.block.number_of(point.row);
     if (number == pairing_.self_of(query.row)) return true;
     const float distance =
-        query.distance_to(pairing_.shape, point, sum, pairing_.queries.values, pairing_.block.values);
-    const bool takes_more = taker.take(key_of(distance, number));
-    most_sum = Point::most_sum(pairing_.shape, taker.limit());
-    return takes_more;
+        query.distance_to(pairing_.shape, point, pairing_.queries.values, pairing_.block.values);
+    return taker.take(key_of(distance, number));
   }
 
   // The first loop has no branch to mispredict, and none at which a warp would part.
   template <class Taker>
-  SW_HD void scan_leaf(const Point& query, Range places, Taker& taker, Real& most_sum) const {
+  SW_HD void scan_leaf(const Point& query, Range places, Taker& taker, Real most_sum) const {
     const Point* leaf = points_ + places.begin;
     u32 passed = 0;
     for (int index = 0; index < places.size(); ++index)
       passed |= static_cast<u32>(query.sum_to(pairing_.shape, leaf[index]) <= most_sum) << index;
-    for (; passed != 0; passed &= passed - 1) {
-      const Point& point = leaf[lowest_bit(passed)];
-      offer(query, point, query.sum_to(pairing_.shape, point), taker, most_sum);
-    }
+    for (; passed != 0; passed &= passed - 1) offer(query, leaf[lowest_bit(passed)], taker);
   }
 
   // Equal rows ascend, so any number of them cost no more than a list's worth.
   template <class Taker>
-  SW_HD void scan_pile(const Point& query, Range places, Taker& taker, Real& most_sum) const {
-    const Real sum = query.sum_to(pairing_.shape, points_[places.begin]);
+  SW_HD void scan_pile(const Point& query, Range places, Taker& taker) const {
     for (i64 place = places.begin; place < places.end; ++place) {
-      if (!offer(query, points_[place], sum, taker, most_sum)) return;
+      if (!offer(query, points_[place], taker)) return;
     }
   }
 

@@ -13,7 +13,7 @@ VECTORS = clustered(600, 10)
 
 
 def umap_weights(indices, distances):
-    """By the definition of McInnes, Healy and Melville, with their floor on sigma. Rows list themselves first."""
+    """By their definition, with UMAP's floor on sigma. Rows list themselves first."""
     rows, k = indices.shape
     directed = np.zeros((rows, rows))
     for row, lengths in enumerate(distances.astype(np.float64)):
@@ -43,9 +43,10 @@ def test_the_weights_are_umaps(device, vectors, k):
     assert sw.knn_graph(vectors, k - 1, device="cpu").fuzzy_graph().digest == graph.digest
 
 
+@pytest.mark.embeddings
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_the_weights_are_scanpys_connectivities(metric):
-    scanpy = pytest.importorskip("scanpy", reason="it runs these tests only where scanpy is installed")
+    scanpy = pytest.importorskip("scanpy")
     cells = scanpy.AnnData(VECTORS)
     scanpy.pp.neighbors(cells, 15, use_rep="X", metric=metric)
     ours = sw.cluster(VECTORS, 15, metric=metric).graph.to_scipy()

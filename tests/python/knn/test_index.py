@@ -13,6 +13,7 @@ from hypothesis.extra.numpy import arrays
 from knn_oracle import bell, checked_recall, clustered, true_distances
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import neighbors
+from support import rewritten
 
 METRICS = ["euclidean", "sqeuclidean", "cosine", "inner_product", "manhattan", "hamming", "correlation"]
 ALL = clustered(21_000, 24)
@@ -202,17 +203,16 @@ def test_a_changed_file_is_refused(tmp_path, change, cause):
     sw.VectorIndex(VECTORS[:40]).save(path)
     members = dict(np.load(path))
     if isinstance(change, str):
-        members[change] = members[change] + 1024
+        rewritten(path, **{change: members[change] + 1024})
     else:
-        members["shardwork"] = np.array(json.dumps(json.loads(members["shardwork"].item()) | change))
-    np.savez(path, **members)
+        rewritten(path, shardwork=json.dumps(json.loads(members["shardwork"].item()) | change))
     with pytest.raises(sw.InputError, match=cause):
         sw.load_index(path)
 
 
 def test_a_graphs_file_is_no_index(tmp_path):
     sw.knn_graph(VECTORS[:40], 3).save(tmp_path / "graph.npz")
-    with pytest.raises(sw.InputError, match="graph.npz"):
+    with pytest.raises(sw.InputError, match=r"graph\.npz"):
         sw.load_index(tmp_path / "graph.npz")
 
 

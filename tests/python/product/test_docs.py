@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from knn_oracle import clustered
-from support import ROOT, blocks_of, hashed, run_python, uniform
+from support import ROOT, blocks_of, hashed, run_python, uniform, write_anndata
 
 PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
 BLOCKS = [block for page in PAGES for block in blocks_of(page)]
@@ -89,6 +89,7 @@ INPUTS = {
     "embeddings.npy": write_vectors,
     "vectors.npy": write_vectors,
     "new.npy": write_vectors,
+    "cells.h5ad": lambda name: write_anndata(name, clustered(300, 16), list(map(str, range(300)))),
     "valley.tif": write_valley,
     "storm.csv": lambda name: Path(name).write_text("time,rate\n0,40\n1800,0\n"),
     "examples/jet.toml": lambda _: shutil.copytree(ROOT / "examples", "examples"),

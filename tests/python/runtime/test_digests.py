@@ -5,7 +5,20 @@ import pytest
 import shardwork as sw
 from graph_oracle import skewed_edges
 from knn_oracle import clustered
-from recorded_digests import FLOOD, FLOWS, GRAPHS, KNN, ORIGIN, RECORDED, RMAT, SIZE, every_scheme, flood
+from recorded_digests import (
+    FLOOD,
+    FLOWS,
+    GRAPHS,
+    KNN,
+    ORIGIN,
+    RECORDED,
+    RMAT,
+    SEARCHES,
+    SIZE,
+    every_scheme,
+    flood,
+    searches,
+)
 from support import figures
 from voxel_oracle import terrain
 
@@ -53,6 +66,11 @@ def test_neighbours_on_shards(device, shards):
     assert [
         sw.knn_graph(vectors, 9, **options, device=device, shards=shards).digest for options in KNN.values()
     ] == list(KNN)
+
+
+@pytest.mark.parametrize("shards", [1, 2, 5])
+def test_searches_on_shards(device, shards):
+    assert searches(device=device, shards=shards) == SEARCHES
 
 
 @pytest.mark.parametrize("shards", range(1, 10))
