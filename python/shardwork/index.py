@@ -92,8 +92,9 @@ class VectorIndex(Result):
         is_list_of_numbers = isinstance(data, list | tuple) and len(data) > 0 and np.isscalar(data[0])
         if is_list_of_numbers:
             data = [data]
-        elif getattr(data, "shape", None) == (self.length,) and np.ndim(data[0]) == 0:
-            data = as_array(data).reshape(1, -1)
+        elif getattr(data, "shape", None) == (self.length,):
+            data = as_array(data)  # a column of vectors becomes a table
+            data = data.reshape(1, -1) if data.ndim == 1 and hasattr(data, "reshape") else data
         return table_chunks(data, name)
 
     def add(self, vectors: Array | VectorSet) -> None:

@@ -1,5 +1,5 @@
 // An index to and from its .npz file, which holds the stored rows in the order of their ids, and their cells.
-// docs/index.md describes it.
+// docs/search.md describes it.
 #include "device/algorithms/add_up.hpp"
 #include "device/algorithms/digest.hpp"
 #include "device/algorithms/select.hpp"

@@ -7,7 +7,8 @@ from knn_oracle import bell, clustered
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import brentq
 from sklearn.datasets import load_digits
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, silhouette_score
+from support import blocks_of
 
 VECTORS = clustered(600, 10)
 
@@ -51,6 +52,21 @@ def test_the_weights_are_scanpys_connectivities(metric):
     scanpy.pp.neighbors(cells, 15, use_rep="X", metric=metric)
     ours = sw.cluster(VECTORS, 15, metric=metric).graph.to_scipy()
     assert_allclose(ours.toarray(), cells.obsp["connectivities"].toarray(), atol=2e-4)
+
+
+@pytest.mark.embeddings
+@pytest.mark.filterwarnings("ignore")
+def test_the_manuals_recipe_serves_a_scanpy_analysis():
+    scanpy = pytest.importorskip("scanpy")
+    exec(blocks_of("docs/clusters.md")[-1].text, recipe := {})
+    vectors, truth = blobs(500, 4)
+    cells = scanpy.AnnData(np.abs(vectors), obsm={"X_pca": vectors})
+    recipe["add_clusters"](cells)
+    assert adjusted_rand_score(truth, cells.obs["leiden"]) == 1
+    scanpy.tl.umap(cells)
+    scanpy.tl.paga(cells)
+    scanpy.tl.rank_genes_groups(cells, "leiden")
+    assert silhouette_score(cells.obsm["X_umap"], truth) > 0.5
 
 
 def test_separate_blobs_are_the_clusters_on_any_split(device):

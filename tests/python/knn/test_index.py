@@ -5,6 +5,7 @@ import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 import shardwork as sw
 from hypothesis import given
@@ -78,7 +79,7 @@ def test_a_lower_recall_takes_fewer_probes(index):
 
 def test_a_query_gets_the_same_answer_alone_and_in_any_form(index):
     together = index.search(QUERIES[:200], 10)
-    for query in QUERIES[5], QUERIES[5:6], QUERIES[5].tolist(), QUERIES[5].astype(np.float64):
+    for query in QUERIES[5], QUERIES[5:6], QUERIES[5].tolist(), pd.Series(QUERIES[5], range(1, 25), float):
         alone = index.search(query, 10)
         assert_array_equal(alone.indices, together.indices[5:6])
         assert_array_equal(alone.distances, together.distances[5:6])

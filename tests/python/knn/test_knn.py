@@ -124,7 +124,7 @@ def test_the_least_budget_that_a_refusal_names_is_enough(device, options, shards
     [
         (SMALL, {"k": 0}, "between 1 and 1024"),
         (SMALL, {"k": 2.5}, "whole number"),
-        (SMALL, {"metric": "manhattan"}, "euclidean, sqeuclidean, cosine or inner_product"),
+        (SMALL, {"metric": "canberra"}, "euclidean, sqeuclidean, cosine, inner_product, manhattan"),
         (SMALL, {"recall": 99}, "between 0 and 1"),
         (SMALL, {"queries": SMALL[:, :4]}, "queries are 4 long, and the vectors 13"),
         (SMALL, {"queries": SMALL, "include_self": True}, "include_self"),

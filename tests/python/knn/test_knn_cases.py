@@ -113,7 +113,7 @@ def test_k_near_the_row_count(device, start):
 
 
 @pytest.mark.parametrize(
-    ("k", "length"), [(1, 3), (2, 50), (16, 100), (17, 784), (33, 1536), (100, 3), (256, 50), (8, 4096)]
+    ("k", "length"), [(1, 7), (2, 50), (16, 100), (17, 784), (33, 1536), (100, 7), (256, 50), (8, 4096)]
 )
 def test_either_side_of_the_change_of_method(device, k, length):
     vectors = clustered(MOST_SEARCHED_EXACTLY + 1, length, latent=3)
