@@ -139,8 +139,10 @@ TEST(KnnDistance, TheUnboundedSumIsFloat32sOwn) {
     for (i64 row = 1; row < rows.count; ++row) {
       const float* first = rows.values.data();
       const float* other = first + (row * length);
-      EXPECT_EQ(knn::unbounded_sum<false>(first, other, length), knn::sum_terms<false>(first, other, length));
-      EXPECT_EQ(knn::unbounded_sum<true>(first, other, length), knn::sum_terms<true>(first, other, length));
+      EXPECT_EQ(knn::unbounded_sum<false>(first, other, length),
+                knn::sum_terms<knn::Term::square>(first, other, length));
+      EXPECT_EQ(knn::unbounded_sum<true>(first, other, length),
+                knn::sum_terms<knn::Term::product>(first, other, length));
     }
   }
 }

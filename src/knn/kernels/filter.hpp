@@ -95,19 +95,22 @@ SW_HD inline Filter ranking_for(Shape shape, const Summary& query) {
 }
 
 /// No rows within this positive distance are farther apart in a straight line.
-SW_HD inline float euclidean_radius(Shape shape, float distance) {
-  if (shape.metric == Metric::euclidean || shape.metric == Metric::manhattan) return distance;
-  if (shape.metric == Metric::hamming)
+template <bool Checks>
+SW_HD float euclidean_radius(Shape shape, float distance) {
+  if (shape.metric == Metric::euclidean || (Checks && shape.metric == Metric::manhattan)) return distance;
+  if (Checks && shape.metric == Metric::hamming)
     return sqrtf(distance * static_cast<float>(shape.length)) * shape.spread;
   return shape.metric == Metric::cosine ? sqrtf(2 * distance) * unit : sqrtf(distance);
 }
 
-/// For a query whose list ends in `worst`, and candidates numbered from `first_row` up.
-SW_HD inline Filter filter_for(Shape shape, const Summary& query, Key worst, i64 first_row) {
+/// For a query whose list ends in `worst`, and candidates numbered from `first_row` up. A kernel that is
+/// short of registers passes the shape's needs_checks.
+template <bool Checks = true>
+SW_HD Filter filter_for(Shape shape, const Summary& query, Key worst, i64 first_row) {
   if (worst == no_key) return Filter::open();
   const float limit = distance_of(worst);
   // Nothing is nearer than 0, so copies of a row need not all be compared with each other.
-  if (limit == 0 && first_row > row_of(worst) && !shape.is_renumbered &&
+  if (limit == 0 && first_row > row_of(worst) && !(Checks && shape.is_renumbered) &&
       (!shape.is_dot() || query.error == 0))
     return Filter::closed();
   const float inverse = 1 / query.scale;
@@ -122,7 +125,7 @@ SW_HD inline Filter filter_for(Shape shape, const Summary& query, Key worst, i64
   }
   // No clamped rows lie farther apart than this.
   const float radius =
-      lesser(euclidean_radius(shape, finite_limit) * shape.code_factor, 512 * largest_coded_value);
+      lesser(euclidean_radius<Checks>(shape, finite_limit) * shape.code_factor, 512 * largest_coded_value);
   const float reach = (radius * (1 + 0x1p-12F)) + query.error + 0x1p-30F;
   return {-0.5F * inverse, reach * inverse,
           ((reach * reach) - (query.norm * (1 - 0x1p-18F))) * (0.5F * inverse)};

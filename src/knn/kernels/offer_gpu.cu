@@ -146,7 +146,7 @@ __global__ void __launch_bounds__(offer_warps* warp_size, 12) offer_kernel(const
   start_set(set, bits, pairing, list);
 
   const auto filter_at = [&](Key worst) {
-    return filter_for(pairing.shape, pairing.queries.summaries[query], worst, 0);
+    return filter_for<Checks>(pairing.shape, pairing.queries.summaries[query], worst, 0);
   };
   Filter filter = filter_at(list[pairing.width - 1]);
   for (int first = 0; first < offer.count || distinct.size > 0 || passed.size > 0; first += warp_size) {
@@ -183,7 +183,7 @@ __device__ __noinline__ void offer_ranges(const Rerank& rerank, i64 query, Key* 
   for (i64 rank = rerank.probes.ranks.begin; rank < rerank.probes.ranks.end; ++rank) {
     const Range rows = rerank.entries.rows_of(rerank.probes.range_of(query, rank));
     for (i64 first = rows.begin; first < rows.end; first += warp_size) {
-      const Filter filter = filter_for(pairing.shape, pairing.queries.summaries[query], worst, first);
+      const Filter filter = filter_for<Checks>(pairing.shape, pairing.queries.summaries[query], worst, first);
       if (filter.is_closed()) break;
       const auto other =
           static_cast<u32>(lesser(first + lane_number(), rows.end - 1) - pairing.block.rows.begin);

@@ -36,8 +36,8 @@ __global__ void __launch_bounds__(scan_warps* warp_size, LeastBlocks)
 
     for (bool is_stale = true; first < end; first += tile.rows) {
       if (is_stale) {
-        const Filter filter = takes_part ? filter_for(pairing.shape, pairing.queries.summaries[query], worst,
-                                                      pairing.block.rows.begin + first)
+        const Filter filter = takes_part ? filter_for<Checks>(pairing.shape, pairing.queries.summaries[query],
+                                                              worst, pairing.block.rows.begin + first)
                                          : Filter::closed();
         if (lanes_where(!filter.is_closed() || queued > 0) == 0) break;
         tile.share(filter);
