@@ -172,7 +172,7 @@ TEST_P(Knn, DescentAloneFindsTheNeighbours) {
 }
 
 TEST_P(Knn, CellsReachTheRecall) {
-  const Rows rows = sheet(8300, 5);
+  const Rows rows = sheet(8300, 7);
   const KnnGraph graph = knn_graph(rows.source(), options_for(6, Metric::euclidean, on_shards(1)));
   EXPECT_EQ(graph.info().method, KnnMethod::cells);
   EXPECT_GE(checked_recall(rows, graph, Metric::euclidean, 17), 0.99);
