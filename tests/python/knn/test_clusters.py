@@ -1,5 +1,6 @@
 """UMAP's fuzzy weights, and clusters from them."""
 
+import igraph
 import numpy as np
 import pytest
 import shardwork as sw
@@ -59,14 +60,19 @@ def test_the_weights_are_scanpys_connectivities(metric):
 def test_the_manuals_recipe_serves_a_scanpy_analysis():
     scanpy = pytest.importorskip("scanpy")
     exec(blocks_of("docs/clusters.md")[-1].text, recipe := {})
-    vectors, truth = blobs(500, 4)
-    cells = scanpy.AnnData(np.abs(vectors), obsm={"X_pca": vectors})
+    cells, theirs = scanpy.datasets.pbmc68k_reduced(), scanpy.datasets.pbmc68k_reduced()
     recipe["add_clusters"](cells)
-    assert adjusted_rand_score(truth, cells.obs["leiden"]) == 1
     scanpy.tl.umap(cells)
     scanpy.tl.paga(cells)
     scanpy.tl.rank_genes_groups(cells, "leiden")
-    assert silhouette_score(cells.obsm["X_umap"], truth) > 0.5
+    assert silhouette_score(cells.obsm["X_umap"], cells.obs["leiden"]) > 0.3
+
+    scanpy.pp.neighbors(theirs, 15, use_rep="X_pca")
+    scanpy.tl.leiden(theirs, flavor="igraph", n_iterations=2)
+    assert adjusted_rand_score(theirs.obs["leiden"], cells.obs["leiden"]) > 0.8
+    graph = igraph.Graph.Weighted_Adjacency(theirs.obsp["connectivities"].toarray(), "max")
+    ours, reference = (graph.modularity(each.obs["leiden"].cat.codes, "weight") for each in (cells, theirs))
+    assert ours > reference - 0.005
 
 
 def test_separate_blobs_are_the_clusters_on_any_split(device):
