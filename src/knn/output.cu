@@ -64,8 +64,11 @@ struct WriteNeighbor {
     const auto at = static_cast<int>(index - (row * k));
     const u32 id = id_of(list[at]);
     const float distance = out.in_callers_units(distance_of(list[at]));
-    // Ties are in the order of their places, and must be in that of their ids.
-    const auto ties = [&](int other) { return out.in_callers_units(distance_of(list[other])) == distance; };
+    // Ties must be in the order of their ids. They are, unless the list is by place or scaling made them.
+    const bool is_in_order = order == nullptr && fabsf(distance) > FLT_MIN;
+    const auto ties = [&](int other) {
+      return !is_in_order && out.in_callers_units(distance_of(list[other])) == distance;
+    };
     int column = at + out.count - k;
     for (int other = at - 1; other >= 0 && ties(other); --other) column -= id_of(list[other]) > id ? 1 : 0;
     for (int other = at + 1; other < k && ties(other); ++other) column += id_of(list[other]) < id ? 1 : 0;

@@ -249,18 +249,6 @@ void with_math(const Use& use) {
   has_avx2() ? use(Avx2Math{}) : use(PlainMath{});
 }
 
-/// Returns whether the list changed.
-inline bool insert(Key* list, int width, Key key) {
-  if (key >= list[width - 1]) return false;
-  int place = 0;
-  for (int size = width; size > 1; size -= size / 2)
-    place += (size / 2) & -static_cast<int>(list[place + (size / 2) - 1] < (key & ~new_flag));
-  if (same_entry(list[place], key)) return false;
-  std::memmove(list + place + 1, list + place, (width - 1 - place) * sizeof(Key));
-  list[place] = key;
-  return true;
-}
-
 /// checked_distance, kept out of the hot loops.
 float checked_distance_on_cpu(const Shape& shape, float sum, const float* a, const float* b);
 

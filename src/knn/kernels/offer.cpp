@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "device/cpu/threads.hpp"
+#include "knn/kernels/cpu_lists.hpp"
 #include "knn/kernels/cpu_math.hpp"
 #include "knn/pacing.hpp"
 
@@ -52,16 +53,22 @@ class Taker {
   void take(const u32* rows, int count) const {
     const int stride = pairing_.shape.stride();
     const int pitch = pairing_.shape.pitch();
-    for (int first = 0; first < count; first += 64) {
-      std::array<Key, 64> keys;  // NOLINT(cppcoreguidelines-pro-type-member-init): written before it is read
-      int entering = 0;
-      for (int index = first; index < lesser(count, first + 64); ++index) {
+    const bool merges = pairing_.width >= least_merged_width;
+    const int batch = merges ? most_merged_keys : 64;
+    std::array<Key, most_merged_keys> keys;  // NOLINT(cppcoreguidelines-pro-type-member-init): written first
+    for (int first = 0; first < count; first += batch) {
+      std::size_t entering = 0;
+      for (int index = first; index < lesser(count, first + batch); ++index) {
         const float* coming = pairing_.block.values + (i64{rows[lesser(index + 4, count - 1)]} * pitch);
         for (int column = 0; column < lesser(stride, 128); column += 16) prefetch(coming + column);
         keys[entering] = measure<Math>(pairing_, query_, rows[index]);
         entering += keys[entering] < list_[pairing_.width - 1] ? 1 : 0;
       }
-      for (int index = 0; index < entering; ++index) insert(list_, pairing_.width, keys[index]);
+      if (merges) {
+        merge_into(list_, pairing_.width, {keys.data(), entering});
+      } else {
+        for (const Key key : std::span(keys.data(), entering)) insert(list_, pairing_.width, key);
+      }
     }
   }
 

@@ -4,13 +4,14 @@
 #include <vector>
 
 #include "device/algorithms/atomics.hpp"
+#include "knn/kernels/cpu_lists.hpp"
 #include "knn/kernels/cpu_math.hpp"
 #include "knn/pacing.hpp"
 
 namespace shardwork::knn {
 namespace {
 
-constexpr int most_chunk_rows = 1024;
+constexpr int most_chunk_rows = most_merged_keys;
 
 int chunk_rows_for(Shape shape) {
   return std::clamp((128 << 10) / shape.code_stride() / 64 * 64, 64, most_chunk_rows);
@@ -50,6 +51,21 @@ struct Meeting {
     for (i64 gap = most_chunk_rows / tile_rows / 2; gap > 0; gap /= 2) {
       for (i64 from_last = gap; from_last < count; from_last += 2 * gap) visit(from_last);
     }
+  }
+
+  /// Lists each member's rows that pass, counted from `first_row`, and returns how many they are.
+  std::array<u32, tile_queries> list_passing(i64 first_row,
+                                             u32 (&found)[tile_queries][most_chunk_rows]) const {
+    std::array<u32, tile_queries> counts{};
+    for_tiles([&](i64 first, u64 passed, const Margins& /*margins*/) {
+      for (; passed != 0; passed &= passed - 1) {
+        const int member = lowest_bit(passed) / tile_rows;
+        found[member][counts[member]++] =
+            static_cast<u32>(first - first_row) + (lowest_bit(passed) % tile_rows);
+      }
+      return true;
+    });
+    return counts;
   }
 
   u64 present_from(i64 first) const {
@@ -196,9 +212,29 @@ struct Scanning : Entries {
     return entered;
   }
 
+  /// Filters the whole chunk against the lists as they are, and then merges what passed.
+  template <class Math>
+  void merge_chunk(const Meeting<Math>& meeting) const {
+    u32 found[tile_queries][most_chunk_rows];
+    const std::array counts = meeting.list_passing(pairing.block.rows.begin, found);
+    Key keys[most_chunk_rows];
+    for (int member = 0; member < meeting.entries.size(); ++member) {
+      const i64 entry = meeting.entries.begin + member;
+      const i64 query = lists[entry] % static_cast<u32>(pairing.queries.rows.size());
+      Key* list = list_of(entry);
+      std::size_t entering = 0;
+      for (const u32 row : std::span(found[member], counts[member])) {
+        keys[entering] = measure<Math>(pairing, query, row);
+        entering += keys[entering] < list[pairing.width - 1] ? 1 : 0;
+      }
+      merge_into(list, pairing.width, {keys, entering});
+    }
+  }
+
   // Along a track that comes nearer, each row beats all before it. The rest are then taken out of order.
   template <class Math>
   void meet(Meeting<Math>& meeting) const {
+    if (pairing.width >= least_merged_width) return merge_chunk(meeting);
     i64 scattered_from = meeting.rows.end;
     meeting.for_tiles([&](i64 first, u64 passed, const Margins& /*margins*/) {
       if (passed == 0) return true;
@@ -257,15 +293,7 @@ struct Prefiltering : Prefilter {
   template <class Math>
   void meet(Meeting<Math>& meeting) const {
     u32 found[tile_queries][most_chunk_rows];
-    u32 counts[tile_queries] = {};
-    meeting.for_tiles([&](i64 first, u64 passed, const Margins& /*margins*/) {
-      for (; passed != 0; passed &= passed - 1) {
-        const int member = lowest_bit(passed) / tile_rows;
-        found[member][counts[member]++] =
-            static_cast<u32>(first - entries.pairing.block.rows.begin) + (lowest_bit(passed) % tile_rows);
-      }
-      return true;
-    });
+    const std::array counts = meeting.list_passing(entries.pairing.block.rows.begin, found);
     for (int member = 0; member < tile_queries; ++member) {
       if (counts[member] == 0) continue;
       const i64 query = entries.lists[meeting.entries.begin + member];

@@ -131,6 +131,7 @@ SW_HD inline void note_doubt(Shape shape, float* row) {
     if (!shape.is_dot()) continue;
     for (const double value : octet_at(row + first).values) value_squares += value * value;
   }
+  store_octet(row + shape.stride(), {});  // an index saves the padding too
   shape.doubt(row) = greater(sqrt(residual_squares), sqrt(value_squares) * 0x1p-24);
 }
 

@@ -111,9 +111,10 @@ def test_a_mask_finds_the_nearest_of_the_allowed(index, share, count):
     assert recall >= (1 if hits.method == "exact" else 0.985)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("columns", [3, 24])
-def test_a_grown_index_is_the_same_on_any_split_and_after_saving(device, columns, tmp_path):
-    vectors, queries = VECTORS[:, :columns], QUERIES[:300, :columns]
+def test_a_grown_index_is_the_same_on_any_split_and_after_saving(device, columns, dtype, tmp_path):
+    vectors, queries = VECTORS[:, :columns].astype(dtype) / 3, QUERIES[:300, :columns] / 3
     ends = [10, 9000, 9001, 9500, 17_000, 19_000, 19_900]
     index = grown(vectors, ends, device="cpu")
     hits = index.search(queries, 10)
