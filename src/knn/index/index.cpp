@@ -35,7 +35,7 @@ KnnGraph VectorIndex::search(const Source& queries, const SearchOptions& options
       &report);
   const auto found = std::make_shared<KnnGraph::State>(state_->team.execution_for_results(), Source());
   found->parts = std::move(parts);
-  found->report = report;
+  found->report = std::move(report);
   return KnnGraph(found);
 }
 

@@ -54,6 +54,7 @@ Contents contents_of(Communicator& team, const IndexPart& part) {
 
 Figures figures_of(const IndexPart& part, Digest digest) {
   std::vector<i64> ends;
+  ends.reserve(part.segments.size());
   for (const auto& segment : part.segments) ends.push_back(segment->ids().end);
   Figures figures;
   figures.add_text("job", "index")

@@ -141,8 +141,11 @@ Buffer<u32> order_along_curves(Device& device, Shape shape, const float* values,
     for_each(device, rows.size(), PlaceOnCurve<Axes>{members, extents.data(), bits, keys.data()});
     sort_buffers(keys, rows, (Axes * bits) + bits_below(run_count));
     const bool is_first_round = order.size() == 0;
-    if (is_first_round) order = std::move(rows);
-    if (!is_first_round) scatter(rows, places.data(), order.data());
+    if (is_first_round) {
+      std::swap(order, rows);
+    } else {
+      scatter(rows, places.data(), order.data());
+    }
 
     const Buffer<i64> starts = select_indices(
         device, keys.size(), StartsCrowd<Axes>{keys.data(), keys.size(), extents.data(), bits});

@@ -184,6 +184,16 @@ def test_threads_may_search_while_another_adds(device):
     assert (found, len(index)) == (list(range(60)), 2500)
 
 
+def test_torch_tensors_go_in_and_results_come_back_where_they_lie(device, index):
+    torch = pytest.importorskip("torch")
+    vectors, queries = (torch.tensor(each, device=device) for each in (VECTORS, QUERIES))
+    hits = sw.VectorIndex(vectors, device=device).search(queries[3], 5, mask=vectors[:, 0] > 0)
+    assert hits.digest == index.search(QUERIES[3], 5, mask=VECTORS[:, 0] > 0).digest
+    few = vectors[:500]
+    results = hits.indices, sw.duplicate_groups(few, device=device), sw.cluster(few, device=device).membership
+    assert [torch.as_tensor(result).device.type for result in results] == [device] * 3
+
+
 def test_a_pickle_gives_the_same_answers(index):
     assert pickle.loads(pickle.dumps(index)).search(QUERIES, 5).digest == index.search(QUERIES, 5).digest
 
