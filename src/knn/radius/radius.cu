@@ -1,7 +1,9 @@
 // The public searches within a radius.
 #include "shardwork/radius.hpp"
 
+#include "device/algorithms/add_up.hpp"
 #include "device/algorithms/select.hpp"
+#include "device/cpu/host_limits.hpp"
 #include "device/message.hpp"
 #include "knn/output.hpp"
 #include "knn/radius/pairs.hpp"
@@ -26,6 +28,26 @@ Request check_radius_request(Communicator& team, const Source& vectors, const Ra
   return check_vectors(team, vectors, options.metric);
 }
 
+/// Pairs that a device has no room for end on the host.
+bool host_holds(const Communicator& team, double pairs_of_shard) {
+  return pairs_of_shard * sizeof(Pair) * team.in_process().size <= static_cast<double>(machine_memory());
+}
+
+struct IsNearInSample {
+  Shape shape;
+  const float* rows;
+  i64 count;
+  float limit;
+
+  SW_HD u64 operator()(i64 index) const {
+    const i64 one = index / count;
+    const i64 other = index % count;
+    if (one >= other) return 0;
+    return distance_between(shape, rows + (one * shape.pitch()), rows + (other * shape.pitch())) <= limit ? 1
+                                                                                                          : 0;
+  }
+};
+
 /// The rows of a job, loaded and scaled.
 class RadiusSearch {
  public:
@@ -46,6 +68,22 @@ class RadiusSearch {
     Thinning thinning = thin_copies(job_, rows_, 1);
     job_.rows = rows_.total_rows();
     return thinning;
+  }
+
+  /// A radius in the wrong unit would otherwise take hours to fill the memory.
+  void refuse_if_pairs_cannot_fit() const {
+    constexpr u64 least_telling_pairs = 100;
+    if (job_.rows <= most_rows_searched_exactly) return;
+    const Window<float> sample = draw_sample(job_, rows_);
+    const i64 count = sample.rows.size();
+    const u64 near =
+        add_up(job_.device(), count * count, IsNearInSample{job_.shape, sample.data, count, limit_});
+    if (near < least_telling_pairs) return;
+    const double scale = static_cast<double>(job_.rows) / static_cast<double>(count);
+    const double pairs = static_cast<double>(near) * scale * scale;
+    if (host_holds(job_.team, pairs / 2 / job_.team.size())) return;  // the sample may overstate them
+    throw BudgetError(message("a row has about ", std::llround(2 * pairs / static_cast<double>(job_.rows)),
+                              " others within this radius, and the memory cannot hold so many pairs"));
   }
 
   /// It uses the rows up.
@@ -95,7 +133,8 @@ class PairStore {
     if (pairs.size() == 0) return;
     count_ += pairs.size();
     if (count_ <= most_held_) return held_.push_back(std::move(pairs));
-    job_.device().check_result_fits(count_ * pair_bytes);
+    if (!host_holds(job_.team, static_cast<double>(count_)))
+      throw BudgetError("more pairs lie within this radius than the memory can hold");
     if (!spill_) spill_ = std::make_unique<Spill>(job_.device());
     spill_->append(pairs);
   }
@@ -160,6 +199,7 @@ NearPairs near_pairs(const Source& vectors, const RadiusOptions& options) {
   NearPairs found;
   const auto find = [&](Communicator& team) {
     RadiusSearch search(team, vectors, options, check_radius_request(team, vectors, options), 0);
+    search.refuse_if_pairs_cannot_fit();
     PairStore store(search.job());
     search.find_pairs([&](Buffer<Pair> pairs) { store.add(std::move(pairs)); });
     std::array<Slice, 3> columns = store.columns(search.to_callers_units());

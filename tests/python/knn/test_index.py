@@ -191,7 +191,7 @@ def test_torch_tensors_go_in_and_results_come_back_where_they_lie(device, index)
     assert hits.digest == index.search(QUERIES[3], 5, mask=VECTORS[:, 0] > 0).digest
     few = vectors[:500]
     results = hits.indices, sw.duplicate_groups(few, device=device), sw.cluster(few, device=device).membership
-    assert [torch.as_tensor(result).device.type for result in results] == [device] * 3
+    assert all(str(result.device).startswith(device) for result in results)
 
 
 def test_a_pickle_gives_the_same_answers(index):

@@ -88,6 +88,13 @@ def test_a_huge_pile_of_copies_is_one_group(device, columns):
     assert_array_equal(sw.duplicate_groups(vectors, device=device), expected)
 
 
+@pytest.mark.parametrize("columns", [2, 8])
+def test_a_radius_that_holds_everything_is_refused_before_the_search(device, columns):
+    vectors = np.random.default_rng(0).random((2_000_000, columns), np.float32)
+    with pytest.raises(sw.BudgetError, match=r"a row has about 199\d{4} others"):
+        sw.radius_graph(vectors, 1000, device=device)
+
+
 @pytest.mark.parametrize("job", [sw.radius_graph, sw.duplicate_groups])
 @pytest.mark.parametrize(
     ("vectors", "radius", "metric", "cause"),
