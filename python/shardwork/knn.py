@@ -124,17 +124,18 @@ class KnnGraph(ImmutableResult[_core.KnnGraph]):
         host = self.on_host()
         if self.include_self:
             return host.indices.copy(), host.distances.copy()
-        return np.column_stack([self._own_rows(), host.indices]), np.pad(host.distances, ((0, 0), (1, 0)))
+        own = self._own_rows(len(host.indices))
+        return np.column_stack([own, host.indices]), np.pad(host.distances, ((0, 0), (1, 0)))
 
-    def _own_rows(self) -> NDArray[np.int32]:
+    def _own_rows(self, count: int) -> NDArray[np.int32]:
         first = 0 if self._ranks is None else self._native.indices().joined(-1).offset
-        return np.arange(first, first + len(self.on_host().indices), dtype=np.int32)
+        return np.arange(first, first + count, dtype=np.int32)
 
     def columns(self) -> dict[str, NDArray[Any]]:
         """A table with a line for each neighbour, for `pandas.DataFrame`. Ranks count from 1."""
         host = self.on_host()
         return {
-            "query" if self.answers_queries else "row": self._own_rows().repeat(self.k),
+            "query" if self.answers_queries else "row": self._own_rows(len(host.indices)).repeat(self.k),
             "rank": np.tile(np.arange(1, self.k + 1, dtype=np.int32), len(host.indices)),
             "neighbor": host.indices.reshape(-1),
             "distance": host.distances.reshape(-1),
@@ -279,7 +280,8 @@ def knn_graph(
     The metric is Euclidean, unless the vectors' file names another. Unless the search is exact, it goes on
     until a sample shows the wanted `recall`; a lower one is faster. `start` begins NN-descent from a graph of
     yours, or from a "random" one, in place of the scan of k-means cells. With `include_self` each row comes
-    first in its own list, and counts towards k. Points of up to six columns are always searched exactly.
+    first in its own list, and counts towards k. Without `start`, points of up to six columns are searched
+    exactly under the Euclidean and Manhattan metrics.
     """
     ranks = ranks_of(comm, context)
     with together(ranks):

@@ -48,7 +48,7 @@ Clusters cluster(const Source& vectors, const ClusterOptions& options) {
 
   const ProgressScope progress(options.execution.progress);
   std::vector<Report> reports{neighbors.report()};
-  const Graph graph = workflows::fuzzy_graph(neighbors, neighbors.execution(), reports);
+  const Graph graph = workflows::fuzzy_graph(neighbors, reports);
   LeidenOptions grouping;
   grouping.resolution = options.resolution;
   grouping.seed = options.seed;

@@ -134,11 +134,12 @@ Graph graph_of_hazards(const KnnGraph& neighbors, const Execution& execution) {
 
 }  // namespace
 
-Graph fuzzy_graph(const KnnGraph& neighbors, const Execution& execution, std::vector<Report>& reports) {
+Graph fuzzy_graph(const KnnGraph& neighbors, std::vector<Report>& reports) {
   const KnnInfo& info = neighbors.info();
   if (info.answers_queries || info.metric == Metric::inner_product)
     throw InputError("fuzzy weights take the vectors' own graph, with distances that are not negative");
   if (info.include_self && info.k < 2) throw InputError("k counts the row itself, so it must be at least 2");
+  const Execution execution = neighbors.execution();
   const Graph hazards = graph_of_hazards(neighbors, execution);
   const ShardedArray weights = map_rows(hazards.weights(), WriteWeight{}, execution);
   CsrOptions building;
@@ -155,7 +156,7 @@ namespace shardwork {
 
 Graph fuzzy_graph(const KnnGraph& neighbors) {
   std::vector<Report> reports;
-  return workflows::fuzzy_graph(neighbors, neighbors.execution(), reports);
+  return workflows::fuzzy_graph(neighbors, reports);
 }
 
 }  // namespace shardwork

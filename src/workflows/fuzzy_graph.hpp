@@ -6,6 +6,6 @@
 namespace shardwork::workflows {
 
 /// `reports` gets one for each job that it runs.
-Graph fuzzy_graph(const KnnGraph& neighbors, const Execution& execution, std::vector<Report>& reports);
+Graph fuzzy_graph(const KnnGraph& neighbors, std::vector<Report>& reports);
 
 }  // namespace shardwork::workflows

@@ -88,10 +88,9 @@ void plan_growth(Communicator& team, IndexPart& part, i64 added_rows, i64 own_ro
   const i64 resident_bytes =
       (sizes.most_own_rows * sizes.coded_bytes()) + ((sorted_rows + visiting_rows) * sizes.value_bytes());
   part.plan = make_plan(team, sizes, {needs_of(sizes, team.size()).fixed_bytes, resident_bytes});
+  if (part.plan.resident) return;
   const Job job = part.job_in(team);
-  for (const auto& segment : part.segments) {
-    if (!part.plan.resident) segment->spill(job);
-  }
+  for (const auto& segment : part.segments) segment->spill(job);
 }
 
 RowTable<float> load_like_index(Job& job, const IndexPart& part, const Source& source,

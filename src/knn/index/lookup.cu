@@ -97,14 +97,9 @@ Buffer<Key> Lookup::scan_trees(const CodedRows& queries) const {
       const auto offer = [&](const CodedRows& rows, const SpatialTree& tree) {
         offer_tree(device, {job_.shape, queries, rows, lists.data(), width_, false}, tree, batch, false);
       };
-      if (mask_.is_sparse) {
-        visit_allowed(block,
-                      [&](const CodedRows& rows) { offer(rows, SpatialTree(device, job_.shape, rows)); });
-      } else if (kept != nullptr) {
-        offer(block, *kept);
-      } else {
-        offer(block, SpatialTree(device, job_.shape, block));
-      }
+      if (kept != nullptr && !mask_.is_sparse) return offer(block, *kept);
+      visit_allowed(block,
+                    [&](const CodedRows& rows) { offer(rows, SpatialTree(device, job_.shape, rows)); });
     });
   }
   return lists;
