@@ -74,21 +74,21 @@ TEST_P(TeamLimits, RunsSortMoreThanTheBudgetHolds) {
     Team(execution).run([&](Communicator& team) {
       Device& device = team.device();
       const auto owner_of_position = [&](u64 position) { return key_of(position) * team.size() / distinct; };
-      Runs runs(device, 1, 40);
+      RunsOf<u32> runs(device, 1, 40);
       for (const Range batch : pieces_of({0, per_shard}, 1500)) {
-        std::vector<u64> positions(batch.size());
+        std::vector<u32> positions(batch.size());
         std::iota(positions.begin(), positions.end(), (team.rank() * per_shard) + batch.begin);
         std::vector<u64> keys(positions.size());
         std::ranges::transform(positions, keys.begin(), key_of);
         std::vector<u32> owners(positions.size());
         std::ranges::transform(positions, owners.begin(), owner_of_position);
-        deal_records(team, {Buffer<u64>::copy_of(device, keys), Buffer<u64>::copy_of(device, positions)},
+        deal_records(team, {Buffer<u64>::copy_of(device, keys), Buffer<u32>::copy_of(device, positions)},
                      Buffer<u32>::copy_of(device, owners), most, false, runs);
       }
       std::vector<std::pair<u64, u64>> found;
-      std::move(runs).for_chunks(most, 1, [&](const Records& chunk) {
+      std::move(runs).for_chunks(most, 1, [&](const RecordsOf<u32>& chunk) {
         EXPECT_LE(chunk.keys.size(), most);
-        const std::vector<u64> positions = chunk.payload.to_vector();
+        const std::vector<u32> positions = chunk.payload.to_vector();
         for (std::size_t index = 0; const u64 key : chunk.keys.to_vector())
           found.emplace_back(key, positions[index++]);
       });

@@ -15,7 +15,7 @@ SW_HD inline double from_fixed(u64 fixed) { return static_cast<double>(fixed) * 
 
 template <class Rule>
 struct AddUp {
-  static constexpr i64 segment_items = 8192;
+  static constexpr i64 segment_items = 2048;
   using Value = Sum;
   Rule rule;
   i64 count;

@@ -1,15 +1,15 @@
 // PageRank by power iteration. Rank travels in fixed point, in units of 2^-62, so sums are exact in any
-// order. Each shard sorts its edges by target once, and every iteration then adds up rows.
+// order. Each shard sorts its edges into bins once, and every iteration then adds up those.
 #include <cmath>
 #include <map>
 
 #include "device/message.hpp"
+#include "graph/traversal/edge_bins.hpp"
 #include "graph/traversal/edge_loops.hpp"
 #include "graph/traversal/row_sums.hpp"
 #include "graph/traversal/weight_range.hpp"
 #include "team/exchange/all_reduce.hpp"
 #include "team/exchange/rendezvous.hpp"
-#include "team/tables/runs.hpp"
 
 namespace shardwork {
 namespace {
@@ -82,63 +82,6 @@ Buffer<u64> weight_fractions(Device& device, const GraphPart& part, Buffer<u64>&
   RowSums(device, graph.csr, graph.edges).add_up(ValueAt{values.data()}, row_weights.data());
   for_each_edge(device, graph, WriteFraction{row_weights.data(), values.data()});
   return values;
-}
-
-struct WriteReversedKey {
-  Adjacency graph;
-  const u32* slots;
-  int target_bits;
-  u64* keys;
-
-  SW_HD void operator()(i64 row, i64 edge) const {
-    keys[edge] = u64{slots[row]} << target_bits | graph.neighbor(edge);
-  }
-};
-
-struct TargetOfKey {
-  const u64* keys;
-  int target_bits;
-
-  SW_HD i64 operator[](i64 edge) const {
-    return static_cast<i64>(keys[edge] & ((u64{1} << target_bits) - 1));
-  }
-};
-
-struct FindTargetStart {
-  TargetOfKey targets;
-  i64 edges;
-  i64* offsets;
-
-  SW_HD void operator()(i64 vertex) const { offsets[vertex] = lower_bound(targets, {0, edges}, vertex); }
-};
-
-struct WriteSourceSlot {
-  TargetOfKey targets;
-  u32* sources;
-
-  SW_HD void operator()(i64 edge) const {
-    sources[edge] = static_cast<u32>(targets.keys[edge] >> targets.target_bits);
-  }
-};
-
-/// A shard's edges, in a row for each vertex of the graph that they may lead to.
-struct IncomingEdges {
-  Buffer<i64> offsets;
-  Buffer<u32> source_slots;
-  Buffer<u64> fractions;  ///< none without weights
-};
-
-IncomingEdges sort_by_target(Device& device, const Adjacency& graph, const u32* slots,
-                             Buffer<u64> fractions) {
-  const int target_bits = bits_below(graph.vertices);
-  Records edges{{device, graph.edges}, std::move(fractions)};
-  for_each_edge(device, graph, WriteReversedKey{graph, slots, target_bits, edges.keys.data()});
-  sort_records(edges, target_bits);
-  const TargetOfKey targets{edges.keys.data(), target_bits};
-  IncomingEdges incoming{{device, graph.vertices + 1}, {device, graph.edges}, std::move(edges.payload)};
-  for_each(device, incoming.offsets.size(), FindTargetStart{targets, graph.edges, incoming.offsets.data()});
-  for_each(device, graph.edges, WriteSourceSlot{targets, incoming.source_slots.data()});
-  return incoming;
 }
 
 // Returns the rank that has no edge to leave by. With weights a share is the bits of the whole rank.
@@ -254,19 +197,18 @@ Slice rank_pages(Communicator& team, const GraphPart& part, const PageRankOption
   const i64 rows = graph.csr.rows;
   const bool is_weighted = options.weighted && part.info.weighted;
   require_scratch(team, part,
-                  ((is_weighted ? 33 : 17) * graph.edges) + (40 * rows) + (25 * graph.vertices) +
+                  ((is_weighted ? 33 : 17) * graph.edges) + (40 * rows) + (17 * graph.vertices) +
                       (16 * std::ssize(options.personalization)));
   if (is_weighted) check_weights(team, part, "weighted PageRank", Infinity::refused);
   const Buffer<double> restarts = restart_chances(team, part, options);
   team.report("sorting edges", 0);
   const Buffer<u32> slots = slots_by_degree(device, graph.csr);
   Buffer<u64> row_weights;
-  const IncomingEdges incoming = sort_by_target(
-      device, graph, slots.data(), is_weighted ? weight_fractions(device, part, row_weights) : Buffer<u64>());
-  const RowSums sums(device, {incoming.offsets.data(), graph.vertices, 0}, graph.edges);
+  const EdgeBins bins(device, graph, slots.data(),
+                      is_weighted ? weight_fractions(device, part, row_weights) : Buffer<u64>());
   Buffer<double> ranks = result_from<double>(restarts);
   const Buffer<u64> shares(device, rows);
-  const EqualShare share{incoming.source_slots.data(), shares.data()};
+  const EqualShare share{bins.source_slots(), shares.data()};
   const Buffer<u64> received(device, graph.vertices);
 
   for (; summary.iterations < options.max_iterations && !summary.converged; ++summary.iterations) {
@@ -274,9 +216,9 @@ Slice rank_pages(Communicator& team, const GraphPart& part, const PageRankOption
     const double stranded = sum_over_graph(
         team, rows, ShareOut{graph.csr, row_weights.data(), slots.data(), ranks.data(), shares.data()});
     if (is_weighted) {
-      sums.add_up(WeightedShare{share, incoming.fractions.data()}, received.data());
+      bins.add_up(WeightedShare{share, bins.values()}, received.data());
     } else {
-      sums.add_up(share, received.data());
+      bins.add_up(share, received.data());
     }
     all_reduce(team, received.data(), received.size(), Plus{});
     const double restarting = 1 - options.damping + (options.damping * stranded);

@@ -32,15 +32,15 @@ bool is_lopsided(Communicator& team, i64 my_edges) {
 // The edges go round again with their vertex numbers for ids. Those ascend with the labels, so ties fall
 // right.
 Rows renumber(Communicator& team, const Plan& plan, Rows rows, Payload layout, bool by_degree) {
-  Column<u64> payload(team.device());
+  Column<u32> payload(team.device());
   SlottedEdges slotted = slot_rows(team, plan, rows, by_degree, payload);
   Numbering numbering = number_vertices(team, plan, slotted, by_degree);
   restore_labels(team, plan, std::move(rows.numbering), numbering.labels);
-  return sort_into_rows(
-      team, plan, std::move(slotted), std::move(numbering), layout, [&](Range edges, Buffer<u64> words) {
-        return Records{std::move(words),
-                       payload.take({edges.begin * layout.width(), edges.end * layout.width()})};
-      });
+  return sort_into_rows(team, plan, std::move(slotted), std::move(numbering), layout,
+                        [&](Range edges, Buffer<u64> words, WordLayout /*as_it_stays*/) {
+                          return EdgeRecords{std::move(words), payload.take({edges.begin * layout.width(),
+                                                                             edges.end * layout.width()})};
+                        });
 }
 
 GraphPart build_part(Communicator& team, const EdgeList& list, const GraphOptions& options) {
@@ -53,9 +53,10 @@ GraphPart build_part(Communicator& team, const EdgeList& list, const GraphOption
 
   SlottedEdges slotted = slot_input(team, reader, by_degree && !merges);
   Numbering numbering = number_vertices(team, plan, slotted, by_degree && !merges);
-  Rows rows = sort_into_rows(
-      team, plan, std::move(slotted), std::move(numbering), layout,
-      [&](Range edges, Buffer<u64> words) { return reader.stored_edges(edges, std::move(words)); });
+  Rows rows = sort_into_rows(team, plan, std::move(slotted), std::move(numbering), layout,
+                             [&](Range edges, Buffer<u64> words, WordLayout word_layout) {
+                               return reader.stored_edges(edges, std::move(words), word_layout);
+                             });
   const bool shrank = team.sum(merge_duplicates(team, plan, rows, layout, rule)) > 0;
   // Degrees are known only now, so an order or a balance that rests on them needs a second round.
   if ((by_degree && merges) || (shrank && is_lopsided(team, rows.edges.size())))
@@ -63,7 +64,7 @@ GraphPart build_part(Communicator& team, const EdgeList& list, const GraphOption
 
   if (!rows.edges.is_resident()) put_results_on_host(team.device());
   CsrWriter writer(team, std::move(rows.numbering), rows.edges.size(), layout, reader.weight_type());
-  std::move(rows.edges).for_chunks(plan.edges, 1, [&](const Records& chunk) {
+  std::move(rows.edges).for_chunks(plan.edges, 1, [&](const EdgeRecords& chunk) {
     team.report("writing rows", 0);
     writer.add_edges(chunk);
   });

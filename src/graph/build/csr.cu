@@ -44,11 +44,12 @@ struct WriteNeighbor {
 template <class Weight>
 struct WriteWeight {
   Payload layout;
-  const u64* payload;
+  u32* payload;
   Weight* weights;
 
   SW_HD void operator()(i64 edge) const {
-    const auto weight = bits_as<double>(payload[layout.weight_at(edge)]);
+    const double weight =
+        layout.is_narrow ? layout.last_of<float>(payload, edge) : layout.last_of<double>(payload, edge);
     // Opposite infinities sum to a NaN whose bits differ between processors.
     constexpr Weight one_nan = __builtin_nan("");
     weights[edge] = weight == weight ? static_cast<Weight>(weight) : one_nan;
@@ -57,12 +58,10 @@ struct WriteWeight {
 
 struct WritePosition {
   Payload layout;
-  const u64* payload;
+  u32* payload;
   i64* positions;
 
-  SW_HD void operator()(i64 edge) const {
-    positions[edge] = static_cast<i64>(payload[layout.position_at(edge)]);
-  }
+  SW_HD void operator()(i64 edge) const { positions[edge] = layout.first_of<i64>(payload, edge); }
 };
 
 struct InspectDegree {
@@ -120,10 +119,10 @@ CsrWriter::CsrWriter(Communicator& team, Numbering numbering, i64 edges, Payload
   if (info.has_positions) part_.positions = blank(device, Dtype::int64, edges, first_edge);
 }
 
-void CsrWriter::add_edges(const Records& edges) {
+void CsrWriter::add_edges(const EdgeRecords& edges) {
   Device& device = team_.device();
   const u64* keys = edges.keys.data();
-  const u64* payload = edges.payload.data();
+  u32* payload = edges.payload.data();
   const i64 count = edges.keys.size();
   // Later keys cannot lie before a row that has begun.
   const i64 rows_end = edges_done_ + count == part_.neighbors.rows

@@ -9,7 +9,7 @@ class CsrWriter {
  public:
   /// Collective. This shard has so many edges.
   CsrWriter(Communicator& team, Numbering numbering, i64 edges, Payload payload, Dtype weight_type);
-  void add_edges(const Records& edges);
+  void add_edges(const EdgeRecords& edges);
   /// Collective.
   GraphPart finish(bool by_degree) &&;
 

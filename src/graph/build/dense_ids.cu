@@ -21,6 +21,7 @@ struct WriteWord {
   IdBatch ends;
   u64 least;
   SelectionView present;
+  WordLayout layout;
   u64* words;
 
   SW_HD u32 slot_of(u64 id) const {
@@ -28,7 +29,7 @@ struct WriteWord {
     return static_cast<u32>(present.words == nullptr ? place : present.rank(place));
   }
   SW_HD void operator()(i64 edge) const {
-    words[edge] = join_slots(slot_of(ends[2 * edge]), slot_of(ends[(2 * edge) + 1]));
+    words[edge] = layout.join(slot_of(ends[(2 * edge) + 1]), slot_of(ends[2 * edge]));
   }
 };
 
@@ -71,7 +72,8 @@ std::optional<DenseIds> DenseIds::find(Communicator& team, EdgeReader& reader) {
 }
 
 void DenseIds::write_words(const IdBatch& ends, u64* words) const {
-  for_each(*device_, ends.count / 2, WriteWord{ends, static_cast<u64>(least_), present_.view(), words});
+  for_each(*device_, ends.count / 2,
+           WriteWord{ends, static_cast<u64>(least_), present_.view(), layout(), words});
 }
 
 Buffer<u64> DenseIds::take_ids() && {

@@ -14,7 +14,9 @@ class DenseIds {
   static std::optional<DenseIds> find(Communicator& team, EdgeReader& reader);
 
   i64 size() const { return size_; }
-  /// For sources and targets in turn, a word of two slots for each edge.
+  /// With one shard and slots that are vertices, such a word is its edge's sort key.
+  WordLayout layout() const { return {bits_below(size_)}; }
+  /// For targets and sources in turn, a word of two slots for each edge.
   void write_words(const IdBatch& ends, u64* words) const;
   /// The id in each slot, ascending.
   Buffer<u64> take_ids() &&;

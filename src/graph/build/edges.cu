@@ -9,10 +9,10 @@ namespace shardwork::graph {
 
 struct CopyPlaces {
   Shaping shaping;
-  SelectionView loops;  ///< only if the shaping changes edges
+  SelectionView loops;  ///< only if the shaping treats them differently
 
   SW_HD i64 start_of(i64 edge) const {
-    return loops.words == nullptr ? edge : shaping.stored_edges(edge, loops.rank(edge));
+    return shaping.stored_edges(edge, loops.words == nullptr ? 0 : loops.rank(edge));
   }
   SW_HD Range of(i64 edge) const { return {start_of(edge), start_of(edge + 1)}; }
 };
@@ -21,46 +21,48 @@ namespace {
 
 struct IsLoop {
   const u64* words;
+  WordLayout layout;
 
-  SW_HD bool operator()(i64 edge) const { return source_slot(words[edge]) == target_slot(words[edge]); }
+  SW_HD bool operator()(i64 edge) const { return layout.is_loop(words[edge]); }
 };
 
 struct WriteCopies {
   const u64* words;
+  WordLayout layout;
   CopyPlaces places;
   u64* shaped;
 
   SW_HD void operator()(i64 edge) const {
     const u64 word = words[edge];
     const i64 start = places.start_of(edge);
-    const int copies = places.shaping.copies(word);
+    const int copies = places.shaping.copies(layout.is_loop(word));
     if (copies > 0) shaped[start] = word;
-    if (copies > 1) shaped[start + 1] = join_slots(target_slot(word), source_slot(word));
+    if (copies > 1) shaped[start + 1] = layout.join(layout.target_of(word), layout.source_of(word));
   }
 };
 
+template <class Weight>
 struct WritePayload {
-  static constexpr u64 nan_bits = u64{0x7ff8} << 48;  // one NaN, so that merging orders it alike everywhere
+  static constexpr Weight one_nan = __builtin_nan("");  // so that merging orders it alike everywhere
 
   Payload layout;
   CopyPlaces places;
   i64 first_edge;
   i64 first_position;
   const i64* positions;  // or null, for those that count on from the first
-  const double* weights;
-  u64* payload;
+  const Weight* weights;
+  u32* payload;
   u64* inverted_bad;
 
   SW_HD void operator()(i64 index) const {
     const i64 edge = first_edge + index;
-    const bool is_nan = layout.has_weights && weights[index] != weights[index];
-    if (is_nan) atomic_max(inverted_bad, ~static_cast<u64>(edge));
+    const Weight weight = layout.has_weights ? weights[index] : 0;
+    if (weight != weight) atomic_max(inverted_bad, ~static_cast<u64>(edge));
     const i64 position = positions == nullptr ? first_position + edge : positions[index];
     const Range stored = places.of(edge);
     for (i64 copy = stored.begin; copy < stored.end; ++copy) {
-      if (layout.has_positions) payload[layout.position_at(copy)] = position;
-      if (layout.has_weights)
-        payload[layout.weight_at(copy)] = is_nan ? nan_bits : bits_as<u64>(weights[index]);
+      if (layout.has_positions) layout.first_of<i64>(payload, copy) = position;
+      if (layout.has_weights) layout.last_of<Weight>(payload, copy) = weight == weight ? weight : one_nan;
     }
   }
 };
@@ -140,24 +142,32 @@ PayloadReader::PayloadReader(Communicator& team, const Columns& columns, Range s
   const SourceFormat weight_format = agree_on_format(team, columns.weights);
   if (weight_format.columns > 1)
     throw InputError(message("weights must be one column, not ", weight_format.columns));
-  layout_ = {keeps_positions, weight_format.dtypes != 0};
+  layout_ = {keeps_positions, weight_format.dtypes != 0,
+             weight_format.is_narrow_float() && !keeps_positions && !columns.sums_weights};
   weight_type_ = weight_format.is_narrow_float() ? Dtype::float32 : Dtype::float64;
   if (!layout_.has_weights) return;
   check_one_for_each_edge(columns.edges, columns.weights, "weights");
-  weights_.emplace(team, columns.weights, share, Dtype::float64, 1);
+  weights_.emplace(team, columns.weights, share, layout_.is_narrow ? Dtype::float32 : Dtype::float64, 1);
 }
 
-Buffer<u64> PayloadReader::read(Range rows, const CopyPlaces* places, i64 stored, i64 staged_rows) {
-  Buffer<u64> payload(device_, stored * layout_.width());
+Buffer<u32> PayloadReader::read(Range rows, const CopyPlaces* places, i64 stored, i64 staged_rows) {
+  Buffer<u32> payload(device_, stored * layout_.width());
   if (layout_.width() == 0) return payload;
   const auto inverted_bad = Buffer<u64>::zeroed(device_, 1);
   for (const Range piece : pieces_of(rows, staged_rows)) {
-    const auto* weights = weights_ ? static_cast<const double*>(weights_->read(piece)) : nullptr;
+    const void* weights = weights_ ? weights_->read(piece) : nullptr;
     const auto* positions = positions_ ? static_cast<const i64*>(positions_->read(piece)) : nullptr;
-    for_each(
-        device_, piece.size(),
-        WritePayload{layout_, places == nullptr ? CopyPlaces{} : *places, piece.begin - rows.begin,
-                     first_position_ + rows.begin, positions, weights, payload.data(), inverted_bad.data()});
+    const auto write = [&]<class Weight>(const Weight* typed) {
+      for_each(device_, piece.size(),
+               WritePayload<Weight>{layout_, places == nullptr ? CopyPlaces{} : *places,
+                                    piece.begin - rows.begin, first_position_ + rows.begin, positions, typed,
+                                    payload.data(), inverted_bad.data()});
+    };
+    if (layout_.is_narrow) {
+      write(static_cast<const float*>(weights));
+    } else {
+      write(static_cast<const double*>(weights));
+    }
   }
   if (positions_) positions_->drop_copy();
   if (!weights_) return payload;
@@ -174,20 +184,30 @@ EdgeReader::EdgeReader(Communicator& team, const EdgeList& list, const GraphOpti
       targets_(team, list.targets, share_of(team, list.sources), sources_.dtype(), 1),
       vertices_(team, list.vertices, share_of(team, list.vertices), Dtype::int64, 1),
       id_range_(share_of_ids(team, list.vertex_range.first, list.vertex_range.second)),
-      payload_(team, {list.weights, list.positions, list.sources.rows(), list.allows_nan},
+      payload_(team,
+               {list.weights, list.positions, list.sources.rows(), list.allows_nan,
+                options.duplicate_rule() == Duplicates::sum},
                share_of(team, list.sources), options.positions),
       chunks_(sources_.batches()) {
   if (options.order == VertexOrder::keep) id_range_ = share_of_kept_ids();
   plan_ = make_plan(team, sizes());
 }
 
+Shaping EdgeReader::shaping() const {
+  const int copies = options_.symmetrize ? 2 : 1;
+  if (options_.drop_loops) return {copies, 0};
+  // Where a loop's mirror would merge with it and leave no trace, that costs less than finding the loops.
+  const bool leaves_no_trace = options_.duplicate_rule() != Duplicates::keep && layout().width() == 0;
+  return {copies, leaves_no_trace ? copies : 1};
+}
+
 Sizes EdgeReader::sizes() const {
-  const int words = layout().width();
+  const i64 bytes = layout().bytes();
   const bool merges = options_.duplicate_rule() != Duplicates::keep;
-  const i64 to_shape_or_merge = merges || shaping().changes_edges() ? 25 + (16 * words) : 0;
+  const i64 to_shape_or_merge = merges || shaping().changes_edges() ? 25 + (2 * bytes) : 0;
   // Merged edges may get slots again, and then wait with their keys and payload.
-  return {rows() * shaping().most_copies(), most_ids(),
-          greater(bytes_to_deal(team_.size(), words), to_shape_or_merge), merges ? 16 + (8 * words) : 8};
+  return {rows() * shaping().edge_copies, most_ids(),
+          greater(bytes_to_deal(team_.size(), bytes), to_shape_or_merge), merges ? 16 + bytes : 8};
 }
 
 // With all ids from 0 to the greatest among the vertices, numbering by id leaves every id as it is.
@@ -219,7 +239,7 @@ IdExtremes EdgeReader::find_extremes(i64 first_rows) {
 void EdgeReader::for_ends(Range rows, const TakeIds& take) {
   for (const Range chunk : chunks_) {
     for (const Range piece : pieces_of(overlap(chunk, rows), plan_.staged_rows)) {
-      IdBatch ends{sources_.read(piece), targets_.read(piece), sources_.dtype() == Dtype::int32,
+      IdBatch ends{targets_.read(piece), sources_.read(piece), sources_.dtype() == Dtype::int32,
                    2 * piece.size()};
       if (options_.transpose) std::swap(ends.first, ends.second);
       take(ends);
@@ -236,17 +256,19 @@ void EdgeReader::for_vertices(const TakeIds& take) {
   take(IdBatch::of(id_range_));
 }
 
-Records EdgeReader::stored_edges(Range rows, Buffer<u64> words) {
+EdgeRecords EdgeReader::stored_edges(Range rows, Buffer<u64> words, WordLayout layout) {
   Device& device = team_.device();
-  const Selection loops =
-      shaping().changes_edges() ? Selection::of(device, words.size(), IsLoop{words.data()}) : Selection();
-  const CopyPlaces places{shaping(), loops.view()};
-  if (shaping().changes_edges()) {
-    Buffer<u64> shaped(device, shaping().stored_edges(words.size(), loops.size()));
-    for_each(device, words.size(), WriteCopies{words.data(), places, shaped.data()});
+  const Shaping copies = shaping();
+  const Selection loops = copies.loop_copies != copies.edge_copies
+                              ? Selection::of(device, words.size(), IsLoop{words.data(), layout})
+                              : Selection();
+  const CopyPlaces places{copies, loops.view()};
+  if (copies.changes_edges()) {
+    Buffer<u64> shaped(device, copies.stored_edges(words.size(), loops.size()));
+    for_each(device, words.size(), WriteCopies{words.data(), layout, places, shaped.data()});
     words = std::move(shaped);
   }
-  Buffer<u64> payload = payload_.read(rows, &places, words.size(), plan_.staged_rows);
+  Buffer<u32> payload = payload_.read(rows, &places, words.size(), plan_.staged_rows);
   return {std::move(words), std::move(payload)};
 }
 

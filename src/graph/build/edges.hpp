@@ -8,35 +8,48 @@
 
 namespace shardwork::graph {
 
-/// What travels with each edge: none, one or both of its input position and its weight, as a double's bits.
+using EdgeRecords = RecordsOf<u32>;
+using EdgeRuns = RunsOf<u32>;
+
+/// What travels with each edge: none, one or both of its input position and its weight, in that order.
 struct Payload {
   bool has_positions = false;
   bool has_weights = false;
+  bool is_narrow = false;  ///< whether it is a float32 weight alone. Other weights travel as float64.
 
-  SW_HD int width() const { return (has_positions ? 1 : 0) + (has_weights ? 1 : 0); }
-  SW_HD i64 position_at(i64 edge) const { return edge * width(); }
-  SW_HD i64 weight_at(i64 edge) const { return ((edge + 1) * width()) - 1; }
+  SW_HD int width() const { return is_narrow ? 1 : (has_positions ? 2 : 0) + (has_weights ? 2 : 0); }
+  i64 bytes() const { return width() * i64{sizeof(u32)}; }
+
+  template <class T>
+  SW_HD T& first_of(u32* payload, i64 edge) const {
+    return *reinterpret_cast<T*>(payload + (edge * width()));
+  }
+  template <class T>
+  SW_HD T& last_of(u32* payload, i64 edge) const {
+    return reinterpret_cast<T*>(payload + ((edge + 1) * width()))[-1];
+  }
 };
 
-// Until the vertices are numbered, an edge is a word that holds the slots of its ends.
-SW_HD inline u32 source_slot(u64 word) { return static_cast<u32>(word); }
-SW_HD inline u32 target_slot(u64 word) { return static_cast<u32>(word >> 32); }
-SW_HD inline u64 join_slots(u32 source, u32 target) { return u64{target} << 32 | source; }
+/// Until the vertices are numbered, an edge is a word that holds its source's slot above its target's.
+struct WordLayout {
+  int target_bits = 32;
+
+  SW_HD u32 source_of(u64 word) const { return static_cast<u32>(word >> target_bits); }
+  SW_HD u32 target_of(u64 word) const { return static_cast<u32>(word & ((u64{1} << target_bits) - 1)); }
+  SW_HD bool is_loop(u64 word) const { return source_of(word) == target_of(word); }
+  SW_HD u64 join(u32 source, u32 target) const { return u64{source} << target_bits | target; }
+};
 
 /// How many stored edges an input edge gives.
 struct Shaping {
-  bool drop_loops = false;
-  bool symmetrize = false;
+  int edge_copies = 1;
+  int loop_copies = 1;
 
-  bool changes_edges() const { return drop_loops || symmetrize; }
-  SW_HD int most_copies() const { return symmetrize ? 2 : 1; }
+  bool changes_edges() const { return edge_copies != 1 || loop_copies != 1; }
   SW_HD i64 stored_edges(i64 edges, i64 loops) const {
-    return (most_copies() * (edges - loops)) + (drop_loops ? 0 : loops);
+    return (edge_copies * (edges - loops)) + (loop_copies * loops);
   }
-  SW_HD int copies(u64 word) const {
-    if (source_slot(word) == target_slot(word)) return drop_loops ? 0 : 1;
-    return symmetrize ? 2 : 1;
-  }
+  SW_HD int copies(bool is_loop) const { return is_loop ? loop_copies : edge_copies; }
 };
 
 /// Where the stored edges of each input edge lie.
@@ -55,6 +68,7 @@ class PayloadReader {
     const Source& positions;  ///< if there are none, positions count the edges
     i64 edges;                ///< of this process
     bool allows_nan;
+    bool sums_weights = false;
   };
 
   /// Collective. Checks the columns.
@@ -64,7 +78,7 @@ class PayloadReader {
   Dtype weight_type() const { return weight_type_; }
   /// For the `stored` edges that these rows give, one each unless there are `places`. It copies
   /// `staged_rows` of the input at a time.
-  Buffer<u64> read(Range rows, const CopyPlaces* places, i64 stored, i64 staged_rows);
+  Buffer<u32> read(Range rows, const CopyPlaces* places, i64 stored, i64 staged_rows);
 
  private:
   Device& device_;
@@ -84,7 +98,7 @@ class EdgeReader {
 
   const Plan& plan() const { return plan_; }
   i64 rows() const { return sources_.rows(); }
-  Shaping shaping() const { return {options_.drop_loops, options_.symmetrize}; }
+  Shaping shaping() const;
   Payload layout() const { return payload_.layout(); }
   Dtype weight_type() const { return payload_.weight_type(); }
   /// Repeats included.
@@ -100,12 +114,12 @@ class EdgeReader {
   IdExtremes find_extremes(i64 first_rows);
 
   using TakeIds = std::function<void(const IdBatch&)>;
-  /// Gives these rows' sources and targets in turn, transposed as asked, a few at a time.
+  /// Gives these rows' targets and sources in turn, transposed as asked, a few at a time.
   void for_ends(Range rows, const TakeIds& take);
   /// Gives the further vertices, a few at a time.
   void for_vertices(const TakeIds& take);
   /// From the slots of these rows' ends: drops loops, puts each mirror after its edge, and adds the payload.
-  Records stored_edges(Range rows, Buffer<u64> words);
+  EdgeRecords stored_edges(Range rows, Buffer<u64> words, WordLayout layout);
 
  private:
   Sizes sizes() const;

@@ -285,7 +285,7 @@ Buffer<i64> copy_labels(Communicator& team, const Plan& plan, const CsrArrays& a
 Sizes sizes_of(const Communicator& team, const CsrArrays& arrays, Payload payload) {
   const i64 rows = divide_up(arrays.offsets.rows(), team.in_process().size);
   const i64 edges = divide_up(arrays.neighbors.rows(), team.in_process().size);
-  return {greater(rows, edges), rows, 57 + (24 * payload.width()), 0};
+  return {greater(rows, edges), rows, 57 + (3 * payload.bytes()), 0};
 }
 
 GraphPart copy_part(Communicator& team, const CsrArrays& arrays, const CsrOptions& options) {
@@ -305,19 +305,19 @@ GraphPart copy_part(Communicator& team, const CsrArrays& arrays, const CsrOption
 
   if (team.max(edges.size()) > plan.edges || team.max(reader.rows().size()) > lesser(plan.edges, plan.ids))
     put_results_on_host(team.device());
-  CsrWriter writer(team, {reader.shard_rows(), copy_labels(team, plan, arrays, reader)}, edges.size(), layout,
-                   payload.weight_type());
-  Runs unsorted(team.device(), layout.width(), keys.bits);
+  CsrWriter writer(team, {reader.shard_rows(), copy_labels(team, plan, arrays, reader)}, edges.size(),
+                   payload.layout(), payload.weight_type());
+  EdgeRuns unsorted(team.device(), payload.layout().width(), keys.bits);
   reader.for_batches(plan.edges, keys.column_bits, [&](Range some, Buffer<u64> some_keys) {
     const Range own{some.begin - edges.begin, some.end - edges.begin};
-    Records batch{std::move(some_keys), payload.read(own, nullptr, own.size(), plan.staged_rows)};
+    EdgeRecords batch{std::move(some_keys), payload.read(own, nullptr, own.size(), plan.staged_rows)};
     if (is_sorted) {
       writer.add_edges(batch);
     } else {
       unsorted.add(std::move(batch), own.size() == edges.size());
     }
   });
-  std::move(unsorted).for_chunks(plan.edges, 1, [&](const Records& chunk) {
+  std::move(unsorted).for_chunks(plan.edges, 1, [&](const EdgeRecords& chunk) {
     team.report("writing rows", 0);
     writer.add_edges(chunk);
   });

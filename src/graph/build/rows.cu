@@ -10,18 +10,18 @@ namespace {
 
 template <class Number>
 struct MakeKey {
-  const Number* numbers;  // null if slots are vertices
+  WordLayout layout;
+  const Number* numbers;
   const u64* shard_rows;
   int shards;
   int column_bits;
   u64* words;
   u32* owners;  // null with one shard
 
-  SW_HD u64 vertex_of(u32 slot) const { return numbers == nullptr ? slot : numbers[slot]; }
   SW_HD void operator()(i64 edge) const {
     const u64 word = read_once(words + edge);
-    u64 row = vertex_of(source_slot(word));
-    const u64 column = vertex_of(target_slot(word));
+    u64 row = numbers[layout.source_of(word)];
+    const u64 column = numbers[layout.target_of(word)];
     if (owners != nullptr) {
       owners[edge] = owner_of(row, shard_rows + 1, shards);
       row -= shard_rows[owners[edge]];
@@ -34,8 +34,7 @@ struct MakeKey {
 class SlotVertices {
  public:
   SlotVertices() = default;
-  SlotVertices(Buffer<u64> vertices, int bits, bool are_the_slots) {
-    if (are_the_slots) return;
+  SlotVertices(Buffer<u64> vertices, int bits) {
     if (bits <= 32) {
       narrow_ = converted<u32>(vertices);
     } else {
@@ -44,7 +43,8 @@ class SlotVertices {
   }
 
   /// Turns pairs of slots into keys, and returns each edge's owner.
-  Buffer<u32> make_keys(Communicator& team, const Rows& rows, const Buffer<u64>& words) const {
+  Buffer<u32> make_keys(Communicator& team, const Rows& rows, const Buffer<u64>& words,
+                        WordLayout layout) const {
     Device& device = team.device();
     const bool has_owners = team.size() > 1;
     const auto starts =
@@ -52,11 +52,13 @@ class SlotVertices {
     Buffer<u32> owners(device, has_owners ? words.size() : 0);
     const int bits = rows.layout.column_bits;
     if (wide_.size() > 0) {
-      for_each(device, words.size(),
-               MakeKey<u64>{wide_.data(), starts.data(), team.size(), bits, words.data(), owners.data()});
+      for_each(
+          device, words.size(),
+          MakeKey<u64>{layout, wide_.data(), starts.data(), team.size(), bits, words.data(), owners.data()});
     } else {
       for_each(device, words.size(),
-               MakeKey<u32>{narrow_.data(), starts.data(), team.size(), bits, words.data(), owners.data()});
+               MakeKey<u32>{layout, narrow_.data(), starts.data(), team.size(), bits, words.data(),
+                            owners.data()});
     }
     return owners;
   }
@@ -89,16 +91,19 @@ Rows sort_into_rows(Communicator& team, const Plan& plan, SlottedEdges slotted, 
   const i64 batches = greater<i64>(1, team.max(own_batches));
 
   i64 dealt = 0;
-  const auto deal = [&](Records edges, Buffer<u32> owners) {
+  const auto deal = [&](EdgeRecords edges, Buffer<u32> owners) {
     team.report("sorting edges", static_cast<double>(dealt++) / static_cast<double>(batches));
     deal_records(team, std::move(edges), std::move(owners), plan.edges, batches == 1, rows.edges);
   };
   for (const Epoch& epoch : slotted.epochs) {
     if (epoch.edges.size() == 0) continue;
-    SlotVertices vertices(slotted.take_vertices(epoch), layout.column_bits, slotted.slots_are_vertices);
+    SlotVertices vertices;
+    if (Buffer<u64> of_slots = slotted.take_vertices(epoch); !slotted.words_are_keys)
+      vertices = {std::move(of_slots), layout.column_bits};
     for (const Range batch : pieces_of(epoch.edges, slotted.batch_edges)) {
-      Records edges = store(batch, slotted.words.take(batch));
-      Buffer<u32> owners = vertices.make_keys(team, rows, edges.keys);
+      EdgeRecords edges = store(batch, slotted.words.take(batch), slotted.word_layout);
+      Buffer<u32> owners;
+      if (!slotted.words_are_keys) owners = vertices.make_keys(team, rows, edges.keys, slotted.word_layout);
       if (batch.end == epoch.edges.end) vertices = {};
       deal(std::move(edges), std::move(owners));
     }

@@ -28,11 +28,11 @@ struct KeyLayout {
 struct Rows {
   Numbering numbering;
   KeyLayout layout;
-  Runs edges;
+  EdgeRuns edges;
 };
 
 /// From some of the slotted edges and their words, the edges to store: words again, and their payload.
-using StoreEdges = std::function<Records(Range edges, Buffer<u64> words)>;
+using StoreEdges = std::function<EdgeRecords(Range edges, Buffer<u64> words, WordLayout layout)>;
 
 /// Collective. Sends each edge to its row's owner and sorts it there; parallel edges stay in global order.
 Rows sort_into_rows(Communicator& team, const Plan& plan, SlottedEdges slotted, Numbering numbering,

@@ -11,19 +11,23 @@ namespace {
 
 struct CountSource {
   const u64* words;
+  WordLayout layout;
 
-  SW_HD u32 place(i64 edge) const { return source_slot(words[edge]); }
+  SW_HD u32 place(i64 edge) const { return layout.source_of(words[edge]); }
   SW_HD static u32 amount(i64 /*edge*/) { return 1; }
 };
 
 // Counts the stored edges that leave one end: the first copy leaves the source, and a mirror the target.
 struct CountCopy {
   const u64* words;
+  WordLayout layout;
   Shaping shaping;
   int copy;
 
-  SW_HD u32 place(i64 edge) const { return copy == 0 ? source_slot(words[edge]) : target_slot(words[edge]); }
-  SW_HD u32 amount(i64 edge) const { return copy < shaping.copies(words[edge]) ? 1 : 0; }
+  SW_HD u32 place(i64 edge) const {
+    return copy == 0 ? layout.source_of(words[edge]) : layout.target_of(words[edge]);
+  }
+  SW_HD u32 amount(i64 edge) const { return copy < shaping.copies(layout.is_loop(words[edge])) ? 1 : 0; }
 };
 
 struct AddDegree {
@@ -62,14 +66,16 @@ class SlotWriter {
         slot_limit_(plan.ids),
         form_(form),
         ids_to_come_(form.most_ids),
-        slotted_(device_, plan.edges / form.shaping.most_copies(), form.id_bits,
+        slotted_(device_, plan.edges / form.shaping.edge_copies, form.id_bits,
                  needs_degrees(team, form.by_degree)),
         dense_(std::move(dense)),
-        table_(dense_ ? nullptr : std::make_unique<IdTable>(device_, ids_to_come_, slot_limit_)) {}
+        table_(dense_ ? nullptr : std::make_unique<IdTable>(device_, ids_to_come_, slot_limit_)) {
+    if (dense_) slotted_.word_layout = dense_->layout();
+  }
 
   i64 batch_edges() const { return slotted_.batch_edges; }
 
-  /// `for_ends` gives the sources and targets of the next `count` edges in turn.
+  /// `for_ends` gives the targets and sources of the next `count` edges in turn.
   void add_edges(i64 count, const std::function<void(const EdgeReader::TakeIds&)>& for_ends) {
     Buffer<u64> words(device_, count);
     i64 filled = 0;
@@ -125,11 +131,13 @@ class SlotWriter {
     for (const Range edges : pieces_of({0, count}, UINT32_MAX)) {
       const auto counts = Buffer<u32>::zeroed(device_, dense_ ? dense_->size() : table_->size());
       if (form_.shaping.changes_edges()) {
-        for (int copy = 0; copy < form_.shaping.most_copies(); ++copy)
-          scatter_add(device_, edges.size(), CountCopy{words + edges.begin, form_.shaping, copy},
+        for (int copy = 0; copy < form_.shaping.edge_copies; ++copy)
+          scatter_add(device_, edges.size(),
+                      CountCopy{words + edges.begin, slotted_.word_layout, form_.shaping, copy},
                       counts.data());
       } else {
-        scatter_add(device_, edges.size(), CountSource{words + edges.begin}, counts.data());
+        scatter_add(device_, edges.size(), CountSource{words + edges.begin, slotted_.word_layout},
+                    counts.data());
       }
       add_to_degrees(counts);
     }
@@ -183,8 +191,8 @@ struct SplitKey {
   u64* ends;
 
   SW_HD void operator()(i64 edge) const {
-    ends[2 * edge] = layout.row_of(keys[edge]);
-    ends[(2 * edge) + 1] = layout.column_of(keys[edge]);
+    ends[2 * edge] = layout.column_of(keys[edge]);
+    ends[(2 * edge) + 1] = layout.row_of(keys[edge]);
   }
 };
 
@@ -194,7 +202,8 @@ struct KeyToSlots {
 
   SW_HD void operator()(i64 edge) const {
     const u64 key = words[edge];
-    words[edge] = join_slots(static_cast<u32>(layout.row_of(key)), static_cast<u32>(layout.column_of(key)));
+    words[edge] =
+        WordLayout{}.join(static_cast<u32>(layout.row_of(key)), static_cast<u32>(layout.column_of(key)));
   }
 };
 
@@ -210,14 +219,14 @@ struct CountRowKeys {
 };
 
 // Where a shard has room for a slot for every vertex, it needs no table.
-SlottedEdges with_vertices_as_slots(Communicator& team, const Plan& plan, Rows& rows, Column<u64>& payload) {
+SlottedEdges with_vertices_as_slots(Communicator& team, const Plan& plan, Rows& rows, Column<u32>& payload) {
   Device& device = team.device();
   const i64 vertices = rows.numbering.shard_rows.back();
   SlottedEdges slotted(device, plan.edges, rows.layout.column_bits, true);
   slotted.degree_sum = rows.edges.size();
   slotted.epochs = {{{0, rows.edges.size()}, {0, vertices}}};
   auto degrees = Buffer<u64>::zeroed(device, vertices);
-  std::move(rows.edges).for_chunks(plan.edges, 1, [&](Records all) {
+  std::move(rows.edges).for_chunks(plan.edges, 1, [&](EdgeRecords all) {
     for_each(
         device, rows.numbering.labels.size(),
         CountRowKeys{all.keys.data(), all.keys.size(), rows.layout, degrees.data() + rows.layout.first_row});
@@ -257,12 +266,12 @@ SlottedEdges slot_input(Communicator& team, EdgeReader& reader, bool by_degree) 
     writer.add_edges(rows.size(), [&](const EdgeReader::TakeIds& take) { reader.for_ends(rows, take); });
   reader.for_vertices([&](const IdBatch& ids) { writer.add_vertices(ids); });
   SlottedEdges slotted = std::move(writer).finish();
-  slotted.slots_are_vertices = ids_ascend && !by_degree;
+  slotted.words_are_keys = ids_ascend && !by_degree;
   return slotted;
 }
 
 SlottedEdges slot_rows(Communicator& team, const Plan& plan, Rows& rows, bool by_degree,
-                       Column<u64>& payload) {
+                       Column<u32>& payload) {
   const i64 edges = rows.edges.size();
   const i64 own_rows = rows.numbering.labels.size();
   const bool meets_most_vertices =
@@ -271,7 +280,7 @@ SlottedEdges slot_rows(Communicator& team, const Plan& plan, Rows& rows, bool by
     return with_vertices_as_slots(team, plan, rows, payload);
 
   SlotWriter writer(team, plan, {edges, (2 * edges) + own_rows, rows.layout.column_bits, {}, by_degree});
-  std::move(rows.edges).for_chunks(plan.edges, 1, [&](Records chunk) {
+  std::move(rows.edges).for_chunks(plan.edges, 1, [&](EdgeRecords chunk) {
     writer.add_edges(chunk.keys.size(), [&](const EdgeReader::TakeIds& take) {
       for (const Range piece : pieces_of({0, chunk.keys.size()}, plan.staged_rows)) {
         const Buffer<u64> ends(team.device(), 2 * piece.size());

@@ -19,6 +19,7 @@ struct SlottedEdges {
   std::vector<Epoch> epochs;
   i64 batch_edges;  ///< few enough for a batch, once they are mirrored
   Column<u64> words;
+  WordLayout word_layout;
   /// A record for each slot of each epoch: its sortable() id, and its degree, which numbering replaces by its
   /// vertex. If they are resident they are in the order of the slots.
   Runs ids;
@@ -26,7 +27,7 @@ struct SlottedEdges {
   int id_bits;        ///< that the ids must be sorted on
   bool has_degrees;
   i64 degree_sum = 0;
-  bool slots_are_vertices = false;
+  bool words_are_keys = false;
 
   SlottedEdges(Device& device, i64 batch_edges, int id_bits, bool has_degrees);
   /// Once they are numbered: the vertex of each slot.
@@ -41,6 +42,6 @@ struct Rows;
 /// Collective. The same for rows that were merged, whose vertex numbers serve as ids. It moves their edges'
 /// payload to `payload`.
 SlottedEdges slot_rows(Communicator& team, const Plan& plan, Rows& rows, bool by_degree,
-                       Column<u64>& payload);
+                       Column<u32>& payload);
 
 }  // namespace shardwork::graph

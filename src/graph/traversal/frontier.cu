@@ -26,9 +26,9 @@ i64 Frontier::most_bytes(Communicator& team, i64 rows, i64 edges, i64 vertices) 
   return queues + (bytes_to_route * sent) + (i64{sizeof(WordPair)} * received);
 }
 
-ActiveQueue Frontier::queue_of(int turn) const {
-  return {graph_, queues_[turn % 2].data(), counts_.data() + turn, outbox_.data(),
-          counts_.data() + outbox_at};
+ActiveQueue Frontier::queue_of(int turn, u64 most_pieces) const {
+  return {graph_,         queues_[turn % 2].data(),   counts_.data() + turn,
+          outbox_.data(), counts_.data() + outbox_at, most_pieces};
 }
 
 bool Frontier::count_steps(int batch, u64 most_pieces, Outcome& outcome) {

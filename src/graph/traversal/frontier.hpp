@@ -29,6 +29,7 @@ struct ActiveQueue {
   u64* piece_count;
   u64* outbox;
   u64* outbox_count;
+  u64 most_pieces = UINT64_MAX;  ///< a fuller queue is never followed, so it takes no more
   /// Where a CPU thread collects rows for add_rows, so that it seldom takes the count from the others.
   u32** next_collected = nullptr;
 
@@ -47,10 +48,13 @@ struct ActiveQueue {
     return static_cast<u32>(divide_up(graph.csr.edges_of(row).size(), piece_edges));
   }
   SW_HD void add_rows(const u32* rows, i64 count) const {
+    if (most_pieces != UINT64_MAX && atomic_load(piece_count) > most_pieces) return;
     u64 total = 0;
     for (i64 index = 0; index < count; ++index) total += pieces_of_row(rows[index]);
     if (total == 0) return;
-    RowPiece* next = pieces + atomic_add(piece_count, total);
+    const u64 before = atomic_add(piece_count, total);
+    if (before + total > most_pieces) return;
+    RowPiece* next = pieces + before;
     for (i64 index = 0; index < count; ++index) {
       for (u32 number = 0, end = pieces_of_row(rows[index]); number < end; ++number)
         *next++ = {rows[index], number};
@@ -67,10 +71,9 @@ struct FollowPieces {
   u32 step;
   const RowPiece* pieces;
   const u64* count;
-  u64 most;
   ActiveQueue next;
 
-  SW_HD i64 pieces_to_follow() const { return *count > most ? 0 : static_cast<i64>(*count); }
+  SW_HD i64 pieces_to_follow() const { return *count > next.most_pieces ? 0 : static_cast<i64>(*count); }
   SW_HD void follow(RowPiece piece, int lane, int lanes) const {
     const Range edges = next.graph.csr.edges_of(piece.row);
     const i64 first = edges.begin + (piece.number * piece_edges);
@@ -148,7 +151,8 @@ class Frontier {
   ActiveQueue queue() const { return queue_of(0); }
   void clear() { counts_.zero(); }
 
-  /// Collective. Takes steps, which count from 0, until nothing is active or more than `most_pieces` wait.
+  /// Collective. Takes steps, which count from 0, until nothing is active or more than `most_pieces` wait. In
+  /// that case the frontier must be cleared.
   template <class Rule>
   Outcome spread(const Rule& rule, std::string_view stage, u64 most_pieces = UINT64_MAX) {
     Outcome outcome;
@@ -171,7 +175,7 @@ class Frontier {
   static constexpr int longest_batch = 128;
   static constexpr int outbox_at = longest_batch + 1;
 
-  ActiveQueue queue_of(int turn) const;
+  ActiveQueue queue_of(int turn, u64 most_pieces = UINT64_MAX) const;
   /// Returns whether a further batch is needed.
   bool count_steps(int batch, u64 most_pieces, Outcome& outcome);
   void move_on(int turns, u64 waiting);
@@ -181,8 +185,8 @@ class Frontier {
   void take_step(const Rule& rule, u32 first_step, int turn, u64 most_pieces) {
     Device& device = team_.device();
     const ActiveQueue now = queue_of(turn);
-    const FollowPieces<Rule> step{rule,        first_step + turn, now.pieces, now.piece_count,
-                                  most_pieces, queue_of(turn + 1)};
+    const FollowPieces<Rule> step{rule, first_step + turn, now.pieces, now.piece_count,
+                                  queue_of(turn + 1, most_pieces)};
     if (device.is_cuda()) return for_each(device, step.gpu_threads, step);
     parallel_ranges(device.threads(), step.pieces_to_follow(), 2048,
                     [&step](Range pieces) { follow_on_cpu(step, pieces); });

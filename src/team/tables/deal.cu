@@ -6,11 +6,11 @@ namespace shardwork {
 namespace {
 
 // One peer at a time, since all of them might have a whole batch for one shard.
-void deal_in_turns(Communicator& team, const Route& route, const Records& records, Runs& runs) {
+void deal_in_turns(Communicator& team, const Route& route, const RecordsOf<u32>& records, RunsOf<u32>& runs) {
   for (int step = 0; step < team.size(); ++step) {
     const int to = (team.rank() + step) % team.size();
     const int from = (team.rank() + team.size() - step) % team.size();
-    Records arrived{route.send_to_one(team, to, from, records.keys.data(), 1), {}};
+    RecordsOf<u32> arrived{route.send_to_one(team, to, from, records.keys.data(), 1), {}};
     if (runs.payload_words() > 0)
       arrived.payload = route.send_to_one(team, to, from, records.payload.data(), runs.payload_words());
     runs.add(std::move(arrived), false, from);
@@ -19,8 +19,8 @@ void deal_in_turns(Communicator& team, const Route& route, const Records& record
 
 }  // namespace
 
-void deal_records(Communicator& team, Records records, Buffer<u32> owners, i64 most, bool is_all,
-                  Runs& runs) {
+void deal_records(Communicator& team, RecordsOf<u32> records, Buffer<u32> owners, i64 most, bool is_all,
+                  RunsOf<u32>& runs) {
   if (team.size() > 1) {
     const Route route(team, owners.data(), owners.size(), bounded_splitters(team.size(), team.size()));
     owners = {};

@@ -6,14 +6,15 @@
 namespace shardwork {
 
 /// What dealing and sorting hold for each record of a batch, the record and its owner included.
-inline i64 bytes_to_deal(int shards, int payload_words) {
-  if (shards == 1) return 17 + (16 * payload_words);
+inline i64 bytes_to_deal(int shards, i64 payload_bytes) {
+  if (shards == 1) return 17 + (2 * payload_bytes);
   const bool sorts_owners_twice = shards >= 256;
-  return (sorts_owners_twice ? 50 : 38) + (24 * payload_words);
+  return (sorts_owners_twice ? 50 : 38) + (3 * payload_bytes);
 }
 
 /// Collective. Adds each of at most `most` records to its owner's runs; one shard needs no `owners`. They
 /// stay on the devices if this batch `is_all` for every shard, and none gets more than `most`.
-void deal_records(Communicator& team, Records records, Buffer<u32> owners, i64 most, bool is_all, Runs& runs);
+void deal_records(Communicator& team, RecordsOf<u32> records, Buffer<u32> owners, i64 most, bool is_all,
+                  RunsOf<u32>& runs);
 
 }  // namespace shardwork

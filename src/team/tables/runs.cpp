@@ -14,33 +14,44 @@ i64 total_size(const std::vector<Range>& ranges) {
   return total;
 }
 
-}  // namespace
-
-void sort_records(Records& records, int bits) {
-  auto& [keys, payload] = records;
-  if (payload.size() == 0) return sort_keys(keys, bits);
-  if (payload.size() == keys.size()) return sort_buffers(keys, payload, bits);
-  auto pairs = std::move(payload).as<WordPair>();
-  sort_buffers(keys, pairs, bits);
-  payload = std::move(pairs).as<u64>();
+template <class Value, class Word>
+void sort_as(RecordsOf<Word>& records, int bits) {
+  auto values = std::move(records.payload).template as<Value>();
+  sort_buffers(records.keys, values, bits);
+  records.payload = std::move(values).template as<Word>();
 }
 
-Runs::Runs(Device& device, int payload_words, int key_bits)
+}  // namespace
+
+template <class Word>
+void sort_records(RecordsOf<Word>& records, int bits) {
+  if (records.payload.size() == 0) return sort_keys(records.keys, bits);
+  const i64 bytes = records.payload.bytes() / records.keys.size();
+  if (bytes == sizeof(u32)) return sort_as<u32>(records, bits);
+  if (bytes == sizeof(u64)) return sort_as<u64>(records, bits);
+  sort_as<WordPair>(records, bits);
+}
+
+template <class Word>
+RunsOf<Word>::RunsOf(Device& device, int payload_words, int key_bits)
     : device_(&device), payload_words_(payload_words), key_bits_(key_bits), keys_(device), payload_(device) {}
 
-void Runs::add(Records records, bool is_all, int sender) {
+template <class Word>
+void RunsOf<Word>::add(Records records, bool is_all, int sender) {
   sort_records(records, key_bits_);
   if (is_all) return hold(std::move(records));
   start_run(records, sender);
 }
 
-void Runs::hold(Records records) {
+template <class Word>
+void RunsOf<Word>::hold(Records records) {
   is_resident_ = true;
   keys_.hold(std::move(records.keys));
   payload_.hold(std::move(records.payload));
 }
 
-void Runs::start_run(const Records& records, int sender) {
+template <class Word>
+void RunsOf<Word>::start_run(const Records& records, int sender) {
   if (records.keys.size() == 0) return;
   runs_.insert(std::ranges::upper_bound(runs_, sender, {}, &Run::sender),
                {{size(), size() + records.keys.size()}, sender});
@@ -48,13 +59,15 @@ void Runs::start_run(const Records& records, int sender) {
   payload_.append(records.payload);
 }
 
-void Runs::extend_run(const Records& records) {
+template <class Word>
+void RunsOf<Word>::extend_run(const Records& records) {
   keys_.append(records.keys);
   payload_.append(records.payload);
   runs_ = {{{0, size()}, 0}};
 }
 
-Runs::Parts Runs::whole_runs() const {
+template <class Word>
+RunsOf<Word>::Parts RunsOf<Word>::whole_runs() const {
   Parts parts(runs_.size());
   std::ranges::transform(runs_, parts.begin(), &Run::records);
   return parts;
@@ -62,7 +75,8 @@ Runs::Parts Runs::whole_runs() const {
 
 // A key below which lie `most` records at most, unless there are no more than that in all. It strides through
 // the runs, always where the next key is least; each run can hide one more stride below the last key.
-std::optional<u64> Runs::key_within(const Parts& left, i64 most) const {
+template <class Word>
+std::optional<u64> RunsOf<Word>::key_within(const Parts& left, i64 most) const {
   if (total_size(left) <= most) return {};
   const i64 stride = greater<i64>(1, most / 4 / (std::ssize(left) + 1));
   Parts ahead = left;
@@ -84,7 +98,8 @@ std::optional<u64> Runs::key_within(const Parts& left, i64 most) const {
   }
 }
 
-Runs::Parts Runs::below(Parts parts, u128 key) const {
+template <class Word>
+RunsOf<Word>::Parts RunsOf<Word>::below(Parts parts, u128 key) const {
   for (Range& part : parts) {
     for (i64 low = part.begin; low < part.end;) {
       const i64 middle = low + ((part.end - low) / 2);
@@ -98,7 +113,8 @@ Runs::Parts Runs::below(Parts parts, u128 key) const {
   return parts;
 }
 
-Records Runs::read_and_advance(const Parts& parts, Parts& left) const {
+template <class Word>
+RecordsOf<Word> RunsOf<Word>::read_and_advance(const Parts& parts, Parts& left) const {
   const i64 size = total_size(parts);
   Records records{{*device_, size}, {*device_, size * payload_words_}};
   i64 first = 0;
@@ -110,7 +126,8 @@ Records Runs::read_and_advance(const Parts& parts, Parts& left) const {
   return records;
 }
 
-void Runs::for_chunks(i64 most, i64 tie_multiple, const std::function<void(Records)>& take) && {
+template <class Word>
+void RunsOf<Word>::for_chunks(i64 most, i64 tie_multiple, const std::function<void(Records)>& take) && {
   if (is_resident_) return take({keys_.take({}), payload_.take({})});
   for (Parts left = whole_runs(); total_size(left) > 0;) {
     Parts parts = left;
@@ -129,10 +146,11 @@ void Runs::for_chunks(i64 most, i64 tie_multiple, const std::function<void(Recor
     if (parts.size() > 1) sort_records(chunk, key_bits_);
     take(std::move(chunk));
   }
-  *this = Runs(*device_, payload_words_, key_bits_);
+  *this = RunsOf(*device_, payload_words_, key_bits_);
 }
 
-void Runs::for_rounds(Communicator& team, i64 most, const std::function<void(Records&)>& visit) {
+template <class Word>
+void RunsOf<Word>::for_rounds(Communicator& team, i64 most, const std::function<void(Records&)>& visit) {
   if (is_resident_) {
     Records all{keys_.take({}), payload_.take({})};
     visit(all);
@@ -144,11 +162,16 @@ void Runs::for_rounds(Communicator& team, i64 most, const std::function<void(Rec
     Records records = read_and_advance(parts, left);
     visit(records);
     if (records.payload.size() == 0) continue;
-    for (const u64* next = records.payload.data(); const Range part : parts) {
+    for (const Word* next = records.payload.data(); const Range part : parts) {
       payload_.write(words_of(part), next);
       next += words_of(part).size();
     }
   }
 }
+
+template void sort_records(RecordsOf<u32>&, int);
+template void sort_records(RecordsOf<u64>&, int);
+template class RunsOf<u32>;
+template class RunsOf<u64>;
 
 }  // namespace shardwork

@@ -11,17 +11,24 @@
 
 namespace shardwork {
 
-struct Records {
+template <class Word>
+struct RecordsOf {
   Buffer<u64> keys;
-  Buffer<u64> payload;  ///< equally many words for each key
+  Buffer<Word> payload;  ///< equally many words for each key
 };
 
-/// Sorts on the low `bits` bits, stably, in twice the records' bytes. A key has up to two words of payload.
-void sort_records(Records& records, int bits);
+using Records = RecordsOf<u64>;
 
-class Runs {
+/// Sorts on the low `bits` bits, stably, in twice the records' bytes. A payload has 0, 4, 8 or 16 bytes.
+template <class Word>
+void sort_records(RecordsOf<Word>& records, int bits);
+
+template <class Word>
+class RunsOf {
  public:
-  Runs(Device& device, int payload_words, int key_bits);
+  using Records = RecordsOf<Word>;
+
+  RunsOf(Device& device, int payload_words, int key_bits);
 
   i64 size() const { return keys_.size(); }
   int payload_words() const { return payload_words_; }
@@ -45,7 +52,7 @@ class Runs {
   /// payload that a visit leaves replaces the one kept.
   void for_rounds(Communicator& team, i64 most, const std::function<void(Records&)>& visit);
   /// The payload of these records, which count as they were added.
-  Buffer<u64> take_payload(Range records) { return payload_.take(words_of(records)); }
+  Buffer<Word> take_payload(Range records) { return payload_.take(words_of(records)); }
 
  private:
   struct Run {
@@ -68,8 +75,10 @@ class Runs {
   int key_bits_;
   bool is_resident_ = false;
   Column<u64> keys_;
-  Column<u64> payload_;
+  Column<Word> payload_;
   std::vector<Run> runs_;  // by sender
 };
+
+using Runs = RunsOf<u64>;
 
 }  // namespace shardwork
