@@ -13,7 +13,7 @@ function(shardwork_library target)
   install(TARGETS ${target} EXPORT shardwork COMPONENT library)
 endfunction()
 
-shardwork_library(shardwork $<TARGET_OBJECTS:shardwork_core>)
+shardwork_library(shardwork $<TARGET_OBJECTS:shardwork_core> $<$<BOOL:${with_cuda}>:$<TARGET_OBJECTS:shardwork_hopper>>)
 target_link_libraries(shardwork PRIVATE shardwork_flags $<$<BOOL:${with_cuda}>:CUDA::cudart_static>)
 add_library(shardwork::shardwork ALIAS shardwork)
 

@@ -2,6 +2,7 @@
 #   x.cpp           by the C++ compiler
 #   x.cu            by nvcc, for the GPU and the CPU; without CUDA, by the C++ compiler
 #   x_gpu.cu, .cpp  only with CUDA
+#   x_hopper_gpu.cu only with CUDA, and only for Hopper's own instructions
 #   x_no_gpu.cpp    only without CUDA
 #   x_simd.cpp      by the C++ compiler; again for AVX2 and FMA on x86-64; and again by nvcc, with CUDA
 
@@ -43,6 +44,10 @@ function(shardwork_add_sources target folder)
     if(source MATCHES "_no_gpu\\.cpp$")
       if(NOT with_cuda)
         target_sources(${target} PRIVATE ${source})
+      endif()
+    elseif(source MATCHES "_hopper_gpu\\.cu$")
+      if(with_cuda)
+        target_sources(shardwork_hopper PRIVATE ${source})
       endif()
     elseif(source MATCHES "_gpu\\.(cpp|cu)$")
       if(with_cuda)

@@ -62,8 +62,9 @@ struct Job : Sizes {
   Communicator& team;
   u64 seed;
   Plan plan;
-  Buffer<double> centre;  ///< of the codes
-  double largest = 0;     ///< of the stored values
+  std::shared_ptr<const Buffer<double>> centre;  ///< of the codes
+  Buffer<float> basis{};                         ///< of the coded components: all of them for each column
+  double largest = 0;                            ///< of the stored values
   mutable i64 queued_products = 0;
 
   Device& device() const { return team.device(); }

@@ -11,6 +11,7 @@
 #include "knn/spatial/nearest.hpp"
 #include "knn/vectors/bulk.hpp"
 #include "knn/vectors/chosen_rows.hpp"
+#include "knn/vectors/components.hpp"
 #include "knn/vectors/copies.hpp"
 #include "knn/vectors/scale.hpp"
 
@@ -161,6 +162,7 @@ Output search_without_copies(Job& job, RowTable<float> rows, const KnnOptions& o
   job.rows = rows.total_rows();
   Window<float> sampled = draw_sample(job, rows);
   fit_codes_to_bulk(job, sampled);
+  fit_components(job, sampled);
   const Writer write = [&](const RowTable<Key>& lists, const InvertedLists* inverted) {
     if (inverted == nullptr)
       return write_output(job, given_rows, lists, {thinning.stand_ins.data(), thinning.kept.data()}, form);
@@ -211,6 +213,7 @@ KnnPart find_neighbors(Communicator& team, const Source& source, const KnnOption
     return part_from(info, std::move(output));
   }
   fit_codes_to_bulk(job, sampled);
+  if (!query_rows) fit_components(job, sampled);
   const Vectors vectors(job, std::move(rows));
   if (query_rows) {
     const Vectors queries(job, std::move(*query_rows));

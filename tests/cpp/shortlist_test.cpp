@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "knn/search/staged_search.hpp"
+#include "knn/vectors/components.hpp"
 #include "knn/vectors/vectors.hpp"
 #include "support.hpp"
 #include "team/team.hpp"
@@ -41,29 +43,54 @@ std::vector<Key> compare_all(const std::vector<float>& values, i64 queries, Shap
     for (u32 row = 0; row < values.size() / shape.stride(); ++row) {
       if (row != query) keys.push_back(key_of(distance_between(shape, row_at(query), row_at(row)), row));
     }
-    std::ranges::sort(keys);
+    std::ranges::partial_sort(keys, keys.begin() + width);
     lists.insert(lists.end(), keys.begin(), keys.begin() + width);
   }
   return lists;
 }
 
+/// The first rows ask for their neighbours among all.
+struct Asking {
+  Job job;
+  Buffer<float> stored;
+  CodedWindow block;
+  Buffer<Key> lists;
+  Pairing pairing;
+
+  Asking(Communicator& team, const std::vector<float>& values, i64 queries, Shape shape, int width)
+      : job{{shape, std::ssize(values) / shape.stride()},
+            team,
+            0,
+            {},
+            std::make_shared<Buffer<double>>(Buffer<double>::zeroed(team.device(), shape.stride()))},
+        stored(Buffer<float>::copy_of(team.device(), values)),
+        block(encode(job, {stored.data(), {0, job.rows}, {}})),
+        lists(Buffer<Key>::copy_of(team.device(), std::vector(queries * width, no_key))),
+        pairing{shape, {block.values, block.codes, block.summaries, {0, queries}}, block, lists.data(), width,
+                true} {}
+};
+
+std::vector<Key> by_stages(const Asking& asking) {
+  const Pairing& pairing = asking.pairing;
+  i64 seen = 0;
+  StagedSearch(asking.job, pairing.queries.rows.size(), pairing.width).see(pairing, 3000, [&](i64 rows) {
+    seen += rows;
+  });
+  EXPECT_EQ(seen, asking.job.rows);
+  return asking.lists.to_vector();
+}
+
 // The first range starts the lists, and the other two make one stage.
-std::vector<Key> by_shortlists(Communicator& team, const std::vector<float>& values, i64 queries, Shape shape,
-                               int width) {
-  Device& device = team.device();
-  const auto rows = static_cast<u32>(values.size() / shape.stride());
-  const Job job{{shape, rows}, team, 0, {}, Buffer<double>::zeroed(device, shape.stride())};
-  const auto stored = Buffer<float>::copy_of(device, values);
-  const CodedWindow block = encode(job, {stored.data(), {0, rows}, {}});
-  const auto lists = Buffer<Key>::copy_of(device, std::vector(queries * width, no_key));
-  const Pairing pairing{
-      shape, {block.values, block.codes, block.summaries, {0, queries}}, block, lists.data(), width, true};
-  const auto starts = Buffer<u32>::copy_of(device, {0, 101, 110, rows});
+std::vector<Key> by_shortlists(const Asking& asking) {
+  Device& device = asking.job.device();
+  const Pairing& pairing = asking.pairing;
+  const i64 queries = pairing.queries.rows.size();
+  const auto starts = Buffer<u32>::copy_of(device, {0, 101, 110, static_cast<u32>(asking.job.rows)});
   std::vector<Key> probed(3 * queries);
   for (i64 index = 0; index < 3 * queries; ++index) probed[index] = key_of(0, index % 3);
   const auto keys = Buffer<Key>::copy_of(device, probed);
 
-  const Shortlister shortlister(job, queries, width, "testing");
+  const Shortlister shortlister(asking.job, queries, pairing.width);
   for (const Range ranks : {Range{0, 1}, Range{1, 3}}) {
     std::vector<u32> entry_lists;
     std::vector<u32> entry_ranges;
@@ -75,22 +102,71 @@ std::vector<Key> by_shortlists(Communicator& team, const std::vector<float>& val
                        Buffer<u32>::copy_of(device, entry_ranges).data(), starts.data()},
                       {keys.data(), 3, ranks}, ranks.begin == 0);
   }
-  return lists.to_vector();
+  return asking.lists.to_vector();
 }
 
-TEST_P(Shortlist, GivesTheListsOfAllPairs) {
-  constexpr i64 queries = 37;
-  Team(on_shards(1)).run([](Communicator& team) {
+void expect_lists_of_all_pairs(const Execution& execution, i64 queries, i64 rows,
+                               std::vector<Key> (*search)(const Asking&)) {
+  Team(execution).run([&](Communicator& team) {
     for (const Data data : {Data::noise, Data::signs, Data::copies, Data::blinding}) {
-      for (const auto& [length, width] : {std::pair{5, 1}, {128, 33}, {200, 120}}) {
+      for (const auto& [length, width] : {std::pair{5, 1}, {128, 33}, {200, 120}, {290, 8}}) {
         for (const Metric metric : {Metric::euclidean, Metric::inner_product}) {
           const Shape shape{metric, length};
-          const std::vector<float> values = make_rows(data, 1301, shape);
-          EXPECT_EQ(by_shortlists(team, values, queries, shape, width),
+          const std::vector<float> values = make_rows(data, rows, shape);
+          EXPECT_EQ(search(Asking(team, values, queries, shape, width)),
                     compare_all(values, queries, shape, width))
               << static_cast<int>(data) << ' ' << length;
         }
       }
+    }
+  });
+}
+
+TEST_P(Shortlist, GivesTheListsOfAllPairs) {
+  expect_lists_of_all_pairs(on_shards(1), 37, 1301, by_shortlists);
+}
+
+// So many queries reach Hopper's own kernel.
+TEST_P(Shortlist, GivesThemFromRangesThatShareABlock) {
+  expect_lists_of_all_pairs(on_shards(1), 200, 901, by_shortlists);
+}
+
+TEST_P(Shortlist, GivesThemSliceBySlice) { expect_lists_of_all_pairs(on_shards(1), 67, 4501, by_stages); }
+
+/// Near a subspace of this rank, but for every 700th row.
+std::vector<float> rows_of_rank(int rank, i64 rows, Shape shape) {
+  const auto noise = [](u64 one, u64 other) {
+    return static_cast<float>(random_word(2, one, other) % 2001) - 1000;
+  };
+  std::vector<float> values(rows * shape.stride());
+  for (i64 row = 0; row < rows; ++row) {
+    for (int column = 0; column < shape.length; ++column) {
+      float& value = values[(row * shape.stride()) + column] =
+          noise(row, column) * (row % 700 == 9 ? 3000 : 3);
+      for (int axis = 0; axis < rank; ++axis) value += noise(row, 1000 + axis) * noise(rows + axis, column);
+    }
+  }
+  return values;
+}
+
+TEST_P(Shortlist, ComponentsShortenTheCodesAndChangeNoList) {
+  Team(on_shards(1)).run([](Communicator& team) {
+    const Shape shape{Metric::euclidean, 517};
+    for (const auto& [rank, components] : {std::pair{3, 32}, {40, 64}, {90, 128}, {170, 256}, {300, 0}}) {
+      const std::vector<float> values = rows_of_rank(rank, 1501, shape);
+      Asking asking(team, values, 70, shape, 9);
+      asking.job.most_own_rows = max_vectors;
+      asking.job.plan.batch_bytes = 16 << 20;
+      fit_components(asking.job, {asking.stored.data(), {0, sample_rows}, {}});
+      EXPECT_EQ(asking.job.shape.components, components);
+      const CodedWindow block = encode(asking.job, {asking.stored.data(), {0, asking.job.rows}, {}});
+      asking.pairing = {asking.job.shape,
+                        {block.values, block.codes, block.summaries, {0, 70}},
+                        block,
+                        asking.lists.data(),
+                        9,
+                        true};
+      EXPECT_EQ(by_stages(asking), compare_all(values, 70, shape, 9)) << rank;
     }
   });
 }

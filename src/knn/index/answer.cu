@@ -163,10 +163,8 @@ RowTable<Key> find_lists(const Job& job, const Lookup& lookup, const RowTable<fl
     const std::vector<i64> starts = team.offsets(rows.size());
     if (starts.back() == 0) continue;
     const Buffer<float> values = all_gather(team, queries.read(rows).data, rows.size() * pitch);
-    const Window<float> all{values.data(), {0, starts.back()}, {}};
-    const Buffer<Key> found = job.shape.is_spatial() ? lookup.exactly(uncoded(all))
-                              : probes == 0 ? lookup.exactly(encode(job, {all.data, all.rows, {}}))
-                                            : lookup.by_cells(encode(job, {all.data, all.rows, {}}), probes);
+    const CodedWindow all = encode_unless_spatial(job, {values.data(), {0, starts.back()}, {}});
+    const Buffer<Key> found = probes == 0 ? lookup.exactly(all) : lookup.by_cells(all, probes);
     const Window<Key> window = lists.blank(rows);
     job.device().copy_in(window.data, found.data() + (starts[team.rank()] * job.k), job.device().location(),
                          rows.size() * job.k * i64{sizeof(Key)});

@@ -20,12 +20,6 @@ std::size_t first_to_merge(const IndexPart& part, i64 added_rows) {
   return first;
 }
 
-Buffer<double> copy_of(const Buffer<double>& values) {
-  Buffer<double> copy(values.device(), values.size());
-  values.device().copy_in(copy.data(), values.data(), values.location(), values.bytes());
-  return copy;
-}
-
 /// Appends a segment, and trains the cells if it is the first.
 void append_segment(Job& job, IndexPart& part, RowTable<float> rows) {
   const bool trains = part.segments.empty();
@@ -57,7 +51,7 @@ Job IndexPart::job_in(Communicator& team) const {
   if (!training) return job;
   job.rows = training->rows;
   job.shape.code_factor = training->code_factor;
-  job.centre = copy_of(training->code_centre);
+  job.centre = training->code_centre;
   return job;
 }
 
@@ -113,7 +107,7 @@ std::shared_ptr<Training> fit_codes(Job& job, const RowTable<float>& rows) {
   training->sample = draw_sample(job, rows);
   fit_codes_to_bulk(job, training->sample);
   training->code_factor = job.shape.code_factor;
-  training->code_centre = copy_of(job.centre);
+  training->code_centre = job.centre;
   return training;
 }
 

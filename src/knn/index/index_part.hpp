@@ -17,7 +17,7 @@ struct Training {
   i64 rows = 0;
   Window<float> sample;
   float code_factor = 1;
-  Buffer<double> code_centre;
+  std::shared_ptr<const Buffer<double>> code_centre;
   CodedWindow centres;  ///< none if every search is exact
   Coverage coverage;    ///< of the sample: found by the first search that needs it
 };

@@ -1,7 +1,9 @@
 #include "knn/index/lookup.hpp"
 
+#include "device/algorithms/add_up.hpp"
 #include "device/algorithms/select.hpp"
 #include "knn/for_each_costly.hpp"
+#include "knn/search/least_keys.hpp"
 #include "knn/search/search.hpp"
 #include "knn/spatial/nearest.hpp"
 #include "team/exchange/all_reduce.hpp"
@@ -33,24 +35,6 @@ struct ReplaceList {
 
   SW_HD void operator()(i64 index) const {
     lists[(queries[index / width] * width) + (index % width)] = found[index];
-  }
-};
-
-/// Part p of query q is copy p * queries + q, and takes the ranks p, p + parts, and so on.
-struct DealProbe {
-  Probes nearest;
-  i64 queries;
-  i64 parts;
-  u32 empty_cell;
-  i64* query_of_copy;
-  Key* dealt;
-
-  SW_HD void operator()(i64 index) const {
-    const i64 each = divide_up(nearest.ranks.end, parts);
-    const i64 copy = index / each;
-    const i64 rank = ((index % each) * parts) + (copy / queries);
-    if (index % each == 0) query_of_copy[copy] = copy % queries;
-    dealt[index] = key_of(0, rank < nearest.ranks.end ? nearest.range_of(copy % queries, rank) : empty_cell);
   }
 };
 
@@ -138,40 +122,26 @@ Buffer<Key> Lookup::scan_cell_by_cell(const CodedRows& queries, int probes) cons
   return lists;
 }
 
-// Rerank takes all rows of a query's cells if its shortlist has overflowed. A few queries cannot fill a
-// device, so each is copied, and the copies divide its cells.
 Buffer<Key> Lookup::scan_query_by_query(const CodedRows& queries, int probes) const {
   Device& device = job_.device();
   const i64 count = queries.rows.size();
   const i64 wanted = device.is_cuda() ? 4096 : device.threads();
   const i64 affordable = job_.batch_rows(Search::bytes_per_query(width_)) / 4;
-  const i64 parts = std::clamp<i64>(lesser(wanted, affordable) / count, 1, lesser(probes, 64));
-  const i64 each = divide_up(probes, parts);
+  const i64 parts = std::clamp<i64>(lesser(wanted, affordable) / count, 1,
+                                    lesser<i64>(probes, most_unsorted_keys / width_));
   const Buffer<Key> nearest = nearest_centres(job_, queries, centres_, probes);
-  const Buffer<i64> query_of_copy(device, count * parts);
-  const Buffer<Key> dealt(device, count * parts * each);
-  for_each(device, dealt.size(),
-           DealProbe{{nearest.data(), probes, {0, probes}},
-                     count,
-                     parts,
-                     static_cast<u32>(centres_.rows.size()),
-                     query_of_copy.data(),
-                     dealt.data()});
-  const CodedWindow copies = gather_coded(job_, queries, query_of_copy.data(), query_of_copy.size());
   Buffer<Key> lists = filled(device, count * parts * width_, no_key);
-  const Buffer<u32> overflowed = filled<u32>(device, count * parts, 1);
   for (const auto& segment : segments_) {
     segment->visit_own(job_, mask_.allows, [&](const CodedRows& block, const SpatialTree* /*none*/) {
-      const Entries cells{{job_.shape, copies, block, lists.data(), width_, false},
+      const Entries cells{{job_.shape, queries, block, lists.data(), width_, false},
                           0,
                           nullptr,
                           nullptr,
                           segment->cell_starts()};
-      run_kernel(device,
-                 Rerank{cells, {dealt.data(), each, {0, each}}, {overflowed.data(), nullptr, 0}, false});
+      run_kernel(device, ScanProbes{cells, {nearest.data(), probes, {0, probes}}, parts});
     });
   }
-  return merge_lists(device, std::move(lists), parts, width_);
+  return parts == 1 ? std::move(lists) : least_keys(std::move(lists), count, width_);
 }
 
 Buffer<Key> Lookup::by_cells(const CodedRows& queries, int probes) const {
@@ -180,8 +150,8 @@ Buffer<Key> Lookup::by_cells(const CodedRows& queries, int probes) const {
   const bool are_few = count * probes < least_queries_per_cell * centres_.rows.size();
   Buffer<Key> lists =
       merge_shards(are_few ? scan_query_by_query(queries, probes) : scan_cell_by_cell(queries, probes));
+  if (add_up(device, count, IsShort{lists.data(), width_}) == 0) return lists;
   const Buffer<i64> short_ones = select_indices(device, count, IsShort{lists.data(), width_});
-  if (short_ones.size() == 1) return lists;
   const Buffer<Key> found = exactly(gather_coded(job_, queries, short_ones.data(), short_ones.size() - 1));
   for_each(device, found.size(), ReplaceList{found.data(), short_ones.data(), width_, lists.data()});
   return lists;

@@ -14,11 +14,6 @@ struct MaskId {
   SW_HD void operator()(i64 row) const { numbers[row] = mask[ids[row]] != 0 ? ids[row] : no_row; }
 };
 
-CodedWindow prepare(const Job& job, Window<float> window) {
-  if (!job.shape.is_spatial()) return encode(job, std::move(window));
-  return {uncoded(window), std::move(window.staged), {}, {}};
-}
-
 }  // namespace
 
 Segment::Segment(const Job& job, i64 first_id, RowTable<float> rows, Buffer<u32> own_cells, i64 cell_count)
@@ -31,7 +26,7 @@ Segment::Segment(const Job& job, i64 first_id, RowTable<float> rows, Buffer<u32>
   own_places_ = std::move(sorted.places);
   ids_ = converted<u32>(sorted.order, static_cast<u32>(first_id));
   if (!table_.is_resident()) return;
-  resident_ = prepare(job, table_.read(own_));
+  resident_ = encode_unless_spatial(job, table_.read(own_));
   if (job.shape.is_spatial()) tree_.emplace(job.device(), job.shape, resident_);
 }
 
@@ -54,7 +49,8 @@ void Segment::visit_own(const Job& job, const u8* mask, const See& see) const {
     see(block, tree_ ? &*tree_ : nullptr);
   };
   if (table_.is_resident()) return show(resident_);
-  for (const Range rows : table_.batches(job.plan.block_rows)) show(prepare(job, table_.read(rows)));
+  for (const Range rows : table_.batches(job.plan.block_rows))
+    show(encode_unless_spatial(job, table_.read(rows)));
 }
 
 void Segment::copy_to(const Job& job, const Window<float>& rows) const {

@@ -235,6 +235,7 @@ inline bool has_vnni() {
   return has_avx2() && __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512dq");
 }
 #else
+#define SW_AVX2
 using Avx2Math = PlainMath;
 using VnniMath = PlainMath;
 inline bool has_vnni() { return false; }
@@ -247,6 +248,22 @@ template <class Use>
 void with_math(const Use& use) {
   if (has_vnni()) return use(VnniMath{});
   has_avx2() ? use(Avx2Math{}) : use(PlainMath{});
+}
+
+/// centred_column for each column of the stride.
+inline void centre_row(const Shape shape, const float* values, const double* centre, float* centred) {
+  const float weight = shape.is_zero_vector(values) ? 0 : 1;
+  const auto centre_all = [&](const auto& residual_at) {
+#pragma omp simd
+    for (int column = 0; column < shape.stride(); ++column)
+      centred[column] = centred_value(shape, weight * values[column], residual_at(column), centre[column]);
+  };
+  // Apart, both loops vectorise.
+  if (shape.has_residuals) {
+    centre_all([&](int column) { return shape.residuals(values)[column]; });
+  } else {
+    centre_all([](int /*column*/) { return 0.0; });
+  }
 }
 
 /// checked_distance, kept out of the hot loops.

@@ -37,6 +37,11 @@ SW_HD inline float centred_value(Shape shape, float value, double residual, doub
   return copysignf(lesser(greater(fabsf(scaled), least), largest_coded_value), scaled);
 }
 
+SW_HD inline float centred_column(Shape shape, const float* row, int column, const double* centre) {
+  return centred_value(shape, shape.is_zero_vector(row) ? 0 : row[column], shape.residual(row, column),
+                       centre[column]);
+}
+
 SW_HD inline float scale_for(float largest) { return greater(largest / 127, least_scale); }
 
 /// Codes the values of a centred row, and adds up what summarize needs. `largest` gets the code 127, and may
@@ -59,6 +64,10 @@ struct Quantiser {
   }
 };
 
+SW_HD inline float bias_for_distances(float norm, float error) {
+  return (norm * (1 - 0x1p-18F)) - (error * error);
+}
+
 /// From the sums of a row's squared codes and squared residues.
 SW_HD inline Summary summarize(Shape shape, float largest, i32 code_squares, float residue_squares) {
   const float scale = scale_for(largest);
@@ -66,7 +75,7 @@ SW_HD inline Summary summarize(Shape shape, float largest, i32 code_squares, flo
   const float error =
       largest == 0 ? 0 : (sqrtf(residue_squares) * (1 + 0x1p-9F)) + (sqrtf(norm) * 0x1p-21F) + 0x1p-30F;
   const float bias =
-      shape.is_dot() ? (sqrtf(norm) + error) * (1 + 0x1p-18F) : (norm * (1 - 0x1p-18F)) - (error * error);
+      shape.is_dot() ? (sqrtf(norm) + error) * (1 + 0x1p-18F) : bias_for_distances(norm, error);
   const bool is_unbounded = shape.is_dot() && largest >= largest_coded_value;
   return {scale, bias, is_unbounded ? unbounded_error : error, norm};
 }

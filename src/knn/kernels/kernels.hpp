@@ -32,6 +32,21 @@ struct Encoding {
   const double* centre;  ///< a value for each column of the stride
 };
 
+/// A basis has a power of two of vectors, from the first of these to the second.
+inline constexpr int least_components = 32;
+inline constexpr int most_components = 256;
+
+/// Writes the components of each centred row, and the sum of its squares.
+struct Projection {
+  Shape shape;
+  const float* values;
+  i64 count;
+  const double* centre;
+  const float* basis;
+  float* projected;
+  float* squares;
+};
+
 /// Rows of a block on offer to the lists of some queries. List l belongs to query l % queries.rows.size().
 struct Pairing {
   Shape shape;
@@ -91,6 +106,8 @@ struct Shortlists {
   u32* counts;
   u32* rows;
   int capacity;
+
+  SW_HD bool has_overflowed(i64 query) const { return counts[query] > static_cast<u32>(capacity); }
 };
 
 /// Adds the rows that pass a query's filter to its shortlist. It leaves the lists alone, so they may repeat.
@@ -98,6 +115,8 @@ struct Prefilter {
   Entries entries;
   const Filter* filters;
   Shortlists shortlists;
+  i64 ranges;  ///< how many the entries choose from
+  i64 rows;    ///< that those have together
 };
 
 /// The ranges that each query was paired with: those that its keys of these ranks name, or else range 0.
@@ -119,6 +138,14 @@ struct Rerank {
   bool repeats_lists;  ///< whether many candidates are in their lists already
 };
 
+/// Offers each query all rows of its ranges. A few queries cannot fill a device, so each has `parts` adjacent
+/// lists, which take its ranges in turn.
+struct ScanProbes {
+  Entries entries;
+  Probes probes;
+  i64 parts;
+};
+
 /// Offers each query its own candidates. Repeats and rows outside the block are passed over.
 struct Offer {
   Pairing pairing;
@@ -133,22 +160,34 @@ struct Measure {
   i64 count;
 };
 
+/// Writes a key for each query and each row of the block, in that order.
+struct MeasureAll {
+  Pairing pairing;
+  Key* keys;
+};
+
 inline constexpr int most_offered = 1088;
 
 SW_HD inline u32 first_slot(u32 row, int bits) { return (row * 0x9e3779b1U) >> (32 - bits); }
 
 void run_on_cpu(Device& device, const Encoding& encoding);
+void run_on_cpu(Device& device, const Projection& projection);
 void run_on_cpu(Device& device, const Scan& scan);
 void run_on_cpu(Device& device, const Pick& pick);
 void run_on_cpu(Device& device, const Prefilter& prefilter);
 void run_on_cpu(Device& device, const Rerank& rerank);
+void run_on_cpu(Device& device, const ScanProbes& scan);
+void run_on_cpu(Device& device, const MeasureAll& measuring);
 void run_on_cpu(Device& device, const Offer& offer);
 void run_on_cpu(Device& device, const Measure& measuring);
 void run_on_gpu(Device& device, const Encoding& encoding);
+void run_on_gpu(Device& device, const Projection& projection);
 void run_on_gpu(Device& device, const Scan& scan);
 void run_on_gpu(Device& device, const Pick& pick);
 void run_on_gpu(Device& device, const Prefilter& prefilter);
 void run_on_gpu(Device& device, const Rerank& rerank);
+void run_on_gpu(Device& device, const ScanProbes& scan);
+void run_on_gpu(Device& device, const MeasureAll& measuring);
 void run_on_gpu(Device& device, const Offer& offer);
 void run_on_gpu(Device& device, const Measure& measuring);
 

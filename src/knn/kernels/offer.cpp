@@ -30,8 +30,9 @@ class SeenRows {
 template <class Math>
 class Taker {
  public:
-  Taker(const Pairing& pairing, i64 query)
-      : pairing_(pairing), query_(query), list_(pairing.lists + (query * pairing.width)) {}
+  Taker(const Pairing& pairing, i64 query, i64 list)
+      : pairing_(pairing), query_(query), list_(pairing.lists + (list * pairing.width)) {}
+  Taker(const Pairing& pairing, i64 query) : Taker(pairing, query, query) {}
 
   void add_list_to(SeenRows& seen) const {
     for (int place = 0; place < pairing_.width; ++place) seen.add(query_, row_of(list_[place]));
@@ -45,7 +46,7 @@ class Taker {
   bool passes(const Filter& filter, i64 row) const {
     const int stride = pairing_.shape.code_stride();
     const i32 dot = Math::code_dot(pairing_.queries.codes + (query_ * stride),
-                                   pairing_.block.codes + (row * stride), pairing_.shape.length);
+                                   pairing_.block.codes + (row * stride), pairing_.shape.coded_length());
     return filter.margin(dot, pairing_.block.summaries[row]) >= 0;
   }
 
@@ -127,16 +128,14 @@ void offer_to(const Offer& offer, Range queries) {
   }
 }
 
-bool has_overflowed(const Shortlists& shortlists, i64 query) {
-  return shortlists.counts[query] > static_cast<u32>(shortlists.capacity);
-}
-
 template <class Math>
-void offer_ranges(const Rerank& rerank, i64 query) {
-  const Taker<Math> taker(rerank.entries.pairing, query);
-  const i64 first = rerank.entries.pairing.block.rows.begin;
-  for (i64 rank = rerank.probes.ranks.begin; rank < rerank.probes.ranks.end; ++rank) {
-    const Range rows = rerank.entries.rows_of(rerank.probes.range_of(query, rank));
+void offer_ranges(const ScanProbes& scan, i64 list) {
+  const i64 query = list / scan.parts;
+  const Taker<Math> taker(scan.entries.pairing, query, list);
+  const i64 first = scan.entries.pairing.block.rows.begin;
+  for (i64 rank = scan.probes.ranks.begin + (list % scan.parts); rank < scan.probes.ranks.end;
+       rank += scan.parts) {
+    const Range rows = scan.entries.rows_of(scan.probes.range_of(query, rank));
     taker.take_range({rows.begin - first, rows.end - first});
   }
 }
@@ -148,7 +147,7 @@ void offer_shortlists(const Rerank& rerank, Range queries) {
   const i64 first = pairing.block.rows.begin;
   SeenRows seen;
   for (i64 query = queries.begin; query < queries.end; ++query) {
-    if (has_overflowed(shortlists, query)) continue;
+    if (shortlists.has_overflowed(query)) continue;
     const Taker<Math> taker(pairing, query);
     u32* rows = shortlists.rows + (query * shortlists.capacity);
     prefetch(rows + shortlists.capacity);
@@ -183,20 +182,7 @@ float longest_half(const Values& value_at, int stride) {
 /// `centred_values` is scratch for a row.
 void encode_row(const Encoding& encoding, i64 row, float* centred_values) {
   const Shape shape = encoding.shape;
-  const float* values = encoding.rows.values + (row * shape.pitch());
-  const float weight = shape.is_zero_vector(values) ? 0 : 1;
-  const auto centre_all = [&](const auto& residual_at) {
-#pragma omp simd
-    for (int column = 0; column < shape.stride(); ++column)
-      centred_values[column] =
-          centred_value(shape, weight * values[column], residual_at(column), encoding.centre[column]);
-  };
-  // Apart, both loops vectorise.
-  if (shape.has_residuals) {
-    centre_all([&](int column) { return shape.residuals(values)[column]; });
-  } else {
-    centre_all([](int /*column*/) { return 0.0; });
-  }
+  centre_row(shape, encoding.rows.values + (row * shape.pitch()), encoding.centre, centred_values);
   const auto centred = [&](int column) { return centred_values[column]; };
   u32 largest_bits = 0;
   for (int column = 0; column < shape.stride(); ++column)
@@ -237,11 +223,28 @@ void run_on_cpu(Device& device, const Rerank& rerank) {
   // Their ranges may hold most of the rows, so each of these is a piece.
   std::vector<i64> overflowed;
   for (i64 query = 0; query < pairing.queries.rows.size(); ++query) {
-    if (has_overflowed(rerank.shortlists, query)) overflowed.push_back(query);
+    if (rerank.shortlists.has_overflowed(query)) overflowed.push_back(query);
   }
   parallel_ranges(device.threads(), std::ssize(overflowed), 1, [&](Range piece) {
-    const i64 query = overflowed[piece.begin];
-    has_avx2() ? offer_ranges<Avx2Math>(rerank, query) : offer_ranges<PlainMath>(rerank, query);
+    (has_avx2() ? offer_ranges<Avx2Math> : offer_ranges<PlainMath>)({rerank.entries, rerank.probes, 1},
+                                                                    overflowed[piece.begin]);
+  });
+}
+
+void run_on_cpu(Device& device, const ScanProbes& scan) {
+  parallel_ranges(device.threads(), scan.entries.pairing.queries.rows.size() * scan.parts, 1,
+                  [&](Range piece) {
+                    (has_avx2() ? offer_ranges<Avx2Math> : offer_ranges<PlainMath>)(scan, piece.begin);
+                  });
+}
+
+void run_on_cpu(Device& device, const MeasureAll& measuring) {
+  const Pairing& pairing = measuring.pairing;
+  const i64 rows = pairing.block.rows.size();
+  parallel_ranges(device.threads(), pairing.queries.rows.size() * rows, 1024, [&](Range pairs) {
+    const auto key_of_pair = has_avx2() ? measure<Avx2Math> : measure<PlainMath>;
+    for (i64 pair = pairs.begin; pair < pairs.end; ++pair)
+      measuring.keys[pair] = key_of_pair(pairing, pair / rows, pair % rows);
   });
 }
 

@@ -9,6 +9,7 @@ namespace {
 constexpr int encode_warps = 8;
 constexpr int offer_warps = 2;
 constexpr int queue_size = 2 * warp_size;
+constexpr int rows_measured_at_once = 8;
 
 // Each warp has a hash set, and then its queues.
 extern __shared__ u32 warp_memory[];
@@ -170,18 +171,20 @@ __global__ void __launch_bounds__(offer_warps* warp_size, 12) offer_kernel(const
   }
 }
 
-// For a query whose shortlist overflowed.
+// Takes every `parts`-th of a query's ranges, from this part on.
 template <bool Checks>
-__device__ __noinline__ void offer_ranges(const Rerank& rerank, i64 query, Key* list, Queue passed) {
-  const Pairing& pairing = rerank.entries.pairing;
+__device__ __noinline__ void offer_ranges(const Entries& entries, const Probes& probes, i64 query, int part,
+                                          int parts, Queue passed) {
+  const Pairing& pairing = entries.pairing;
+  Key* list = pairing.lists + (((query * parts) + part) * pairing.width);
   Key worst = list[pairing.width - 1];
   const auto measure = [&] {
     const int count = passed.pop();
     worst = measure_and_merge<Checks>(pairing, query, list, passed.rows + passed.size, count);
     __syncwarp();
   };
-  for (i64 rank = rerank.probes.ranks.begin; rank < rerank.probes.ranks.end; ++rank) {
-    const Range rows = rerank.entries.rows_of(rerank.probes.range_of(query, rank));
+  for (i64 rank = probes.ranks.begin + part; rank < probes.ranks.end; rank += parts) {
+    const Range rows = entries.rows_of(probes.range_of(query, rank));
     for (i64 first = rows.begin; first < rows.end; first += warp_size) {
       const Filter filter = filter_for<Checks>(pairing.shape, pairing.queries.summaries[query], worst, first);
       if (filter.is_closed()) break;
@@ -207,8 +210,8 @@ __global__ void __launch_bounds__(offer_warps* warp_size, 16)
   u32* set = warp_memory + (warp_in_block() * ((1 << bits) + queue_size));
   Queue fresh{set + (1 << bits)};
   Key* list = pairing.lists + (query * pairing.width);
-  if (count > static_cast<u32>(rerank.shortlists.capacity))
-    return offer_ranges<Checks>(rerank, query, list, fresh);
+  if (rerank.shortlists.has_overflowed(query))
+    return offer_ranges<Checks>(rerank.entries, rerank.probes, query, 0, 1, fresh);
 
   if (rerank.repeats_lists) start_set(set, bits, pairing, list);
   const u32* rows = rerank.shortlists.rows + (query * rerank.shortlists.capacity);
@@ -224,6 +227,33 @@ __global__ void __launch_bounds__(offer_warps* warp_size, 16)
       __syncwarp();
     }
   }
+}
+
+template <bool Checks>
+__global__ void __launch_bounds__(offer_warps* warp_size)
+    scan_probes_kernel(const __grid_constant__ ScanProbes scan) {
+  __shared__ u32 queues[offer_warps][queue_size];
+  const i64 query = warp_in_grid() / scan.parts;
+  if (query >= scan.entries.pairing.queries.rows.size()) return;
+  offer_ranges<Checks>(scan.entries, scan.probes, query, static_cast<int>(warp_in_grid() % scan.parts),
+                       static_cast<int>(scan.parts), {queues[warp_in_block()]});
+}
+
+// A warp takes as many rows as it measures at once. Those of a block share their query.
+template <bool Checks>
+__global__ void __launch_bounds__(encode_warps* warp_size)
+    measure_all_kernel(const __grid_constant__ MeasureAll measuring) {
+  __shared__ u32 all_rows[encode_warps][rows_measured_at_once];
+  const i64 size = measuring.pairing.block.rows.size();
+  const i64 query = blockIdx.x;
+  const i64 first = ((i64{blockIdx.y} * encode_warps) + warp_in_block()) * rows_measured_at_once;
+  const auto count = static_cast<int>(lesser<i64>(rows_measured_at_once, size - first));
+  if (count <= 0) return;
+  u32* rows = all_rows[warp_in_block()];
+  if (lane_number() < count) rows[lane_number()] = static_cast<u32>(first + lane_number());
+  __syncwarp();
+  const Key key = measure_rows<Checks>(measuring.pairing, query, rows, count);
+  if (lane_number() < count) measuring.keys[(query * size) + first + lane_number()] = key;
 }
 
 struct MeasurePair {
@@ -242,6 +272,23 @@ struct MeasurePair {
 
 void run_on_gpu(Device& device, const Measure& measuring) {
   for_each(device, measuring.count, MeasurePair{measuring.pairing, measuring.pairs});
+}
+
+void run_on_gpu(Device& device, const MeasureAll& measuring) {
+  const Pairing& pairing = measuring.pairing;
+  const dim3 blocks(pairing.queries.rows.size(),
+                    divide_up(pairing.block.rows.size(), encode_warps * rows_measured_at_once));
+  const auto kernel = pairing.shape.needs_checks() ? measure_all_kernel<true> : measure_all_kernel<false>;
+  kernel<<<blocks, encode_warps * warp_size, 0, stream_of(device)>>>(measuring);
+  check_launch();
+}
+
+void run_on_gpu(Device& device, const ScanProbes& scan) {
+  const Pairing& pairing = scan.entries.pairing;
+  const auto blocks = static_cast<unsigned>(divide_up(pairing.queries.rows.size() * scan.parts, offer_warps));
+  const auto kernel = pairing.shape.needs_checks() ? scan_probes_kernel<true> : scan_probes_kernel<false>;
+  kernel<<<blocks, offer_warps * warp_size, 0, stream_of(device)>>>(scan);
+  check_launch();
 }
 
 void run_on_gpu(Device& device, const Rerank& rerank) {

@@ -82,7 +82,7 @@ class Sweep {
   explicit Sweep(const Entries& entries)
       : entries_(entries),
         stride_(entries.pairing.shape.code_stride()),
-        steps_(entries.pairing.shape.stride() / 4),
+        steps_(entries.pairing.shape.coded_length() / 4),
         lines_per_tile_(summary_lines + steps_ + static_cast<int>(divide_up(steps_, span_steps))),
         chunk_rows_(chunk_rows_for(entries.pairing.shape)),
         lines_(static_cast<std::size_t>(chunk_rows_) / tile_rows * lines_per_tile_),
@@ -142,6 +142,7 @@ class Sweep {
       for (int first = 0; first < steps_; first += span_steps) {
         std::array<u32, span_steps> words{};
         std::memcpy(words.data(), block.codes + (row * stride_) + (4 * first), sizeof words);
+        prefetch(block.codes + ((row + 2) * stride_) + (4 * first));
         i32 low = 0;
         i32 high = 0;
         for (const u32 word : words) {

@@ -118,10 +118,10 @@ __global__ void __launch_bounds__(prefilter_warps* warp_size, 2)
     const Filter filter = takes_part ? prefilter.filters[entry.list] : Filter::closed();
     bool is_open = !filter.is_closed();
     tile.share(filter);
-    const Range rows = prefilter.entries.rows_of(range);
-    const auto end = static_cast<u32>(rows.end - pairing.block.rows.begin);
-    for (auto first = static_cast<u32>(rows.begin - pairing.block.rows.begin);
-         first < end && lanes_where(is_open) != 0; first += tile.rows) {
+    const Range rows = part_of_range(prefilter.entries, range, tile.rows);
+    const auto end = static_cast<u32>(rows.end);
+    for (auto first = static_cast<u32>(rows.begin); first < end && lanes_where(is_open) != 0;
+         first += tile.rows) {
       u64 passed = tile.passing(first, end);
       if (passed == 0 || !is_open) continue;
       const u32 before = atomicAdd(shortlists.counts + entry.list, count_bits(passed));
@@ -172,8 +172,16 @@ void run_on_gpu(Device& device, const Pick& pick) {
 }
 
 void run_on_gpu(Device& device, const Prefilter& prefilter) {
+  if (prefilter.entries.count == 0) return;
+  // Panels need enough entries for each range, and enough work in it to pay for filling their pipeline.
+  const i64 range_bytes = prefilter.rows / prefilter.ranges * prefilter.entries.pairing.shape.code_stride();
+  const bool suits_panels = prefilter.entries.count / prefilter.ranges >= 64 && range_bytes >= 48 << 10;
+  if (suits_panels && prefilter_by_panels(device, prefilter)) return;
+  constexpr int threads = prefilter_warps * warp_size;
   const std::array kernels{prefilter_kernel<0>, prefilter_kernel<1>, prefilter_kernel<2>};
-  launch(device, kernels[spans_held(prefilter.entries)], prefilter, prefilter.entries.count, prefilter_warps);
+  kernels[spans_held(
+      prefilter.entries)]<<<prefilter_grid(prefilter, threads), threads, 0, stream_of(device)>>>(prefilter);
+  check_launch();
 }
 
 }  // namespace shardwork::knn

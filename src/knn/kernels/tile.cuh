@@ -26,6 +26,13 @@ __device__ inline void multiply_add(i32 (&sums)[4], i32 top0, i32 bottom0, i32 t
 #endif
 }
 
+/// A lane has a bit for two of every eight rows of a tile. These are the bits of its first `rows` rows.
+template <int TileRows>
+__device__ u32 present_bits(u32 rows) {
+  const int left = greater(static_cast<int>(lesser<u32>(rows, TileRows)) - (2 * (lane_number() % 4)), 0);
+  return static_cast<u32>((u64{1} << ((2 * (left / 8)) + lesser(left % 8, 2))) - 1);
+}
+
 /// Four adjacent lanes share their four queries, and each sees two of every eight rows of a tile. Any order
 /// of the columns gives the same dot product, so a lane simply loads 16 adjacent codes. Queries' codes are
 /// held in registers if they are `Held` times 64 long; with 0 they may have any length.
@@ -110,10 +117,9 @@ class Tile {
     });
     constexpr u32 all_out = (1U << lane_bits) - 1;
     const int lane = lane_number();
-    const int left = static_cast<int>(lesser<u32>(end - first, rows)) - (2 * (lane % 4));
-    const int present = (2 * (greater(left, 0) / 8)) + lesser(greater(left, 0) % 8, 2);
+    const u32 absent = all_out & ~present_bits<rows>(end - first);
 #pragma unroll
-    for (u32& sign : signs) sign |= all_out >> present << present;
+    for (u32& sign : signs) sign |= absent;
     if (lanes_where((signs[0] & signs[1] & signs[2] & signs[3]) != all_out) == 0) return 0;
 
     u64 passed = 0;
@@ -174,5 +180,28 @@ struct LaneEntry {
     }
   }
 };
+
+/// Too few entries to fill a GPU go again in each row of the grid, with another part of their ranges.
+inline dim3 prefilter_grid(const Prefilter& prefilter, int entries_per_block) {
+  constexpr i64 wanted_blocks = 1024;
+  constexpr i64 least_part_rows = 256;
+  const i64 blocks = divide_up(prefilter.entries.count, entries_per_block);
+  const i64 parts = lesser(wanted_blocks / blocks, prefilter.rows / prefilter.ranges / least_part_rows);
+  return {static_cast<unsigned>(blocks), static_cast<unsigned>(greater<i64>(parts, 1))};
+}
+
+/// This block's part of a range in such a grid, in whole tiles, and counted from the first row of the
+/// pairing.
+__device__ inline Range part_of_range(const Entries& entries, u32 range, u32 tile_rows) {
+  const Range all = entries.rows_of(range);
+  const auto size = static_cast<u32>(all.size());
+  const u32 length = ((size / tile_rows / gridDim.y) + 1) * tile_rows;
+  const i64 first = all.begin - entries.pairing.block.rows.begin;
+  return overlap({first + (i64{blockIdx.y} * length), first + (i64{blockIdx.y + 1} * length)},
+                 {first, first + size});
+}
+
+/// Returns false, and does nothing, on any GPU but Hopper.
+bool prefilter_by_panels(Device& device, const Prefilter& prefilter);
 
 }  // namespace shardwork::knn

@@ -82,16 +82,14 @@ __device__ __noinline__ inline float linear_sums_of_warp(Shape shape, const floa
              : sums_of_warp<Term::mismatch>(query, block, shape.stride(), shape.pitch(), rows, count);
 }
 
-/// `rows` are distinct, and count from the block's first. Returns the list's last key. `Checks` is the
-/// shape's needs_checks, so that the kernels of other jobs do not pay for them.
+/// Lane c gets the key of rows[c], which counts from the block's first; or no_key, if no list may take it.
+/// `Checks` is the shape's needs_checks, so that the kernels of other jobs do not pay for them.
 template <bool Checks>
-__device__ Key measure_and_merge(const Pairing& pairing, i64 query, Key* list, const u32* rows, int count) {
+__device__ Key measure_rows(const Pairing& pairing, i64 query, const u32* rows, int count) {
   const int lane = lane_number();
   const int stride = pairing.shape.stride();
   const int pitch = Checks ? pairing.shape.pitch() : stride;
   const float* own = pairing.queries.values + (query * pitch);
-  // This also brings the list near, while the vectors are on their way.
-  const Key worst = from_lane(list[greater(pairing.width - 1 - (4 * lane), 0)], 0);
   const float* block = pairing.block.values;
   const float sum =
       Checks && pairing.shape.is_linear() ? linear_sums_of_warp(pairing.shape, own, block, rows, count)
@@ -103,10 +101,17 @@ __device__ Key measure_and_merge(const Pairing& pairing, i64 query, Key* list, c
   float distance = distance_from_sum(pairing.shape.metric, sum);
   if (Checks && lane < count)
     distance = checked_distance_on_gpu(pairing.shape, sum, own, block + (i64{place} * pitch));
-  const Key key = key_of(distance, row);
-  const bool may_enter = lane < count && row != pairing.self_of(query) && key < worst;
-  if (lanes_where(may_enter) == 0) return worst;
-  merge_keys(list, pairing.width, may_enter ? key : no_key);
+  return lane < count && row != pairing.self_of(query) ? key_of(distance, row) : no_key;
+}
+
+/// `rows` are distinct. Returns the list's last key.
+template <bool Checks>
+__device__ Key measure_and_merge(const Pairing& pairing, i64 query, Key* list, const u32* rows, int count) {
+  // This also brings the list near, while the vectors are on their way.
+  const Key worst = from_lane(list[greater(pairing.width - 1 - (4 * lane_number()), 0)], 0);
+  const Key key = measure_rows<Checks>(pairing, query, rows, count);
+  if (lanes_where(key < worst) == 0) return worst;
+  merge_keys(list, pairing.width, key < worst ? key : no_key);
   return list[pairing.width - 1];
 }
 

@@ -26,9 +26,7 @@ struct OpenShortlist {
 struct HasOverflowed {
   Shortlists shortlists;
 
-  SW_HD bool operator()(i64 query) const {
-    return shortlists.counts[query] > static_cast<u32>(shortlists.capacity);
-  }
+  SW_HD bool operator()(i64 query) const { return shortlists.has_overflowed(query); }
 };
 
 struct IsCandidate {
@@ -38,7 +36,7 @@ struct IsCandidate {
   SW_HD bool operator()(i64 slot) const {
     const i64 query = static_cast<u32>(slot) / static_cast<u32>(shortlists.capacity);
     return slot - (query * shortlists.capacity) < shortlists.counts[query] &&
-           !HasOverflowed{shortlists}(query) &&
+           !shortlists.has_overflowed(query) &&
            pairing.block.number_of(shortlists.rows[slot]) > pairing.queries.number_of(query);
   }
 };
@@ -111,7 +109,9 @@ class SliceSearch {
     run_kernel(device, Prefilter{{pairing, count, sequence<u32>(device, count).data(),
                                   Buffer<u32>::zeroed(device, count).data(), ends_.data()},
                                  filters.data(),
-                                 shortlists});
+                                 shortlists,
+                                 1,
+                                 slice_.size()});
     const Buffer<Pair> measured = measure_candidates(pairing, shortlists);
     const Buffer<i64> near = select_indices(device, measured.size(), IsNear{measured.data(), limit_});
     Buffer<Pair> pairs(device, near.size() - 1);

@@ -1,6 +1,7 @@
 #include "knn/search/cells.hpp"
 
 #include "device/algorithms/select.hpp"
+#include "knn/search/least_keys.hpp"
 #include "knn/search/means.hpp"
 #include "knn/search/search.hpp"
 
@@ -58,8 +59,21 @@ i64 bytes_for_nearest(int count) {
   return Search::bytes_per_query(count) + Shortlister::bytes_per_query(count);
 }
 
+Buffer<Key> measure_centres(const Job& job, const CodedRows& queries, const CodedRows& centres) {
+  Buffer<Key> keys(job.device(), queries.rows.size() * centres.rows.size());
+  run_kernel(job.device(),
+             MeasureAll{{job.shape.for_cells(), queries, centres, nullptr, 0, false}, keys.data()});
+  return keys;
+}
+
 Buffer<Key> nearest_centres(const Job& job, const CodedRows& queries, const CodedRows& centres, int count) {
   Device& device = job.device();
+  const i64 rows = queries.rows.size();
+  // For a few queries the codes spare less than their steps take.
+  const i64 most_measured =
+      lesser<i64>(device.is_cuda() ? 32 : 1, job.batch_rows(8 * centres.rows.size()) / 4);
+  if (rows > 0 && rows <= most_measured && centres.rows.size() <= most_unsorted_keys)
+    return least_keys(measure_centres(job, queries, centres), rows, count);
   // A shortlist takes the dot products twice, which on the CPU costs more than it spares a short list.
   if (!device.is_cuda() && count < 16) {
     Search search(job, job.shape.for_cells(), queries, count, false, centres.rows.size());
@@ -67,7 +81,6 @@ Buffer<Key> nearest_centres(const Job& job, const CodedRows& queries, const Code
     search.see(centres);
     return std::move(search).finish();
   }
-  const i64 rows = queries.rows.size();
   Buffer<Key> lists = filled(device, rows * count, no_key);
   const Buffer<u32> numbers = sequence<u32>(device, rows);
   const auto one_range = Buffer<u32>::zeroed(device, rows);
@@ -77,8 +90,8 @@ Buffer<Key> nearest_centres(const Job& job, const CodedRows& queries, const Code
                         numbers.data(),
                         one_range.data(),
                         starts.data()};
-  const Shortlister shortlister(job, rows, count, "finding cells");
-  shortlister.offer(entries, {}, true);
+  job.team.report("finding cells", 0);
+  Shortlister(job, rows, count).offer(entries, {}, true);
   return lists;
 }
 
@@ -130,9 +143,11 @@ CellOrder sort_into_cells(const Buffer<u32>& cell_of_row, i64 cells, i64 first) 
 
 CellScan::CellScan(const Job& job, const CodedRows& queries, const CodedRows& centres, Range ranks, int width,
                    double fraction)
-    : nearest_(nearest_centres(job, queries, centres, static_cast<int>(ranks.end))),
+    : team_(job.team),
+      fraction_(fraction),
+      nearest_(nearest_centres(job, queries, centres, static_cast<int>(ranks.end))),
       stages_(plan_stages(job, nearest_, ranks)),
-      shortlister_(job, queries.rows.size(), width, "scanning cells", fraction) {}
+      shortlister_(job, queries.rows.size(), width) {}
 
 i64 CellScan::bytes_per_query(Range ranks, int width) {
   return greater(bytes_for_nearest(static_cast<int>(ranks.end)),
@@ -157,6 +172,7 @@ std::vector<CellScan::Stage> CellScan::plan_stages(const Job& job, const Buffer<
 
 void CellScan::offer(const Pairing& pairing, const u32* starts) const {
   for (const Stage& stage : stages_) {
+    team_.report("scanning cells", fraction_);
     shortlister_.offer({pairing, stage.cells.size(), stage.lists.data(), stage.cells.data(), starts},
                        stage.probes, stage.probes.ranks.begin == 0);
   }

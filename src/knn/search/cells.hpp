@@ -9,6 +9,8 @@ namespace shardwork::knn {
 /// Collective. The same on every shard.
 CodedWindow train_centres(const Job& job, const Vectors& vectors);
 
+/// A key for each query and each cell. There must be some of both.
+Buffer<Key> measure_centres(const Job& job, const CodedRows& queries, const CodedRows& centres);
 /// The keys of each query's `count` nearest cells.
 Buffer<Key> nearest_centres(const Job& job, const CodedRows& queries, const CodedRows& centres, int count);
 /// What that needs for each query.
@@ -48,6 +50,8 @@ class CellScan {
 
   static std::vector<Stage> plan_stages(const Job& job, const Buffer<Key>& nearest, Range ranks);
 
+  Communicator& team_;
+  double fraction_;
   Buffer<Key> nearest_;
   std::vector<Stage> stages_;
   Shortlister shortlister_;

@@ -40,21 +40,6 @@ struct CountFound {
   }
 };
 
-struct MeasureCentre {
-  Shape shape;
-  const float* rows;
-  const float* centres;
-  i64 cells;
-  Key* keys;
-
-  SW_HD void operator()(i64 index) const {
-    const i64 cell = index % cells;
-    keys[index] = key_of(
-        distance_between(shape, rows + (index / cells * shape.pitch()), centres + (cell * shape.pitch())),
-        static_cast<u32>(cell));
-  }
-};
-
 struct HubSet {
   const u32* rows;
   i64 count;
@@ -158,10 +143,8 @@ std::vector<double> Sample::coverage_of(const InvertedLists& inverted) const {
   const i64 step = job_.batch_rows(8 * job_.cell_count());
   for (i64 first = mine.begin; first < mine.end; first += step) {
     const i64 rows = lesser(step, mine.end - first);
-    const Buffer<Key> keys(device, rows * job_.cell_count());
-    for_each_costly(device, keys.size(), pair_nanoseconds(job_.shape),
-                    MeasureCentre{job_.shape.for_cells(), rows_.values + (first * job_.shape.pitch()),
-                                  inverted.centres.values, job_.cell_count(), keys.data()});
+    const CodedRows some{rows_.values + (first * job_.shape.pitch()), nullptr, nullptr, {0, rows}};
+    const Buffer<Key> keys = measure_centres(job_, some, inverted.centres);
     for_each_costly(device, rows * job_.k, job_.cell_count(),
                     RankCell{nearest_.data() + (first * job_.k),
                              job_.k,

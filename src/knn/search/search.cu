@@ -5,6 +5,8 @@
 namespace shardwork::knn {
 namespace {
 
+constexpr i64 queries_at_once = 1 << 15;
+
 struct ListParts {
   i64 queries;
   u32* lists;
@@ -51,6 +53,10 @@ i64 parts_for(const Job& job, i64 queries, int width, i64 block_rows) {
                          64);
 }
 
+i64 most_staged_queries(const Job& job, int width) {
+  return job.batch_rows(Search::bytes_per_query(width) + StagedSearch::bytes_per_query(width)) / 2;
+}
+
 // So that a slice's codes stay in the cache, and a call ends within a second or so.
 i64 slice_rows(const Job& job, i64 queries) {
   const bool on_gpu = job.device().is_cuda();
@@ -63,15 +69,19 @@ i64 slice_rows(const Job& job, i64 queries) {
 
 Search::Search(const Job& job, Shape shape, const CodedRows& queries, int width, bool skips_self,
                i64 block_rows)
-    : job_(job),
-      pairing_{shape, queries, {}, nullptr, width, skips_self},
-      parts_(parts_for(job, queries.rows.size(), width, block_rows)),
-      lists_(filled(job.device(), parts_ * queries.rows.size() * width, no_key)),
-      entry_lists_(job.device(), parts_ * queries.rows.size()),
-      entry_parts_(job.device(), entry_lists_.size()) {
+    : job_(job), pairing_{shape, queries, {}, nullptr, width, skips_self} {
+  Device& device = job.device();
+  const i64 count = queries.rows.size();
+  if (device.is_cuda() && count * width > 0 && count <= most_staged_queries(job, width)) {
+    staged_.emplace(job, count, width);
+  } else {
+    parts_ = parts_for(job, count, width, block_rows);
+    entry_lists_ = {device, parts_ * count};
+    entry_parts_ = {device, parts_ * count};
+    for_each(device, entry_lists_.size(), ListParts{count, entry_lists_.data(), entry_parts_.data()});
+  }
+  lists_ = filled(device, parts_ * count * width, no_key);
   pairing_.lists = lists_.data();
-  for_each(job.device(), entry_lists_.size(),
-           ListParts{queries.rows.size(), entry_lists_.data(), entry_parts_.data()});
 }
 
 // Each doubling of the rows seen replaces half of a list. With wide lists that is most of a GPU's work, so a
@@ -85,6 +95,16 @@ i64 Search::most_rows_to_come() const {
 void Search::see(const CodedRows& block) {
   if (lists_.size() == 0) return;
   pairing_.block = block;
+  if (!staged_) return scan_block();
+  const i64 queries = pairing_.queries.rows.size();
+  // Queries that all run at once read a row but once, so no cache need hold it.
+  staged_->see(pairing_, slice_rows(job_, queries) * (queries <= queries_at_once ? 16 : 1), [&](i64 rows) {
+    if (on_progress) on_progress(queries * rows);
+  });
+}
+
+void Search::scan_block() {
+  const CodedRows& block = pairing_.block;
   const i64 queries = pairing_.queries.rows.size();
   const i64 step = parts_ * slice_rows(job_, entry_lists_.size());
   const Buffer<u32> starts(job_.device(), parts_ + 1);
@@ -115,7 +135,9 @@ RowTable<Key> search_exactly(const Job& job, const Vectors& vectors, const Vecto
   RowTable<Key> lists(job.team, queries.table().starts(), width, job.plan.resident);
   const double all_pairs = static_cast<double>(lists.own().size()) * static_cast<double>(job.rows);
   double pairs_done = 0;
-  const i64 most_rows = lesser<i64>(job.batch_rows(Search::bytes_per_query(width)), 1 << 22);
+  i64 most_rows = lesser<i64>(job.batch_rows(Search::bytes_per_query(width)), 1 << 22);
+  if (job.device().is_cuda() && job.visits_are_free())
+    most_rows = std::clamp<i64>(most_staged_queries(job, width), 1, most_rows);
   for (const Range rows : lists.batches(most_rows)) {
     const CodedWindow batch = queries.read(rows);
     Search search(job, job.shape, batch, width, &vectors == &queries, job.plan.block_rows);

@@ -1,6 +1,9 @@
 // Exact search: every row of some blocks is offered to every query.
 #pragma once
 
+#include <optional>
+
+#include "knn/search/staged_search.hpp"
 #include "knn/vectors/vectors.hpp"
 
 namespace shardwork::knn {
@@ -22,10 +25,13 @@ class Search {
 
  private:
   i64 most_rows_to_come() const;
+  void scan_block();
 
   const Job& job_;
   Pairing pairing_;
-  i64 parts_;  // a few queries cannot fill a device, so each gets a list for each part of a block
+  std::optional<StagedSearch> staged_;  // on a GPU, where the budget allows
+  i64 parts_ =
+      1;  // otherwise a few queries cannot fill a device, so each gets a list for each part of a block
   Buffer<Key> lists_;
   Buffer<u32> entry_lists_;
   Buffer<u32> entry_parts_;

@@ -11,20 +11,23 @@ namespace shardwork::knn {
 
 class Shortlister {
  public:
-  /// For lists of `width` keys. It reports this stage and fraction between its kernels.
-  Shortlister(const Job& job, i64 queries, int width, const char* stage, double fraction = 0);
+  /// For lists of `width` keys.
+  Shortlister(const Job& job, i64 queries, int width);
 
   static i64 bytes_per_query(int width);
+  const Shortlists& shortlists() const { return shortlists_; }
 
   /// `entries` and `probes` name the same pairs. If `starts_lists`, each query has one entry.
   void offer(const Entries& entries, const Probes& probes, bool starts_lists) const;
 
- private:
+  // The steps of `offer`.
   void start_lists(const Entries& entries) const;
+  /// The entries choose from so many ranges, which make up these rows.
+  void prefilter(const Entries& entries, i64 ranges, Range rows) const;
+  void rerank(const Entries& entries, const Probes& probes, bool repeats_lists) const;
 
+ private:
   const Job& job_;
-  const char* stage_;
-  double fraction_;
   Buffer<u32> counts_;
   Buffer<u32> rows_;
   Shortlists shortlists_;

@@ -9,7 +9,6 @@ namespace shardwork::knn {
 
 class SpatialTree {
  public:
-  SpatialTree() = default;
   /// It serves the shapes for which with_point_type gives the same type.
   SpatialTree(Device& device, Shape shape, const CodedRows& block);
 
@@ -25,8 +24,8 @@ class SpatialTree {
   }
 
  private:
-  i64 size_ = 0;
-  u32 first_leaf_ = 1;
+  i64 size_;
+  u32 first_leaf_;
   Buffer<std::byte> points_;
   Buffer<std::byte> boxes_;
 };

@@ -63,22 +63,43 @@ struct MeasureReach {
   SW_HD void store(i64 row, Farthest farthest) const { reaches[row] = farthest.distance; }
 };
 
-struct MoveToMean {
+struct Total {
+  double sum;
+  double count;
+};
+
+// A part takes a few rows of a column, since a GPU's thread would be long over all of them.
+struct AddUpPart {
+  static constexpr i64 rows = 32;
   SampledValues sample;
   const double* reaches;
   double most_reach;
+  const double* medians;
+  Total* parts;
+
+  SW_HD void operator()(i64 part) const {
+    const i64 column = part % sample.shape.length;
+    const i64 first = part / sample.shape.length * rows;
+    Total total{};
+    for (i64 row = first; row < lesser(first + rows, sample.count); ++row) {
+      const double weight = reaches[row] <= most_reach ? 1 : 0;
+      total = {total.sum + (weight * (sample.at(row, column) - medians[column])), total.count + weight};
+    }
+    parts[part] = total;
+  }
+};
+
+struct MoveToMean {
+  const Total* parts;
+  i64 count;
+  i64 columns;
   double* centre;
 
   SW_HD void operator()(i64 column) const {
-    const double median = centre[column];
-    double sum = 0;
-    double count = 0;
-    for (i64 row = 0; row < sample.count; ++row) {
-      const double weight = reaches[row] <= most_reach ? 1 : 0;
-      sum += weight * (sample.at(row, column) - median);
-      count += weight;
-    }
-    centre[column] = median + (sum / count);
+    Total total{};
+    for (i64 part = column; part < count; part += columns)
+      total = {total.sum + parts[part].sum, total.count + parts[part].count};
+    centre[column] += total.sum / total.count;
   }
 };
 
@@ -98,13 +119,16 @@ void fit_codes_to_bulk(Job& job, const Window<float>& sample) {
   const SampledValues values{job.shape, sample.data, sample.rows.size()};
   // Moving the origin would change the order of inner products.
   const i64 centred_columns = job.shape.is_dot() ? 0 : job.shape.length;
-  job.centre = Buffer<double>::zeroed(device, job.shape.stride());
-  for_each(device, centred_columns, ColumnMedian{values, job.centre.data()});
+  auto centre = Buffer<double>::zeroed(device, job.shape.stride());
+  for_each(device, centred_columns, ColumnMedian{values, centre.data()});
   const Buffer<double> reaches(device, values.count);
-  reduce_segments(device, values.count, MeasureReach{values, job.centre.data(), reaches.data()});
+  reduce_segments(device, values.count, MeasureReach{values, centre.data(), reaches.data()});
   const double reach = median_of_positive(reaches.to_vector(), job.largest);
-  for_each(device, centred_columns,
-           MoveToMean{values, reaches.data(), outlier_ratio * reach, job.centre.data()});
+  const Buffer<Total> parts(device, divide_up(values.count, AddUpPart::rows) * centred_columns);
+  for_each(device, parts.size(),
+           AddUpPart{values, reaches.data(), outlier_ratio * reach, centre.data(), parts.data()});
+  for_each(device, centred_columns, MoveToMean{parts.data(), parts.size(), centred_columns, centre.data()});
+  job.centre = std::make_shared<Buffer<double>>(std::move(centre));
   job.shape.code_factor =
       static_cast<float>(std::clamp(factor_below(usual_coded_value, reach), 0x1p-110, 0x1p120));
 }

@@ -40,6 +40,7 @@ struct Shape {
   float spread = 0;           ///< under Hamming: no two stored values are farther apart
   bool centres_rows = false;
   bool is_renumbered = false;  ///< whether blocks may have `numbers`
+  int components = 0;          ///< that are coded in place of the columns, if any
 
   static Shape of(Metric metric, i64 length, bool has_residuals) {
     Shape shape{metric == Metric::correlation ? Metric::cosine : metric, static_cast<int>(length),
@@ -50,7 +51,8 @@ struct Shape {
 
   /// Rows of values and of codes are padded with zeros to these lengths.
   SW_HD int stride() const { return (length + 7) & ~7; }
-  SW_HD int code_stride() const { return (length + 63) & ~63; }
+  SW_HD int code_stride() const { return (coded_length() + 63) & ~63; }
+  SW_HD int coded_length() const { return components > 0 ? components : stride(); }
   /// The floats from one stored row to the next.
   SW_HD int pitch() const { return has_residuals ? (3 * stride()) + 8 : stride(); }
 

@@ -105,6 +105,24 @@ SW_HD bool normalize_with_residuals(Shape shape, float* row) {
   return true;
 }
 
+// As `normalize`, but in whole octets: a GPU's threads have a row each, and would waste most of each access.
+SW_HD bool normalize_plain(Shape shape, float* row) {
+  double squares = 0;
+  for (int first = 0; first < shape.stride(); first += 8) {
+    for (const double value : octet_at(row + first).values) squares += value * value;
+  }
+  if (squares == 0) return false;
+  const double factor = unit / sqrt(squares);
+  Octet<float> next = octet_at(row);
+  for (int first = 0; first < shape.stride(); first += 8) {
+    Octet<float> octet = next;
+    next = octet_at(row + lesser(first + 8, shape.stride() - 8));
+    for (float& value : octet.values) value = static_cast<float>(value * factor);
+    store_octet(row + first, octet);
+  }
+  return true;
+}
+
 struct NormalizeRow {
   Shape shape;
   float* rows;
@@ -113,7 +131,7 @@ struct NormalizeRow {
   SW_HD void operator()(i64 index) const {
     float* row = rows + (index * shape.pitch());
     const bool has_direction =
-        shape.has_residuals ? normalize_with_residuals(shape, row) : normalize(row, shape.length, unit, row);
+        shape.has_residuals ? normalize_with_residuals(shape, row) : normalize_plain(shape, row);
     if (!has_direction) row[0] = zero_vector_mark;
     float least = unit;
     for (int first = 0; first < shape.stride(); first += 8) {

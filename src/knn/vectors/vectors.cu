@@ -1,6 +1,7 @@
 #include "knn/vectors/vectors.hpp"
 
 #include "device/launch.hpp"
+#include "knn/vectors/components.hpp"
 #include "team/exchange/collectives.hpp"
 
 namespace shardwork::knn {
@@ -66,15 +67,24 @@ CodedWindow encode(const Job& job, Window<float> window) {
                     {job.device(), padded}};
   coded.codes = coded.own_codes.data();
   coded.summaries = coded.own_summaries.data();
-  run_kernel(job.device(), Encoding{job.shape, coded, job.centre.data()});
+  if (job.shape.components > 0) {
+    encode_components(job, coded);
+  } else {
+    run_kernel(job.device(), Encoding{job.shape, coded, job.centre->data()});
+  }
   return coded;
+}
+
+CodedWindow encode_unless_spatial(const Job& job, Window<float> window) {
+  if (!job.shape.is_spatial()) return encode(job, std::move(window));
+  return {uncoded(window), std::move(window.staged), {}, {}};
 }
 
 CodedWindow gather_coded(const Job& job, const CodedRows& from, const i64* listed, i64 count) {
   Buffer<float> values(job.device(), count * job.shape.pitch());
   Window<float> window{values.data(), {0, count}, std::move(values)};
   take_rows(job, Listed<i64>{listed}, from.values, {0, from.rows.size()}, window);
-  CodedWindow coded = encode(job, std::move(window));
+  CodedWindow coded = encode_unless_spatial(job, std::move(window));
   coded.own_numbers = Buffer<u32>(job.device(), count);
   coded.numbers = coded.own_numbers.data();
   for_each(job.device(), count, GatherNumber{from, listed, coded.own_numbers.data()});

@@ -19,6 +19,8 @@ struct CodedWindow : CodedRows {
 
 CodedWindow encode(const Job& job, Window<float> window);
 inline CodedRows uncoded(const Window<float>& window) { return {window.data, nullptr, nullptr, window.rows}; }
+/// A tree reads no codes.
+CodedWindow encode_unless_spatial(const Job& job, Window<float> window);
 /// A copy of the listed rows, which are counted from the first. They keep their numbers.
 CodedWindow gather_coded(const Job& job, const CodedRows& from, const i64* listed, i64 count);
 

@@ -41,3 +41,15 @@ def test_a_track_gets_the_distances_of_its_shuffled_rows(device, k):
     graph = sw.knn_graph(track, k, device=device)
     assert checked_recall(graph, track) == 1
     assert_array_equal(sw.knn_graph(track[order], k, device=device).distances, graph.distances[order])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+def test_rows_near_a_subspace_get_the_graph_of_their_full_codes(device, metric):
+    rng = np.random.default_rng(0)
+    vectors = (rng.normal(size=(33_000, 4)) @ rng.normal(size=(4, 70))).astype(np.float32)
+    vectors[::3000] += rng.normal(size=vectors[::3000].shape)
+    vectors[1] = 0
+    graph = sw.knn_graph(vectors, 5, metric=metric, device=device)
+    assert checked_recall(graph, vectors) >= 0.99
+    # Each of two shards has too few rows to look for a subspace.
+    assert sw.knn_graph(vectors, 5, metric=metric, device=device, shards=2).digest == graph.digest
