@@ -58,6 +58,7 @@ race:
 sources = git ls-files --cached --others --exclude-standard '*.c' '*.cpp' '*.hpp' '*.cu' '*.cuh'
 
 lint: build
+	scripts/require nanovdb/NanoVDB.h:libnanovdb-dev
 	$(sources) | xargs clang-format --dry-run --Werror
 	.venv/bin/ruff format --check --quiet .
 	.venv/bin/ruff check --quiet .

@@ -2,19 +2,11 @@
 
 import shardwork as sw
 import torch
-from inputs import mixture
+from inputs import mixture, scan
 from timing import gpu_row
 
 DEVICE = "cuda"
 ROWS = 1_000_000
-
-
-def scan(count: int, side: float) -> torch.Tensor:
-    """An airborne scan of hills with trees, in strips 2 m wide."""
-    x, y, is_tree, height = torch.rand(4, count, device=DEVICE)
-    x, y = side * x, side * y
-    z = 30 * torch.sin(x / 170) * torch.cos(y / 230) + 20 * height * (is_tree < 0.3)
-    return torch.column_stack([x, y, z])[torch.argsort((y // 2).double() * side + x)]
 
 
 def text_like(rows: int, length: int, latent: int) -> torch.Tensor:

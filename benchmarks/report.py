@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "docs" / "performance.md", ROOT / "docs" / "scaling.md", ROOT / "README.md"]
 PROGRAMS = ["voxels", "graph", "knn", "flow", "budget"]
 SCRIPTS = [
+    "voxels_everyday",
     "graph_pytorch",
     "graph_everyday",
     "knn_everyday",

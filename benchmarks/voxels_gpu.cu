@@ -26,6 +26,7 @@ void run(const Workload& workload) {
   const Source source(view_of(&points.data()->x, points.size(), 3, Location::cuda()));
   VoxelOptions options;
   options.grid = workload.grid;
+  options.with_buffer = true;
   options.execution.device = "cuda:0";
   options.execution.shards = workload.shards;
 

@@ -11,6 +11,7 @@ from .context import Context
 from .flow.partition import subdomain
 from .flow.simulation import Simulation
 from .formats.edges import EdgeTable, read_edges
+from .formats.meshes import Mesh, read_mesh
 from .formats.points import PointCloud, read_points
 from .formats.vectors import VectorSet, read_vectors
 from .graph import (
@@ -26,7 +27,9 @@ from .graph import (
 from .index import VectorIndex, load_index
 from .knn import KnnGraph, NeighborLists, dedup_neighbors, knn_graph, load_knn
 from .radius import duplicate_groups, radius_graph
-from .voxels import VoxelGrid, choose_voxel_size, load_grid, voxelize
+from .scans import estimate_normals, find_outliers
+from .terrain import Terrain, make_terrain
+from .voxels import VoxelGrid, choose_voxel_size, load_grid, voxelize, voxelize_mesh
 
 if TYPE_CHECKING:
     from .transformer import KNeighborsTransformer as KNeighborsTransformer
@@ -46,9 +49,11 @@ __all__ = [
     "GraphBlock",
     "InputError",
     "KnnGraph",
+    "Mesh",
     "NeighborLists",
     "PointCloud",
     "Simulation",
+    "Terrain",
     "VectorIndex",
     "VectorSet",
     "VoxelGrid",
@@ -57,21 +62,26 @@ __all__ = [
     "cluster",
     "dedup_neighbors",
     "duplicate_groups",
+    "estimate_normals",
+    "find_outliers",
     "graph_from_csr",
     "knn_graph",
     "load_graph",
     "load_grid",
     "load_index",
     "load_knn",
+    "make_terrain",
     "on_progress",
     "radius_graph",
     "read_edges",
+    "read_mesh",
     "read_points",
     "read_vectors",
     "release_cached_memory",
     "rmat_edges",
     "subdomain",
     "voxelize",
+    "voxelize_mesh",
 ]
 
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,6 +27,14 @@ Array: TypeAlias = Any
 _LIBRARIES = {"torch": "torch", "cupy": "cupy", "jax": "jax", "jaxlib": "jax"}
 
 
+@lru_cache
+def _kind_of(array_type: type) -> tuple[bool, str | None]:
+    """Whether its arrays always lie on the host, and its library. Arrow's may raise when they are asked."""
+    packages = [base.__module__.partition(".")[0] for base in array_type.__mro__]
+    library = next((_LIBRARIES[name] for name in packages if name in _LIBRARIES), None)
+    return bool({"numpy", "pyarrow"} & set(packages)), library
+
+
 @dataclass(frozen=True)
 class Chunk:
     """Rows of an input, and where they came from, for error messages."""
@@ -46,14 +54,11 @@ class Home:
     @classmethod
     def of(cls, array: Array) -> "Home":
         array = with_dlpack(array)
-        packages = [base.__module__.partition(".")[0] for base in type(array).__mro__]
-        # Arrow's arrays have the method, but some raise from it.
-        if not hasattr(array, "__dlpack_device__") or {"numpy", "pyarrow"} & set(packages):
+        is_on_host, library = _kind_of(type(array))
+        if is_on_host or not hasattr(array, "__dlpack_device__"):
             return cls()
         device_type, gpu = array.__dlpack_device__()
-        if device_type not in (DLPACK_CUDA, DLPACK_CUDA_MANAGED):
-            return cls()
-        return cls(gpu, next((_LIBRARIES[name] for name in packages if name in _LIBRARIES), None))
+        return cls(gpu, library) if device_type in (DLPACK_CUDA, DLPACK_CUDA_MANAGED) else cls()
 
     def take(self, result: _core.ShardedArray, *, flat: bool = False) -> Array:
         return self.wrap(result.joined(self.gpu), flat=flat)
@@ -84,7 +89,8 @@ class Home:
     def as_current_gpu(self) -> Any:
         """A context: PyTorch and CuPy export an array after the current stream of the current GPU."""
         if self.library == "torch":
-            return importlib.import_module("torch").cuda.device(self.gpu)
+            cuda = importlib.import_module("torch").cuda
+            return nullcontext() if cuda.current_device() == self.gpu else cuda.device(self.gpu)
         if self.library == "cupy":
             return importlib.import_module("cupy").cuda.Device(self.gpu)
         return nullcontext()
@@ -107,6 +113,14 @@ def chunks_of(data: Array, ndims: tuple[int, ...] = (2,)) -> list[Chunk]:
         return [Chunk(as_array(part)) for part in data]
     array = numbers_of(data)
     return [Chunk(array if array.dtype == np.int32 else float64_if_exact(array))]
+
+
+def mask_chunk(mask: Array, item: str) -> Chunk:
+    # Ids in place of booleans would pass for a mask whenever there are as many.
+    mask = np.asarray(mask, None if mask else bool) if isinstance(mask, list | tuple) else as_array(mask)
+    if len(mask.shape) != 1 or not str(getattr(mask, "dtype", "bool")).endswith("bool"):
+        raise InputError(f"the mask must hold one boolean for each {item}")
+    return Chunk(mask)
 
 
 def _is_array(part: Array, ndims: tuple[int, ...]) -> bool:

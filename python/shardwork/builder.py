@@ -1,62 +1,17 @@
 """Input that arrives chunk by chunk."""
 
-import tempfile
 from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVar
 
-import numpy as np
-
 from ._arrays import Array, Chunk, host_numbers
-from ._core import FileError, InputError, Strings
+from ._core import InputError, Strings
 from ._ids import id_column
+from ._spool import Spool
 from ._temporary import temporary_folder
 from .formats.edges import EdgeTable
 from .graph import build_graph
 
 Built = TypeVar("Built")
-
-
-class _Spool:
-    """One column of chunks in a temporary file. Neighbours of one type and width become one chunk."""
-
-    def __init__(self, folder: str) -> None:
-        self._file = tempfile.TemporaryFile(buffering=0, dir=folder)  # noqa: SIM115 (closed with the spool)
-        self._parts: list[tuple[int, np.dtype[Any], list[int]] | Strings] = []
-        self._size = 0
-
-    def __del__(self) -> None:
-        self._file.close()
-
-    def write(self, rows: Array) -> None:
-        """Past the end of what is kept, so that a chunk that fails leaves no trace."""
-        if isinstance(rows, Strings):
-            return
-        try:
-            self._file.seek(self._size)
-            rows.tofile(self._file)
-        except OSError as error:
-            raise FileError(f"cannot keep the chunk in {temporary_folder()}: {error}") from None
-
-    def keep(self, rows: Array) -> None:
-        last = self._parts[-1] if self._parts else None
-        if isinstance(rows, Strings):
-            self._parts.append(rows)
-            return
-        if isinstance(last, tuple) and (last[1], last[2][1:]) == (rows.dtype, list(rows.shape[1:])):
-            last[2][0] += len(rows)
-        else:
-            self._parts.append((self._size, rows.dtype, list(rows.shape)))
-        self._size += rows.nbytes
-
-    def arrays(self) -> list[Array]:
-        def mapped(offset: int, dtype: np.dtype[Any], shape: list[int]) -> Array:
-            return (
-                np.memmap(self._file, dtype, "r", offset, tuple(shape))
-                if all(shape)
-                else np.empty(shape, dtype)
-            )
-
-        return [part if isinstance(part, Strings) else mapped(*part) for part in self._parts]
 
 
 def _on_host(chunk: Array) -> Array:
@@ -77,7 +32,7 @@ class Builder(Generic[Built]):
 
     def __init__(self, job: Callable[..., Built], **options: Any) -> None:
         self._job, self._options = job, options
-        self._spools: list[_Spool] = []
+        self._spools: list[Spool] = []
 
     def add(self, *columns: Array) -> Self:
         """Points, or vectors, or sources, targets and optionally weights."""
@@ -92,7 +47,7 @@ class Builder(Generic[Built]):
             raise InputError(
                 f"the chunk's columns differ in length: {', '.join(str(len(each)) for each in rows)}"
             )
-        self._spools = self._spools or [_Spool(temporary_folder()) for _ in rows]
+        self._spools = self._spools or [Spool(temporary_folder()) for _ in rows]
         for spool, each in zip(self._spools, rows, strict=True):
             spool.write(each)
         for spool, each in zip(self._spools, rows, strict=True):

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ._core import InputError, Reduction
+from ._core import InputError, Ranks, Reduction
+from ._ranks import gather
+from ._spool import MOST_HELD_BYTES
 from .formats.point_file import AXES, Column
 from .formats.points import PointCloud
 from .voxels import VoxelGrid
@@ -22,7 +24,7 @@ _CATEGORY = re.compile(
 def split_rule(attribute: str) -> tuple[str, Reduction | None]:
     """From "species:mode", or from a bare name."""
     name, _, rule = attribute.lower().rpartition(":")
-    if name and rule in ("mean", "mode"):
+    if name and rule in ("mean", "mode", "min", "max", "sum"):
         return name.strip(), Reduction[rule]
     return attribute.lower(), None
 
@@ -41,14 +43,20 @@ def choose_rules(
     return rules | {name: rule for name, rule in asked.items() if rule is not None}
 
 
-def _groups(rules: Mapping[str, Reduction]) -> list[Sequence[str]]:
-    """The attributes that are reduced in one call."""
-    alike = [[name for name in rules if rules[name] == rule] for rule in (Reduction.mean, Reduction.mode)]
+def _groups(rules: Mapping[str, Reduction], is_long: bool) -> list[Sequence[str]]:
+    """The attributes that are reduced in one call. That copies them, so a long cloud's go one by one."""
+    alike = [
+        [name for name in rules if rules[name] == rule] for rule in Reduction if rule != Reduction.direction
+    ]
+    if is_long:
+        alike = [[name] for names in alike for name in names]
     normals = [normal for normal in _NORMALS if rules.get(normal[0]) == Reduction.direction]
     return [names for names in alike + normals if names]
 
 
-def downsample(grid: VoxelGrid, cloud: PointCloud, rules: Mapping[str, Reduction]) -> dict[str, Column]:
+def downsample(
+    grid: VoxelGrid, cloud: PointCloud, rules: Mapping[str, Reduction], ranks: Ranks | None = None
+) -> dict[str, Column]:
     """Collective. Columns of float64."""
     centroids = grid.centroids(cloud)
     if cloud.chunks[0].array.dtype.kind == "i":
@@ -56,9 +64,11 @@ def downsample(grid: VoxelGrid, cloud: PointCloud, rules: Mapping[str, Reduction
     columns = dict(zip(AXES, centroids.T, strict=True))
     columns["count"] = grid.counts(cloud).astype(np.float64)
     reduced: dict[str, Column] = {}
-    for names in _groups(rules):
-        values = np.column_stack([cloud.attributes[name] for name in names])
-        reduced.update(zip(names, grid._reduce(cloud, values, rules[names[0]]).T, strict=True))
+    is_long = any(gather(ranks, sum(each.nbytes for each in cloud.attributes.values()) > MOST_HELD_BYTES))
+    for names in _groups(rules, is_long):
+        given = [cloud.attributes[name] for name in names]
+        values = np.column_stack(given) if len(given) > 1 else given[0][:, None]
+        reduced.update(zip(names, grid.reduce(cloud, values, rules[names[0]].name).T, strict=True))
     for name, rule in rules.items():
         title = f"{rule.name}_{name}" if name in (*AXES, "count") else name
         if title in columns:

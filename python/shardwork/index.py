@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import Array, Chunk, Home, as_array, source_of
+from ._arrays import Array, Chunk, Home, as_array, mask_chunk, source_of
 from ._core import InputError
 from ._execution import Progress, count_from, make_execution, number, seed_from
 from ._files import check_suffix
@@ -125,7 +125,7 @@ class VectorIndex(Result):
                 number(recall, "recall"),
             )
             rows = self._rows(queries, "queries")
-            sources = source_of(rows), source_of([] if mask is None else [_mask_chunk(mask)])
+            sources = source_of(rows), source_of([] if mask is None else [mask_chunk(mask, "vector")])
         found = self._native.search(sources[0], options, sources[1])
         warn_of_underflow(found, self._ranks)
         return KnnGraph(found, Home.of(rows[0].array), self._ranks)
@@ -135,14 +135,6 @@ class VectorIndex(Result):
         with together(self._ranks):
             check_suffix(Path(path), (".npz",))
         _core.save_index(self._native, path)
-
-
-def _mask_chunk(mask: Array) -> Chunk:
-    # Ids in place of booleans would pass for a mask whenever there are as many.
-    mask = np.asarray(mask) if isinstance(mask, list | tuple) else as_array(mask)
-    if len(mask.shape) != 1 or not str(getattr(mask, "dtype", "bool")).endswith("bool"):
-        raise InputError("the mask must hold one boolean for each vector")
-    return Chunk(mask)
 
 
 def load_index(

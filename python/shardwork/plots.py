@@ -14,6 +14,7 @@ from ._ranks import gather, is_first, together
 from .formats.vectors import VectorSet
 from .graph import Communities, Graph
 from .knn import KnnGraph
+from .terrain import Terrain
 from .voxels import VoxelGrid
 
 if TYPE_CHECKING:
@@ -68,6 +69,30 @@ def plot_grid(grid: VoxelGrid, path: Path, ranks: _core.Ranks | None = None) -> 
         axes.ticklabel_format(useOffset=False, scilimits=(-4, 9))
         axes.set_title(f"{grid.voxel_count:,} voxels in {grid.leaf_count:,} leaves, from above")
         figure.colorbar(image, cax=axes.inset_axes((1.02, 0, 0.025, 1)), label="z of the top voxel")
+        save_figure(figure, path)
+
+
+def plot_terrain(terrain: Terrain, path: Path, ranks: _core.Ranks | None = None) -> None:
+    """Draw a raster coloured by height, and lit from the north-west. Collective."""
+    with together(ranks):
+        if not is_first(ranks):
+            return
+        from matplotlib.colors import LightSource
+        from matplotlib.figure import Figure
+
+        (nx, ny), (west, south), size = terrain.cells, terrain.origin, terrain.cell_size
+        step = max(nx, ny) // (2 * _MOST_PIXELS) + 1
+        heights = terrain.heights_on_host()[::step, ::step][::-1]
+        extent = (west, west + nx * size, south, south + ny * size)
+        figure = Figure(figsize=(9, 7))
+        axes = figure.add_subplot(xlabel="x, m", ylabel="y, m", title=f"{nx:,} x {ny:,} cells of {size:g} m")
+        image = axes.imshow(heights, extent=extent, cmap="cividis")
+        if min(heights.shape) > 1:
+            level = np.nan_to_num(heights, nan=np.nanmean(heights)) if np.isfinite(heights).any() else heights
+            light = LightSource().hillshade(level, dx=step * size, dy=step * size, vert_exag=2)
+            axes.imshow(np.where(np.isnan(heights), np.nan, light), extent=extent, cmap="gray", alpha=0.35)
+        axes.ticklabel_format(useOffset=False, scilimits=(-4, 9))
+        figure.colorbar(image, cax=axes.inset_axes((1.02, 0, 0.025, 1)), label="height, m")
         save_figure(figure, path)
 
 

@@ -60,6 +60,8 @@ class Device : public std::enable_shared_from_this<Device> {
   i64 capacity() const;
   /// Whether the budget is at least this. It asks the driver only where the answer is in doubt.
   bool budget_allows(i64 bytes) const;
+  /// What no buffer holds of the budget.
+  i64 spare_bytes() const { return budget() - used_; }
   bool has_explicit_budget() const { return share_.budget > 0; }
   i64 peak_bytes() const { return peak_; }
   /// What the context's other results hold of the budget.

@@ -6,11 +6,9 @@
 #include "device/cuda/gpus.hpp"
 
 namespace shardwork {
-namespace {
-
-constexpr i64 step_bytes = i64{16} << 20;
 
 void write_part(Communicator& team, AtomicFile& file, const FilePart& part) {
+  constexpr i64 step_bytes = i64{16} << 20;
   std::optional<Block> staging;
   if (part.location.is_cuda()) staging.emplace(pinned_blocks(), step_bytes);
   for (i64 done = 0; done < part.bytes; done += step_bytes) {
@@ -21,8 +19,6 @@ void write_part(Communicator& team, AtomicFile& file, const FilePart& part) {
     file.write(part.offset + done, staging ? staging->data() : data, bytes);
   }
 }
-
-}  // namespace
 
 void write_shared_file(Communicator& team, const std::filesystem::path& path,
                        const std::function<void(AtomicFile&)>& write) {

@@ -16,6 +16,8 @@ struct FilePart {
   Location location;  ///< the host, or the shard's device
 };
 
+void write_part(Communicator& team, AtomicFile& file, const FilePart& part);
+
 /// Collective. Each shard writes its own bytes.
 void write_shared_file(Communicator& team, const std::filesystem::path& path,
                        const std::function<void(AtomicFile&)>& write);

@@ -1,74 +1,63 @@
 #include "voxels/grid_part.hpp"
 
+#include "voxels/build/topology.hpp"
+
 namespace shardwork::voxels {
 
-void GridPart::describe(const Communicator& team, const VoxelOptions& options, i64 rows, i64 skipped) {
-  info.kind = options.grid;
-  info.voxel_size = options.voxel_size;
-  info.origin = options.origin;
-  info.points = rows - skipped;
-  info.skipped = skipped;
-  info.leaves = topology.leaves;
-  info.lower_nodes = topology.lowers();
-  info.upper_nodes = topology.uppers;
-  take_shares(team);
+void GridPart::take_leaves(const Communicator& team, i64 count) {
+  check_leaf_count(count);
+  info.leaves = count;
+  leaves = own_share(team, count);
+  voxel_starts = Buffer<i64>::result(team.device(), leaves.size() + 1);
+  info.shard_leaves.clear();
+  for (int shard = 0; shard < team.size(); ++shard)
+    info.shard_leaves.push_back(even_share(count, shard, team.size()).size());
+}
+
+void GridPart::allocate_compact() {
+  is_compact = true;
+  if (info.clouds) clouds = Buffer<i32>::result(device(), leaves.size());
+  compact_leaves = Buffer<nanovdb::Leaf>::result(device(), leaves.size());
+}
+
+void GridPart::allocate_buffer(const Communicator& team, i64 point_bytes) {
+  layout = nanovdb::Layout::of(info, point_bytes);
+  info.bytes = layout.bytes;
+  buffer = BufferShare(team, info, layout, leaves, points);
 }
 
 void GridPart::allocate_with_points(Communicator& team, i64 count, i64 point_bytes) {
   const std::vector<i64> starts = team.offsets(count);
   if (starts.back() != info.points) refuse_replay();
   points = {starts[team.rank()], starts[team.rank() + 1]};
-  allocate(team, point_bytes);
+  allocate_buffer(team, point_bytes);
 }
 
-void GridPart::take_shares(const Communicator& team) {
-  uppers = even_share(info.upper_nodes, team.rank(), team.size());
-  lowers = even_share(info.lower_nodes, team.rank(), team.size());
-  leaves = topology.owned_leaves(team);
-  voxel_starts = Buffer<i64>::result(device(), leaves.size() + 1);
-  for (int shard = 0; shard < team.size(); ++shard) {
-    info.shard_leaves.push_back(even_share(info.leaves, shard, team.size()).size());
-  }
+// Shards with no leaves come last.
+void GridPart::find_splitters(Communicator& team) {
+  const bool has_splitter = team.rank() > 0 && leaves.size() > 0;
+  splitters = team.gather((has_splitter ? read_site(0) : Site::nowhere()).key());
+  std::ranges::rotate(splitters, splitters.begin() + 1);
 }
 
-void GridPart::allocate(const Communicator& team, i64 point_bytes) {
-  layout = nanovdb::Layout::of(info, point_bytes);
-  info.bytes = layout.bytes;
-  const auto span = [](i64 at, Range items, i64 item_bytes) {
-    return Range{at + (items.begin * item_bytes), at + (items.end * item_bytes)};
-  };
-  const Range on_first{0, team.rank() == 0 ? 1 : 0};
-  sections = {span(0, on_first, layout.uppers_at),
-              span(layout.uppers_at, uppers, nanovdb::upper_bytes),
-              span(layout.lowers_at, lowers, nanovdb::lower_bytes),
-              span(layout.leaves_at, leaves, layout.leaf_bytes),
-              span(layout.blind_at, on_first, layout.points_at - layout.blind_at),
-              span(layout.points_at, points, point_bytes)};
-  const i64 padding = team.rank() == team.size() - 1 ? layout.bytes - layout.points_end : 0;
-  sections.back().end += padding;
-
-  i64 bytes = 0;
-  for (const Range section : sections) bytes += section.size();
-  storage = to_slice(Buffer<u8>::result(device(), bytes), 0);
-  device().zero(static_cast<u8*>(storage.data) + bytes - padding, padding);
-}
-
-void GridPart::number_voxels(Communicator& team) {
-  const std::vector<i64> starts = team.offsets(voxel_starts.read(leaves.size()));
+void GridPart::number_voxels(Communicator& team, i64 count) {
+  const std::vector<i64> starts = team.offsets(count);
   voxels = {starts[team.rank()], starts[team.rank() + 1]};
   info.voxels = starts.back();
 }
 
-void GridPart::set_front(const nanovdb::Front& headers) {
-  front = headers;
-  info.lowest = bits_as<std::array<i32, 3>>(front.root.box.low);
-  info.highest = bits_as<std::array<i32, 3>>(front.root.box.high);
+void GridPart::set_bounds(const Bounds& bounds) {
+  info.lowest = bits_as<std::array<i32, 3>>(bounds.box.low);
+  info.highest = bits_as<std::array<i32, 3>>(bounds.box.high);
 }
 
-u8* GridPart::data(Section section) const {
-  auto* at = static_cast<u8*>(storage.data);
-  for (int before = 0; before < static_cast<int>(section); ++before) at += sections[before].size();
-  return at;
+PointInput GridPart::input_of(Communicator& team, const Source& positions, const Source& batch) const {
+  PointInput input(team, positions, quantizer(), batch);
+  if (input.has_clouds() && !info.clouds)
+    throw InputError("the grid is no batch, so the points take no batch numbers");
+  if (info.clouds && !input.has_clouds())
+    throw InputError("the grid is a batch, so the points need their batch numbers");
+  return input;
 }
 
 Range GridPart::voxels_in(Range window) const {
@@ -78,20 +67,17 @@ Range GridPart::voxels_in(Range window) const {
 
 LeafRun GridPart::run_of(Range window, i64 first_voxel) const {
   const i64 first = window.begin - leaves.begin;
+  const i64 leaf_bytes = nanovdb::traits_of(info.kind).leaf_bytes;
+  u8* bytes = is_compact ? reinterpret_cast<u8*>(compact_leaves.data()) : buffer.data(Section::leaves);
   return {window,
-          {data(Section::leaves) + (first * layout.leaf_bytes), layout.leaf_bytes,
-           voxel_starts.data() + first, first_voxel}};
+          {bytes + (first * leaf_bytes), leaf_bytes, voxel_starts.data() + first, first_voxel,
+           info.clouds ? clouds.data() + first : nullptr}};
 }
 
-std::vector<Slice> GridPart::slices() const {
-  std::vector<Slice> held;
-  for (std::size_t section = 0; section < sections.size(); ++section) {
-    const Range bytes = sections[section];
-    if (bytes.size() == 0) continue;
-    held.push_back({data(static_cast<Section>(section)), Dtype::uint8, bytes.begin, bytes.size(), 1,
-                    storage.location, storage.owner});
-  }
-  return held;
+Site GridPart::read_site(i64 own_leaf) const {
+  return Site{download_one(device(), &all_leaves()[own_leaf].box.low),
+              info.clouds ? clouds.read(own_leaf) : 0}
+      .leaf();
 }
 
 }  // namespace shardwork::voxels

@@ -1,18 +1,16 @@
-// What one shard holds of a grid: a consecutive share of each section of the NanoVDB buffer. The shares lie
-// end to end in one allocation, which with one shard is the whole buffer.
+// What one shard holds of a grid: a consecutive share of its leaves, in NanoVDB's form. A compact grid has
+// nothing more, and any other has them within its share of the NanoVDB buffer.
 #pragma once
 
-#include <array>
+#include <mutex>
 #include <vector>
 
 #include "team/team.hpp"
-#include "voxels/build/topology.hpp"
-#include "voxels/nanovdb/format.hpp"
+#include "voxels/nanovdb/buffer_share.hpp"
+#include "voxels/nanovdb/summary.hpp"
 #include "voxels/point_input.hpp"
 
 namespace shardwork::voxels {
-
-enum class Section : u8 { front, uppers, lowers, leaves, blind_header, points };
 
 /// Consecutive leaves, for kernels. They are numbered from 0, and their voxels from the shard's
 /// `first_voxel`.
@@ -21,6 +19,7 @@ struct LeavesView {
   i64 leaf_bytes;
   const i64* voxel_starts;
   i64 first_voxel;
+  const i32* clouds;  ///< null unless the grid is a batch
 
   SW_HD nanovdb::Leaf& operator[](i64 leaf) const {
     return *reinterpret_cast<nanovdb::Leaf*>(bytes + (leaf * leaf_bytes));
@@ -30,6 +29,11 @@ struct LeavesView {
   SW_HD T* values(i64 leaf) const {
     return reinterpret_cast<T*>(&(*this)[leaf] + 1);
   }
+
+  SW_HD Site site_of(i64 leaf) const {
+    return Site{(*this)[leaf].box.low, clouds == nullptr ? 0 : clouds[leaf]}.leaf();
+  }
+  SW_HD LeafRecord record_of(i64 leaf) const { return {site_of(leaf), (*this)[leaf].mask}; }
 
   SW_HD Range voxels_of(i64 leaf) const {
     return {voxel_starts[leaf] - first_voxel, voxel_starts[leaf + 1] - first_voxel};
@@ -53,8 +57,8 @@ struct LeafRun {
   /// The view's number for a voxel of any leaf of the grid, or -1 if it is not active, or not in this run.
   SW_HD i64 voxel_at(i64 leaf, u32 offset) const {
     if (!leaves.contains(leaf)) return -1;
-    const bool is_active = (view[leaf - leaves.begin].mask.words[offset / 64] >> (offset % 64) & 1) != 0;
-    return is_active ? view.voxels_before(leaf - leaves.begin, offset) : -1;
+    const i64 own = leaf - leaves.begin;
+    return view[own].mask.has(offset) ? view.voxels_before(own, offset) : -1;
   }
 };
 
@@ -62,41 +66,44 @@ struct GridPart {
   GridInfo info;
   nanovdb::Layout layout;
   nanovdb::Front front{};
-  Topology topology;
 
   // This shard's shares, in global numbers.
-  Range uppers;
-  Range lowers;
   Range leaves;
   Range voxels;
   Range points;
 
   Buffer<i64> voxel_starts;  ///< for each owned leaf and one more, from 0
-  Slice storage;
-  std::array<Range, 6> sections;  ///< by Section: the bytes of the whole buffer that are held here
+  Buffer<i32> clouds;        ///< for each owned leaf of a batch
+  Buffer<nanovdb::Leaf> compact_leaves;
+  BufferShare buffer;
+  bool is_compact = false;
+  /// For each shard the key of the first leaf after its own; see Site::key.
+  std::vector<WordPair> splitters;
 
-  /// Call once `topology` is known. Counts the nodes and deals them out.
-  void describe(const Communicator& team, const VoxelOptions& options, i64 rows, i64 skipped);
-  /// Deals out the nodes that `info` counts, and makes room for `voxel_starts`.
-  void take_shares(const Communicator& team);
-  /// Call once `points` is known.
-  void allocate(const Communicator& team, i64 point_bytes);
+  /// Deals out so many leaves, and makes room for `voxel_starts`.
+  void take_leaves(const Communicator& team, i64 count);
+  void allocate_compact();
+  /// Call once the nodes are counted, and `points` is known.
+  void allocate_buffer(const Communicator& team, i64 point_bytes);
   /// Collective. For a Point grid, of whose points this shard gets `count`.
   void allocate_with_points(Communicator& team, i64 count, i64 point_bytes);
-  /// Collective. Call once `voxel_starts` is known.
-  void number_voxels(Communicator& team);
-  void set_front(const nanovdb::Front& headers);
+  /// Collective. Call once the leaves have their boxes.
+  void find_splitters(Communicator& team);
+  /// Collective. This shard has so many.
+  void number_voxels(Communicator& team, i64 count);
+  void set_bounds(const Bounds& bounds);
 
-  Device& device() const { return topology.device(); }
-  u8* data(Section section) const;
-  /// One for each section that is not empty here.
-  std::vector<Slice> slices() const;
+  Device& device() const { return voxel_starts.device(); }
   Quantizer quantizer() const { return make_quantizer(info.voxel_size, info.origin); }
+  /// Collective. Refuses points that come as a batch for a grid that is none, and the reverse.
+  PointInput input_of(Communicator& team, const Source& positions, const Source& batch) const;
 
   /// The voxels of some owned leaves, numbered from the shard's first.
   Range voxels_in(Range window) const;
   LeafRun run_of(Range window, i64 first_voxel = 0) const;
-  LeafRun all_leaves() const { return run_of(leaves); }
+  LeavesView all_leaves() const { return run_of(leaves).view; }
+  /// Waits for the device.
+  Site read_site(i64 own_leaf) const;
 };
 
 [[noreturn]] inline void refuse_replay() {
@@ -115,6 +122,10 @@ struct VoxelGrid::State : JobState<voxels::GridPart> {
   ShardedArray collect_slices(const Work& work) {
     return team.collect_slices([&](Communicator& shard) { return work(shard, part_of(shard)); });
   }
+
+  /// Empty until the buffer is asked for.
+  std::vector<voxels::BufferShare> written_shares;
+  std::recursive_mutex writing;
 };
 
 }  // namespace shardwork

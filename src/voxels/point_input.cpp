@@ -40,18 +40,34 @@ Quantizer make_quantizer(const std::array<double, 3>& voxel_size, const std::arr
   return {{origin[0], origin[1], origin[2]}, {1 / voxel_size[0], 1 / voxel_size[1], 1 / voxel_size[2]}};
 }
 
-PointInput::PointInput(Communicator& team, const Source& source, const Quantizer& quantizer)
+bool has_integers(Communicator& team, const Source& source, const char* name, i64 columns) {
+  const SourceFormat format = agree_on_format(team, source);
+  if (format.columns == 0) return false;
+  if (format.columns != columns)
+    throw InputError(message(name, " must have ", columns, columns == 1 ? " column" : " columns", ", not ",
+                             format.columns));
+  for (const Dtype dtype : {Dtype::float16, Dtype::bfloat16, Dtype::float32, Dtype::float64}) {
+    if (format.holds(dtype)) throw InputError(message(name, " must hold integers, not ", name_of(dtype)));
+  }
+  return true;
+}
+
+PointInput::PointInput(Communicator& team, const Source& source, const Quantizer& quantizer,
+                       const Source& clouds)
     : ShardInput(team, source, share_of(team, source), point_type(team, source), 3),
       device_(team.device()),
       quantizer_(quantizer),
       lies_in_place_(is_resident()),
-      is_one_array_(source.chunks().size() == 1 || std::ssize(source.chunks()) == team.in_process().size) {}
+      is_one_array_(source.chunks().size() == 1 || std::ssize(source.chunks()) == team.in_process().size) {
+  if (!has_integers(team, clouds, "the batch", 1)) return;
+  if (clouds.rows() != source.rows())
+    throw InputError(message("there are ", source.rows(), " points but ", clouds.rows(), " batch numbers"));
+  clouds_.emplace(team, clouds, share_of(team, source), Dtype::int64, 1);
+}
 
 void PointInput::refuse(i64 row) {
   const auto point = batch({row, row + 1}).with_points([&](const auto* on_device) {
-    const auto found = download_one(device_, on_device);
-    return Triple<double>{static_cast<double>(found.x), static_cast<double>(found.y),
-                          static_cast<double>(found.z)};
+    return widened(download_one(device_, on_device));
   });
   const std::string which = message(describe(row, "point"), " (", point.x, ", ", point.y, ", ", point.z, ")");
   if (!is_finite(point))

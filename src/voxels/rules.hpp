@@ -13,6 +13,7 @@ using Coord = Triple<i32>;
 inline constexpr int leaf_voxels = 512;
 inline constexpr int lower_children = 4096;
 inline constexpr int upper_children = 32768;
+inline constexpr int leaf_shift = 3;
 inline constexpr int lower_shift = 7;
 inline constexpr int upper_shift = 12;
 
@@ -125,6 +126,21 @@ struct alignas(16) LeafMask {
     int voxels = 0;
     for (const u64 word : words) voxels += count_bits(word);
     return voxels;
+  }
+  SW_HD bool is_empty() const {
+    u64 any = 0;
+    for (const u64 word : words) any |= word;
+    return any == 0;
+  }
+  SW_HD bool has(u32 offset) const { return (words[offset / 64] >> (offset % 64) & 1) != 0; }
+  SW_HD void set(u32 offset) { words[offset / 64] |= u64{1} << (offset % 64); }
+
+  /// Calls visit(offset) for each active voxel, in order.
+  template <class Visit>
+  SW_HD void for_each_offset(const Visit& visit) const {
+    for (u32 word = 0; word < size; ++word) {
+      for (u64 rest = words[word]; rest != 0; rest &= rest - 1) visit((word * 64) + lowest_bit(rest));
+    }
   }
 };
 

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "device/buffer.hpp"
+#include "shardwork/workflows.hpp"
 #include "support.hpp"
 
 namespace shardwork {
@@ -118,6 +119,48 @@ TEST_P(VoxelsTest, ModesAndDirections) {
     const std::vector<double> expected = {0.6, 0.8, 0, 0};
     for (std::size_t at = 0; at < expected.size(); ++at) EXPECT_NEAR(directions.at(at), expected[at], 1e-15);
   }
+}
+
+TEST_P(VoxelsTest, OperationsOnABatchOfTwoVoxels) {
+  const std::vector<i32> xyz = {-1, 7, 127, -1, 7, 127};
+  const std::vector<i32> clouds = {0, 2};
+  for (const int shards : {1, 3}) {
+    VoxelOptions options;
+    options.execution = on_shards(shards);
+    options.batch = view_of(clouds.data(), 2);
+    const VoxelGrid grid = voxelize(view_of(xyz.data(), 2, 3), options);
+    const VoxelGrid cubes = dilate(grid);
+    EXPECT_EQ(ShardedArray{{batch_offsets(cubes)}}.to_vector<i64>(), (std::vector<i64>{0, 27, 27, 54}));
+    // Along each axis of a cube, 7 of the 9 pairs are at most one apart.
+    EXPECT_EQ(std::ranges::count(neighbor_table(cubes).to_vector<i64>(), -1), 2 * ((27 * 27) - (7 * 7 * 7)));
+    EXPECT_EQ(grid_intersection(cubes, grid).digest(), grid.digest());
+    EXPECT_EQ(grid_union(grid, cubes).digest(), cubes.digest());
+    EXPECT_EQ(coarsen(refine(cubes)).digest(), cubes.digest());
+    const std::vector<u8> mask = {0, 1};
+    EXPECT_EQ(select_cloud(select_voxels(grid, view_of(mask.data(), 2)), 2).coords().to_vector<i32>(),
+              (std::vector<i32>{-1, 7, 127}));
+  }
+}
+
+TEST_P(VoxelsTest, ASlopingSquareAsMeshScanAndTerrain) {
+  const std::vector<double> corners = {0, 0, 0, 9, 0, 0, 0, 9, 9, 9, 9, 9};
+  const std::vector<i32> faces = {0, 1, 2, 1, 3, 2};
+  const Source points(view_of(corners.data(), 4, 3));
+  VoxelOptions options;
+  options.execution = on_shards(2);
+  const VoxelGrid surface = voxelize_mesh(points, view_of(faces.data(), 2, 3), options);
+  EXPECT_EQ(surface.info().voxels, 10 * (10 + 9 + 9));  // the diagonal, and the voxels whose edges it touches
+  const VoxelGrid whole = coarsen(surface, 100);
+  EXPECT_EQ(whole.reduce(points, points, Reduction::sum).to_vector<double>(),
+            (std::vector<double>{18, 18, 18}));
+  EXPECT_EQ(whole.reduce(points, points, Reduction::max).to_vector<double>(), (std::vector<double>{9, 9, 9}));
+  EXPECT_EQ(voxel_representatives(whole, points).to_vector<i64>(), std::vector<i64>{0});
+
+  EXPECT_NEAR(estimate_normals(points, {4, {}, options.execution}).to_vector<double>().at(1), -std::sqrt(0.5),
+              1e-12);
+  EXPECT_EQ(find_outliers(points, {3, 2, options.execution}).to_vector<u8>(), std::vector<u8>(4, 0));
+  const Terrain terrain = make_terrain(points, {.execution = options.execution});
+  EXPECT_NEAR(ShardedArray{{terrain.heights}}.to_vector<double>().at(42), 4, 1e-12);
 }
 
 TEST_P(VoxelsTest, DevicePointsAreUsedInPlaceAndTheGridStaysThere) {

@@ -57,6 +57,24 @@ assert_array_equal(joined(grid.counts()), expected.counts)
 assert_array_equal(grid.index_of(own(points)), own(expected.rows))
 assert_array_equal(joined(grid.centroids(own(points))), alone.centroids(points))
 assert_array_equal(grid.buffer, alone.buffer)
+clouds = np.arange(len(points)) % 3
+batch, whole = (
+    sw.voxelize(own(points), 4, batch=own(clouds), **options),
+    sw.voxelize(points, 4, batch=clouds, device="cpu"),
+)
+assert_array_equal(batch.batch_offsets, whole.batch_offsets)
+assert_array_equal(joined(batch.neighbor_table()), whole.neighbor_table())
+assert_array_equal(
+    joined(batch.representatives(own(points), batch=own(clouds))), whole.representatives(points, batch=clouds)
+)
+assert (
+    batch.select(batch.coords[:, 0] > 0).dilate().digest
+    == whole.select(whole.coords[:, 0] > 0).dilate().digest
+)
+assert_array_equal(batch.cloud(1).buffer, whole.cloud(1).buffer)
+assert_array_equal(
+    sw.estimate_normals(own(points), **options), own(sw.estimate_normals(points, device="cpu"))
+)
 
 points[59_000, 2] = np.nan
 with pytest.raises(sw.InputError, match="point 59000 "):

@@ -16,6 +16,7 @@ from .flow import flow
 from .graph import graph
 from .info import info
 from .knn import knn
+from .terrain import terrain
 from .voxels import voxels
 
 app = typer.Typer(
@@ -41,7 +42,7 @@ def _options(
     pass
 
 
-for command in (voxels, graph, knn, cluster, flow, info, demo):
+for command in (voxels, terrain, graph, knn, cluster, flow, info, demo):
     app.command()(command)
 
 # Typer has no public name for it.

@@ -25,7 +25,9 @@ def marks_as_nan(values: Column, mark: float) -> Column:
 
 def without_marked_points(part: PointPart, mark: float) -> PointPart:
     kept = part.without(_is_marked(part.positions, mark).any(axis=1), "missing")
-    return kept._replace(values=[marks_as_nan(column, mark) for column in kept.values])
+    return kept._replace(
+        values=[column if column.dtype.names else marks_as_nan(column, mark) for column in kept.values]
+    )
 
 
 def _two_lowest(heights: Column) -> list[float]:

@@ -42,7 +42,7 @@ class NumberRows:
     def rows_before(self) -> int:
         return _core.count_number_lines(self._path, self._grammar, self._begin)
 
-    def refusal(self, row: int, cause: str) -> InputError:
+    def refusal(self, row: int | np.integer[Any], cause: str) -> InputError:
         line = _core.line_of_number_row(self._path, self._grammar, self._begin, int(row))
         return InputError(f"{self._path}: line {line}: {cause}")
 

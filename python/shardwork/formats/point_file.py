@@ -15,6 +15,7 @@ from .shares import Share
 
 Column: TypeAlias = NDArray[Any]
 AXES = ("x", "y", "z")
+CLASS = "classification"
 COLOURS = ("red", "green", "blue")
 
 
@@ -24,6 +25,8 @@ class PointChoices:
     decimal_comma: bool = False
     skip_invalid: bool = False
     keep_withheld: bool = False
+    classes: Sequence[int] | None = None
+    nodata: float | None = None
 
 
 class PointPart(NamedTuple):
@@ -35,13 +38,15 @@ class PointPart(NamedTuple):
     row_count: RowCount = RowCount()
     left_out: Mapping[str, int] = {}
     """How many points, for each reason."""
+    classes: frozenset[int] = frozenset()
+    """Those that it had before some were chosen."""
 
     def without(self, is_unwanted: Any, reason: str) -> "PointPart":
         if not (count := int(is_unwanted.sum())):
             return self
         positions, *values = (column[~is_unwanted] for column in (self.positions, *self.values))
         left_out = {**self.left_out, reason: self.left_out.get(reason, 0) + count}
-        return PointPart(positions, values, self.row_count, left_out)
+        return self._replace(positions=positions, values=values, left_out=left_out)
 
 
 class PointFile(Protocol):

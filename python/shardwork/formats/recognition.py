@@ -153,6 +153,8 @@ class FormatTable(Generic[Reader]):
             raise self._refusal(
                 path, f"this binary file. If it is one of them, give --format: {self.names()}"
             )
+        if not named and all(each.name != TEXT for each in self.formats):
+            raise self._refusal(path, "plain text")
         return named or self.named(TEXT)
 
     def _advice(self, found: Format[Reader], start: bytes) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 DEGREE = "degree"
+METRES = {"m": 1.0, "km": 1000.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "ftUS": 1200 / 3937}
 _SPELLINGS = {
     "m": "m|met(er|re)s?",
     "km": "km|kilomet(er|re)s?",

@@ -21,6 +21,8 @@ constexpr i64 box_slots_per_seen_node = 64;
 constexpr i64 hashed_per_seen_node = 8;
 // Numbering a table's leaves takes twice its size again, and the points up to three eighths of the budget.
 constexpr i64 budget_per_table_byte = 5;
+// With fewer, a lower node's words cost more than sorting its points.
+constexpr i64 least_points_per_lower = 128;
 
 SW_HD u64 hash_of_lower(Coord voxel) {
   const WordPair key = lower_key(voxel);
@@ -133,9 +135,10 @@ i64 estimate_lowers(Communicator& team, PointInput& input) {
 }
 
 /// The nodes found so far show early when the grid cannot fit.
-void check_branches_fit(const Communicator& team, i64 uppers, i64 lowers) {
+void check_branches_fit(const Communicator& team, LeafSearch search, i64 uppers, i64 lowers) {
   Device& device = team.device();
-  const i64 bytes = ((uppers * nanovdb::upper_bytes) + (lowers * nanovdb::lower_bytes)) / team.size();
+  const i64 branch_bytes = (uppers * nanovdb::upper_bytes) + (lowers * nanovdb::lower_bytes);
+  const i64 bytes = search.with_buffer ? branch_bytes / team.size() : lowers * lower_word_bytes;
   if (device.is_cuda() && device.budget_allows(bytes)) return;
   device.leave_for_scratch(device.budget());  // since the grid must lie on the host
   device.check_result_fits(bytes);
@@ -155,12 +158,18 @@ Marked mark_leaves(Communicator& team, PointInput& input, const LeafTable& table
   return {std::move(lower_keys), static_cast<i64>(status.skipped), is_complete};
 }
 
-TouchedLeaves find_lower_nodes(Communicator& team, PointInput& input, bool skip_invalid) {
+TouchedLeaves scattered() {
+  TouchedLeaves touched;
+  touched.are_scattered = true;
+  return touched;
+}
+
+TouchedLeaves find_lower_nodes(Communicator& team, PointInput& input, LeafSearch search) {
   Device& device = team.device();
   const i64 hashed =
       std::min({input.rows(), device.budget() / least_bytes_per_lower, LeafTable::most_hashed});
-  Marked marked = mark_leaves(team, input, LeafTable::for_keys(device, hashed), skip_invalid);
-  check_branches_fit(team, 0, marked.lower_keys.size());
+  Marked marked = mark_leaves(team, input, LeafTable::for_keys(device, hashed), search.skip_invalid);
+  check_branches_fit(team, search, 0, marked.lower_keys.size());
   TouchedLeaves touched;
   touched.skipped = marked.skipped;
   if (marked.is_complete) {
@@ -168,7 +177,7 @@ TouchedLeaves find_lower_nodes(Communicator& team, PointInput& input, bool skip_
   } else {
     if (hashed == LeafTable::most_hashed) refuse_node_count();
     touched.estimated_lowers = estimate_lowers(team, input);
-    check_branches_fit(team, 0, touched.estimated_lowers / 4 * 3);
+    check_branches_fit(team, search, 0, touched.estimated_lowers / 4 * 3);
   }
   return touched;
 }
@@ -176,19 +185,21 @@ TouchedLeaves find_lower_nodes(Communicator& team, PointInput& input, bool skip_
 }  // namespace
 
 // The pass starts again with a larger table whenever that fills up, so that memory follows the nodes in use.
-TouchedLeaves find_leaves(Communicator& team, PointInput& input, bool skip_invalid) {
+TouchedLeaves find_leaves(Communicator& team, PointInput& input, LeafSearch search) {
   Device& device = team.device();
   // Even a budget that is too small must learn how much would do.
   const Device::Overdraft overdraft(device, least_spare_bytes + device.held_by_others());
   auto [box, hashed] = first_shape(device, input);
   for (; device.budget_allows(budget_per_table_byte * LeafTable::bytes_for(box, hashed)); hashed *= 4) {
     LeafTable table(device, box, hashed);
-    Marked marked = mark_leaves(team, input, table, skip_invalid);
+    Marked marked = mark_leaves(team, input, table, search.skip_invalid);
+    if (!marked.is_complete && search.may_give_up && hashed * least_points_per_lower >= input.rows())
+      return scattered();
     Topology topology = table.number_leaves(std::move(marked.lower_keys));
     if (marked.is_complete) return {std::move(table), std::move(topology), marked.skipped};
-    check_branches_fit(team, topology.uppers, topology.lowers());
+    check_branches_fit(team, search, topology.uppers, topology.lowers());
   }
-  return find_lower_nodes(team, input, skip_invalid);
+  return search.may_give_up ? scattered() : find_lower_nodes(team, input, search);
 }
 
 }  // namespace shardwork::voxels

@@ -15,9 +15,17 @@ struct TouchedLeaves {
   i64 skipped = 0;
   /// Above 0 if not even the keys fit: a little more than their number.
   i64 estimated_lowers = 0;
+  /// Whether the search gave up, since a sort would be quicker. Then nothing else is set.
+  bool are_scattered = false;
+};
+
+struct LeafSearch {
+  bool skip_invalid = false;
+  bool with_buffer = false;
+  bool may_give_up = false;
 };
 
 /// Throws for the first point that has no voxel, and as soon as the machine cannot hold the grid.
-TouchedLeaves find_leaves(Communicator& team, PointInput& input, bool skip_invalid);
+TouchedLeaves find_leaves(Communicator& team, PointInput& input, LeafSearch search);
 
 }  // namespace shardwork::voxels

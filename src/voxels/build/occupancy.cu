@@ -38,7 +38,7 @@ struct MarkPlace {
 
 /// A shard that had no room for its leaves finds them now, straight into the whole topology.
 Topology unite(const Job& job, const Topology& mine) {
-  Topology whole(unite_keys(job.team, mine.lower_keys));
+  Topology whole(unite_keys(job.team, mine.lower_keys.data(), mine.lowers()));
   whole.words.zero();
   if (mine.words.size() > 0) {
     whole.copy_children(mine);

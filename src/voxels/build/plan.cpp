@@ -7,6 +7,7 @@ namespace shardwork::voxels {
 namespace {
 
 constexpr i64 route_bytes_per_row = 36;
+constexpr i64 bytes_to_send = 56;
 constexpr i64 mask_bytes = sizeof(LeafMask);
 // From here on, a window that leaves half the budget to the grid still holds any leaf.
 constexpr i64 ample_spare_bytes = 64 << 20;
@@ -39,9 +40,11 @@ Counts add_up_counts(Communicator& team, const TouchedLeaves& touched) {
 
 /// A shard's share of the grid, if it gets this many points.
 i64 result_bytes(const Job& job, const Counts& all, i64 points) {
-  const i64 nodes = (all.uppers * nanovdb::upper_bytes) + (all.lowers * nanovdb::lower_bytes) +
-                    (all.leaves * (nanovdb::traits_of(job.grid).leaf_bytes + 16));
-  return (nodes / job.team.size()) + nanovdb::upper_bytes + nanovdb::lower_bytes +
+  const int shards = job.team.size();
+  const i64 branches = (divide_up(all.uppers, shards) * nanovdb::upper_bytes) +
+                       (divide_up(all.lowers, shards) * nanovdb::lower_bytes);
+  return (job.with_buffer ? branches : 0) +
+         (divide_up(all.leaves, shards) * (nanovdb::traits_of(job.grid).leaf_bytes + 16)) +
          (all.lowers * lower_word_bytes) +
          (job.grid == GridKind::points ? points * job.input.point_bytes() : 0);
 }
@@ -122,8 +125,9 @@ void for_each_window_to(const Job& job, Range owned, const std::function<i64(i64
 
 }  // namespace
 
-Job::Job(Communicator& shard, PointInput& points, const TouchedLeaves& touched, GridKind kind)
-    : team(shard), input(points), grid(kind) {
+Job::Job(Communicator& shard, PointInput& points, const TouchedLeaves& touched, GridKind kind,
+         bool writes_buffer)
+    : team(shard), input(points), grid(kind), with_buffer(writes_buffer) {
   const Counts all = add_up_counts(team, touched);
   skipped = all.skipped;
   if (fits_resident(*this, touched, all)) return;
@@ -139,7 +143,7 @@ PointRouter Job::make_router(const Topology& topology) const {
     const i64 most_rows = device().is_cuda() ? 1 << 26 : 1 << 22;
     batches = pieces_of(batches.front(), std::clamp<i64>(plan.batch_bytes / row_bytes, 1, most_rows));
   } else if (grid != GridKind::points) {
-    batches = PointRouter::batches_of(team, input);
+    batches = input.batches(bytes_to_send + (team.size() * i64{sizeof(u64)}));
   }
   return {team, input, topology, std::move(batches), plan.table_bytes};
 }

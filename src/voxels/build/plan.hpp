@@ -7,7 +7,7 @@
 
 #include "shardwork/voxels.hpp"
 #include "voxels/build/find_leaves.hpp"
-#include "voxels/point_router.hpp"
+#include "voxels/build/point_router.hpp"
 
 namespace shardwork::voxels {
 
@@ -33,7 +33,8 @@ struct Job {
   using Fill = std::function<void(Range window)>;
 
   /// Collective. Throws BudgetError, with a budget that would do.
-  Job(Communicator& shard, PointInput& points, const TouchedLeaves& touched, GridKind kind);
+  Job(Communicator& shard, PointInput& points, const TouchedLeaves& touched, GridKind kind,
+      bool writes_buffer);
 
   Device& device() const { return team.device(); }
   /// Collective. For passes over the points in batches that fit.
@@ -49,6 +50,7 @@ struct Job {
   Communicator& team;
   PointInput& input;
   GridKind grid;
+  bool with_buffer;
   i64 skipped = 0;  ///< by all shards
   Plan plan;
 };

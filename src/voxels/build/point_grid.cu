@@ -130,11 +130,12 @@ int senders_in_keys(const Job& job) { return job.plan.resident ? 1 : job.team.si
 template <class Place, class Point>
 class PointSorter {
  public:
-  PointSorter(const Job& job, GridPart& part)
+  PointSorter(const Job& job, const Topology& topology, GridPart& part)
       : job_(job),
         device_(job.device()),
+        topology_(topology),
         part_(part),
-        router_(job.make_router(part.topology)),
+        router_(job.make_router(topology)),
         senders_(senders_in_keys(job)) {}
 
   // One round brings a resident shard all its points, and so counts them too.
@@ -197,9 +198,9 @@ class PointSorter {
   Buffer<Place> sort(Range window, i64 first_point, const Arrivals& arrived) {
     const i64 count = arrived.keys.size();
     Buffer<Place> places(device_, count);
-    Point* target = reinterpret_cast<Point*>(part_.data(Section::points)) + first_point;
+    Point* target = reinterpret_cast<Point*>(part_.buffer.data(Section::points)) + first_point;
     // The sort goes back and forth, which is slow if a GPU's grid lies on the host.
-    const Buffer<Point> staged(device_, part_.storage.location == device_.location() ? 0 : count);
+    const Buffer<Point> staged(device_, part_.buffer.storage().location == device_.location() ? 0 : count);
     sort_pairs<Place, Point>(device_, {arrived.keys.data(), arrived.points},
                              {places.data(), staged.size() > 0 ? staged.data() : target}, count,
                              bits_below((window.end * leaf_voxels * u64{senders_}) + 1));
@@ -219,33 +220,35 @@ class PointSorter {
         device_, window.size() * WritePointTable<Place>::per_leaf,
         WritePointTable<Place>{places.data(), starts.data(), window.begin, part_.points.begin + first_point,
                                part_.run_of(window).view, reinterpret_cast<u8*>(masks.data())});
-    write_leaves(part_, window, masks);
+    write_leaves(part_, topology_, window, masks);
   }
 
   const Job& job_;
   Device& device_;
+  const Topology& topology_;
   GridPart& part_;
   PointRouter router_;
   Place senders_;
 };
 
 template <class Point>
-void fill_with_narrowest_keys(const Job& job, GridPart& part) {
+void fill_with_narrowest_keys(const Job& job, const Topology& topology, GridPart& part) {
   if (part.info.leaves * leaf_voxels * senders_in_keys(job) <= UINT32_MAX) {
-    PointSorter<u32, Point>(job, part).fill();
+    PointSorter<u32, Point>(job, topology, part).fill();
   } else {
-    PointSorter<u64, Point>(job, part).fill();
+    PointSorter<u64, Point>(job, topology, part).fill();
   }
 }
 
 }  // namespace
 
-void fill_points(const Job& job, GridPart& part) {
+void fill_points(const Job& job, const Topology& topology, GridPart& part) {
   if (job.input.dtype() == Dtype::float32) {
-    fill_with_narrowest_keys<Triple<float>>(job, part);
+    fill_with_narrowest_keys<Triple<float>>(job, topology, part);
   } else {
-    fill_with_narrowest_keys<Triple<double>>(job, part);
+    fill_with_narrowest_keys<Triple<double>>(job, topology, part);
   }
+  write_point_header(part);
 }
 
 }  // namespace shardwork::voxels

@@ -107,9 +107,16 @@ struct RenumberLeaves {
 
 }  // namespace
 
-Buffer<WordPair> unite_keys(Communicator& team, const Buffer<WordPair>& mine) {
+void check_leaf_count(i64 leaves) {
+  if (leaves > most_leaves) {
+    throw InputError(message("the grid has at least ", leaves, " leaves, and NanoVDB holds ", most_leaves,
+                             ": use a larger voxel size"));
+  }
+}
+
+Buffer<WordPair> unite_keys(Communicator& team, const WordPair* mine, i64 count) {
   Device& device = team.device();
-  const Buffer<WordPair> all = all_gather(team, mine.data(), mine.size());
+  const Buffer<WordPair> all = all_gather(team, mine, count);
   sort_wide_keys(device, all.data(), all.size());
   const Buffer<i64> firsts = select_indices(device, all.size(), StartsRun<WordPair>{all.data()});
   return gather_rows(device, all.data(), firsts.data(), firsts.size() - 1);
@@ -147,10 +154,7 @@ void Topology::number_leaves(i64 piece_words) {
     const i64 total = counts.read(piece.size());
     leaves += total & leaf_count_mask;
     starts_written += total >> upper_count_shift;
-    if (leaves > most_leaves) {
-      throw InputError(message("the grid has at least ", leaves, " leaves, and NanoVDB holds ", most_leaves,
-                               ": use a larger voxel size"));
-    }
+    check_leaf_count(leaves);
   }
   uppers = starts_written - 1;
 }

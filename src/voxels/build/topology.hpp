@@ -44,7 +44,9 @@ struct Topology {
   Buffer<u32> numbers_in(const Topology& whole) const;
 };
 
+void check_leaf_count(i64 leaves);
+
 /// Collective: all shards' distinct keys, ascending.
-Buffer<WordPair> unite_keys(Communicator& team, const Buffer<WordPair>& mine);
+Buffer<WordPair> unite_keys(Communicator& team, const WordPair* mine, i64 count);
 
 }  // namespace shardwork::voxels

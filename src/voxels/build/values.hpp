@@ -6,9 +6,10 @@
 
 namespace shardwork::voxels {
 
-void fill_densities(const Job& job, const GridPart& part, const Buffer<Tally>& tallies);
+void fill_densities(const Job& job, const Topology& topology, const GridPart& part,
+                    const Buffer<Tally>& tallies);
 
 /// Allocates a Point grid, moves the points into it, and writes its leaves.
-void fill_points(const Job& job, GridPart& part);
+void fill_points(const Job& job, const Topology& topology, GridPart& part);
 
 }  // namespace shardwork::voxels

@@ -54,8 +54,8 @@ struct Trial {
 
 Trial try_size(Communicator& team, PointInput& input, const VoxelOptions& options, double size) {
   input.set_quantizer(make_quantizer({size, size, size}, options.origin));
-  TouchedLeaves touched = find_leaves(team, input, options.skip_invalid);
-  const Job job(team, input, touched, GridKind::index);
+  TouchedLeaves touched = find_leaves(team, input, {.skip_invalid = options.skip_invalid});
+  const Job job(team, input, touched, GridKind::index, false);
   const i64 points = input.total_rows() - job.skipped;
   Topology topology;
   u64 owned_voxels = 0;

@@ -1,10 +1,9 @@
 // Writes lower nodes, upper nodes and the root's tiles. Summaries of the lower nodes are shared among all
-// shards, so any shard can write any node, also one whose leaves have several owners.
+// shards.
 #include "device/algorithms/atomics.hpp"
 #include "device/algorithms/select.hpp"
 #include "team/exchange/all_reduce.hpp"
 #include "voxels/nanovdb/nodes.hpp"
-#include "voxels/nanovdb/summary.hpp"
 
 namespace shardwork::voxels {
 namespace {
@@ -30,8 +29,7 @@ struct SummarizeLeaves {
     if constexpr (std::is_same_v<Summary, Tally>) {
       return Tally::of(counts, leaves.voxels_of(leaf));
     } else {
-      const nanovdb::LeafBox box = leaves[leaf].box;
-      return {{box.low, {box.low.x + box.extent.x, box.low.y + box.extent.y, box.low.z + box.extent.z}}};
+      return Bounds::of(leaves[leaf].box);
     }
   }
   SW_HD void store(i64 lower, const Summary& summary) const {
@@ -137,11 +135,12 @@ struct LinkLowerNode {
   const WordPair* keys;
   const i64* upper_starts;
   Range owned;
+  i64 first_lower;
   i64 to_lowers;  // from the first node here
   u8* nodes;
 
-  SW_HD void operator()(i64 lower) const {
-    if (!Range{upper_starts[owned.begin], upper_starts[owned.end]}.contains(lower)) return;
+  SW_HD void operator()(i64 index) const {
+    const i64 lower = first_lower + index;
     const i64 node_at = (lower_bound(upper_starts, owned, lower + 1) - 1 - owned.begin) * Upper::bytes;
     const u64 child = keys[lower].second;
     atomic_or(field_at<u32>(nodes + node_at, Upper::child_mask_at) + (child / 32), 1U << (child % 32));
@@ -161,32 +160,6 @@ struct WriteRootTile {
   }
 };
 
-void write_lowers(const GridPart& part, const Bounds* bounds, const Tally* tallies) {
-  u8* nodes = part.data(Section::lowers);
-  const i64 count = part.lowers.size();
-  const u64* words = part.topology.words.data() + (part.lowers.begin * lower_words);
-  const i64 to_leaves = part.layout.leaves_at - part.layout.lowers_at - (part.lowers.begin * Lower::bytes);
-  for_each(part.device(), count * WriteLowerTables::per_node,
-           WriteLowerTables{words, to_leaves, part.layout.leaf_bytes, nodes});
-  for_each(part.device(), count * lower_words, WriteLowerMasks{words, nodes});
-  for_each(part.device(), count, WriteHead<Lower>{bounds, tallies, part.lowers.begin, nodes});
-}
-
-void write_uppers(const GridPart& part, const i64* upper_starts, const Bounds* bounds, const Tally* tallies) {
-  if (part.uppers.size() == 0) return;
-  u8* nodes = part.data(Section::uppers);
-  const i64 lowers = part.info.lower_nodes;
-  const i64 to_lowers = part.layout.lowers_at - part.layout.uppers_at - (part.uppers.begin * Upper::bytes);
-  for (const Range piece : pieces_of({0, part.uppers.size() * Upper::bytes}, bytes_between_heartbeats)) {
-    Heartbeat::beat_if_due();
-    part.device().zero(nodes + piece.begin, piece.size());
-  }
-  for_each(part.device(), lowers,
-           LinkLowerNode{part.topology.lower_keys.data(), upper_starts, part.uppers, to_lowers, nodes});
-  for_each(part.device(), part.uppers.size(),
-           WriteHead<Upper>{bounds, tallies, lowers + part.uppers.begin, nodes});
-}
-
 }  // namespace
 
 Buffer<Tally> blank_tallies(const GridPart& part) {
@@ -194,33 +167,77 @@ Buffer<Tally> blank_tallies(const GridPart& part) {
                 Tally::identity());
 }
 
-void add_to_tallies(const GridPart& part, const LeafRun& run, const Buffer<i64>& counts,
+void add_to_tallies(const Topology& topology, const LeafRun& run, const Buffer<i64>& counts,
                     const Buffer<Tally>& tallies) {
-  reduce_segments(part.device(), part.info.lower_nodes,
-                  SummarizeLeaves<Tally>{part.topology.words.data(), run.leaves, run.view, counts.data(),
-                                         tallies.data()});
+  reduce_segments(
+      topology.device(), topology.lowers(),
+      SummarizeLeaves<Tally>{topology.words.data(), run.leaves, run.view, counts.data(), tallies.data()});
 }
 
-nanovdb::Root write_branches(Communicator& team, const GridPart& part, const Buffer<Tally>& tallies) {
-  const i64* upper_starts = part.topology.upper_starts.data();
-  const bool is_density = part.info.kind == GridKind::density;
-  const Buffer<Bounds> bounds(team.device(), branch_count(part));
-  reduce_segments(team.device(), part.info.lower_nodes,
-                  SummarizeLeaves<Bounds>{part.topology.words.data(), part.leaves, part.all_leaves().view,
-                                          nullptr, bounds.data()});
-  summarize(team, part, upper_starts, bounds.data());
-  if (is_density) summarize(team, part, upper_starts, tallies.data());
-  write_lowers(part, bounds.data(), tallies.data());
-  write_uppers(part, upper_starts, bounds.data(), tallies.data());
-  if (team.rank() == 0) {
-    for_each(
-        team.device(), part.info.upper_nodes,
-        WriteRootTile{part.topology.lower_keys.data(), upper_starts, part.layout.uppers_at - nanovdb::root_at,
-                      field_at<nanovdb::RootTile>(part.data(Section::front), part.layout.tiles_at)});
+BranchWriter::BranchWriter(Communicator& team, const GridPart& part, const Topology& topology,
+                           Buffer<Tally> tallies)
+    : team_(team),
+      part_(part),
+      topology_(topology),
+      bounds_(team.device(), branch_count(part)),
+      tallies_(std::move(tallies)) {
+  reduce_segments(team.device(), topology.lowers(),
+                  SummarizeLeaves<Bounds>{topology.words.data(), part.leaves, part.all_leaves(), nullptr,
+                                          bounds_.data()});
+  summarize(team, part, topology.upper_starts.data(), bounds_.data());
+  if (tallies_.size() > 0) summarize(team, part, topology.upper_starts.data(), tallies_.data());
+}
+
+nanovdb::Root BranchWriter::root() const {
+  const i64 root = bounds_.size() - 1;
+  return {bounds_.read(root).box, static_cast<u32>(topology_.uppers), 0,
+          tallies_.size() > 0 ? tallies_.read(root).statistics() : nanovdb::Statistics{}};
+}
+
+void BranchWriter::write_lowers(Range nodes, u8* to) const {
+  Device& device = team_.device();
+  const nanovdb::Layout& layout = part_.layout;
+  const u64* words = topology_.words.data() + (nodes.begin * lower_words);
+  const i64 to_leaves = layout.leaves_at - layout.lowers_at - (nodes.begin * Lower::bytes);
+  for_each(device, nodes.size() * WriteLowerTables::per_node,
+           WriteLowerTables{words, to_leaves, layout.leaf_bytes, to});
+  for_each(device, nodes.size() * lower_words, WriteLowerMasks{words, to});
+  for_each(device, nodes.size(), WriteHead<Lower>{bounds_.data(), tallies_.data(), nodes.begin, to});
+}
+
+void BranchWriter::write_uppers(Range nodes, u8* to) const {
+  if (nodes.size() == 0) return;
+  Device& device = team_.device();
+  const Buffer<i64>& starts = topology_.upper_starts;
+  const Range lowers = nodes.size() == topology_.uppers
+                           ? Range{0, topology_.lowers()}
+                           : Range{starts.read(nodes.begin), starts.read(nodes.end)};
+  const i64 to_lowers = part_.layout.lowers_at - part_.layout.uppers_at - (nodes.begin * Upper::bytes);
+  for (const Range piece : pieces_of({0, nodes.size() * Upper::bytes}, bytes_between_heartbeats)) {
+    Heartbeat::beat_if_due();
+    device.zero(to + piece.begin, piece.size());
   }
-  const i64 root = bounds.size() - 1;
-  return {bounds.read(root).box, static_cast<u32>(part.info.upper_nodes), 0,
-          is_density ? tallies.read(root).statistics() : nanovdb::Statistics{}};
+  for_each(device, lowers.size(),
+           LinkLowerNode{topology_.lower_keys.data(), starts.data(), nodes, lowers.begin, to_lowers, to});
+  for_each(device, nodes.size(),
+           WriteHead<Upper>{bounds_.data(), tallies_.data(), topology_.lowers() + nodes.begin, to});
+}
+
+void BranchWriter::write_front(u8* to) const {
+  const nanovdb::Layout& layout = part_.layout;
+  std::vector<u8> headers(layout.tiles_at);
+  std::memcpy(headers.data(), &part_.front, sizeof part_.front);
+  team_.device().copy_in(to, headers.data(), Location::host(), std::ssize(headers));
+  for_each(
+      team_.device(), topology_.uppers,
+      WriteRootTile{topology_.lower_keys.data(), topology_.upper_starts.data(),
+                    layout.uppers_at - nanovdb::root_at, field_at<nanovdb::RootTile>(to, layout.tiles_at)});
+}
+
+void BranchWriter::write_share(const BufferShare& share) const {
+  write_lowers(own_share(team_, topology_.lowers()), share.data(Section::lowers));
+  write_uppers(own_share(team_, topology_.uppers), share.data(Section::uppers));
+  if (team_.rank() == 0) write_front(share.data(Section::front));
 }
 
 }  // namespace shardwork::voxels

@@ -80,6 +80,29 @@ SW_HD inline u64 packed_voxel_counts(const LeafMask& mask) {
   return packed;
 }
 
+SW_HD inline LeafBox box_of(const LeafMask& mask, Coord origin) {
+  u64 planes = 0;  // a bit for each x
+  u64 square = 0;  // all planes laid over each other: a byte for each y
+  for (int x = 0; x < LeafMask::size; ++x) {
+    planes |= mask.words[x] != 0 ? 1U << x : 0;
+    square |= mask.words[x];
+  }
+  if (planes == 0) return {origin, {}, 0};  // only if a source gave other points on replay
+  u64 row = square | square >> 32;
+  row |= row >> 16;
+  row = (row | row >> 8) & 0xff;
+  const Coord low{lowest_bit(planes), lowest_bit(square) / 8, lowest_bit(row)};
+  return {{origin.x + low.x, origin.y + low.y, origin.z + low.z},
+          {static_cast<u8>(highest_bit(planes) - low.x), static_cast<u8>((highest_bit(square) / 8) - low.y),
+           static_cast<u8>(highest_bit(row) - low.z)},
+          has_box};
+}
+
+/// `first_voxel` counts from 0.
+SW_HD inline Leaf index_leaf(Coord origin, const LeafMask& mask, i64 first_voxel) {
+  return {box_of(mask, origin), mask, {static_cast<u64>(1 + first_voxel), packed_voxel_counts(mask)}};
+}
+
 struct alignas(16) RootTile {
   u64 key;
   i64 child;  ///< from the root
@@ -89,6 +112,11 @@ struct alignas(16) RootTile {
 SW_HD inline u64 tile_key(Coord origin) {
   const auto field = [](i32 index) -> u64 { return static_cast<u32>(index) >> upper_shift; };
   return field(origin.x) << 42 | field(origin.y) << 21 | field(origin.z);
+}
+
+SW_HD inline Coord origin_of_tile(u64 key) {
+  const auto index = [key](int shift) { return static_cast<i32>(key >> shift << upper_shift); };
+  return {index(42), index(21), index(0)};
 }
 
 template <class T>
@@ -157,12 +185,15 @@ struct BlindHeader {
 };
 static_assert(sizeof(BlindHeader) == 288);
 
-/// A file is this, the grid's name, and the grid.
-struct FileHeader {
+/// A file is one or more segments: this, an entry and a name for each grid, and the grids.
+struct SegmentHeader {
   u64 magic;
   u32 version;
   u16 grid_count;
   u16 codec;
+};
+
+struct FileEntry {
   i64 grid_bytes;
   i64 stored_bytes;
   u64 name_hash;
@@ -179,7 +210,7 @@ struct FileHeader {
   u16 blind_count;
   u32 grid_version;
 };
-static_assert(sizeof(FileHeader) == 16 + 176);
+static_assert(sizeof(SegmentHeader) == 16 && sizeof(FileEntry) == 176);
 
 struct KindTraits {
   const char* name;

@@ -4,57 +4,9 @@
 #include <cmath>
 
 #include "device/cpu/heartbeat.hpp"
-#include "device/message.hpp"
+#include "voxels/sites.hpp"
 
 namespace shardwork::voxels {
-namespace {
-
-// From the mask, which must not be empty: a word is a plane in x, and a byte a row in z.
-Bounds bounds_of(const nanovdb::Leaf& leaf) {
-  u64 planes = 0;
-  u64 square = 0;
-  for (int x = 0; x < LeafMask::size; ++x) {
-    planes |= leaf.mask.words[x] != 0 ? 1U << x : 0;
-    square |= leaf.mask.words[x];
-  }
-  u64 row = 0;
-  for (u64 rest = square; rest != 0; rest >>= 8) row |= rest & 0xff;
-  const Coord origin{leaf.box.low.x & ~7, leaf.box.low.y & ~7, leaf.box.low.z & ~7};
-  return {
-      {{origin.x + lowest_bit(planes), origin.y + (lowest_bit(square) / 8), origin.z + lowest_bit(row)},
-       {origin.x + highest_bit(planes), origin.y + (highest_bit(square) / 8), origin.z + highest_bit(row)}}};
-}
-
-}  // namespace
-
-void GridFile::require(bool holds, const char* otherwise) const {
-  if (!holds) throw InputError(name_ + ": " + otherwise);
-}
-
-// By copy: the name before the grid leaves it unaligned.
-template <class T>
-T GridFile::read(i64 offset) const {
-  require(offset >= 0 && offset <= std::ssize(grid_) - i64{sizeof(T)}, "the file is truncated");
-  T value;
-  std::memcpy(&value, data(offset), sizeof value);
-  return value;
-}
-
-void GridFile::find_grid() {
-  const auto magic = read<u64>(0);
-  require(magic == nanovdb::file_magic || magic == nanovdb::old_magic, "this is not a NanoVDB file");
-  const auto header = read<nanovdb::FileHeader>(0);
-  require(header.version >> 21 == nanovdb::major_version, "only version 32 of NanoVDB can be read");
-  require(header.codec == 0, "compressed NanoVDB files cannot be read");
-  require(header.grid_count == 1, "only files with one grid can be read");
-  const i64 grid_at = i64{sizeof header} + header.name_bytes;
-  if (header.grid_bytes != std::ssize(grid_) - grid_at || grid_at > std::ssize(grid_)) {
-    throw InputError(message(name_, ": the file is truncated or damaged: its header promises a grid of ",
-                             header.grid_bytes, " bytes, and ", std::max<i64>(0, std::ssize(grid_) - grid_at),
-                             " follow"));
-  }
-  grid_.remove_prefix(grid_at);
-}
 
 i64 GridFile::read_point_header() {
   const auto blind = read<nanovdb::BlindHeader>(nanovdb::Layout::of(info_, 0).blind_at);
@@ -63,42 +15,28 @@ i64 GridFile::read_point_header() {
   const bool is_double =
       blind.data_type == nanovdb::double_triples && blind.value_bytes == sizeof(Triple<double>);
   require(is_float || is_double, "the grid's points are not float32 or float64 positions");
-  require(blind.data_at == sizeof blind && blind.count >= 0 && blind.count <= std::ssize(grid_),
+  require(blind.data_at == sizeof blind && blind.count >= 0 && blind.count <= bytes_.size(),
           "the file is damaged: its points lie outside it");
   info_.points = blind.count;
   return blind.value_bytes;
 }
 
-GridFile::GridFile(const std::filesystem::path& path)
-    : name_(path.string()), file_(path), grid_(file_.bytes()) {
-  find_grid();
-  front_ = read<nanovdb::Front>(0);
+GridFile::GridFile(const GridBytes& bytes) : bytes_(bytes), front_(bytes.front()), info_(bytes.transform()) {
   const nanovdb::GridHeader& grid = front_.grid;
   const nanovdb::TreeHeader& tree = front_.tree;
-  require(grid.magic == nanovdb::grid_magic || grid.magic == nanovdb::old_magic,
-          "the file is damaged: it holds no grid");
   const auto* kind = std::ranges::find(nanovdb::kinds, grid.grid_type, &nanovdb::KindTraits::grid_type);
-  require(kind != nanovdb::kinds.end(), "only OnIndex, float density and Point grids can be read");
+  require(kind != nanovdb::kinds.end(), "the file is damaged: its grid has an unknown type");
   info_.kind = static_cast<GridKind>(kind - nanovdb::kinds.begin());
-
-  const std::array<double, 9>& matrix = grid.transform.matrix;
-  info_.voxel_size = {matrix[0], matrix[4], matrix[8]};
-  info_.origin = grid.transform.translation;
-  require(std::ranges::count(matrix, 0.0) == 6 &&
-              std::ranges::all_of(info_.voxel_size,
-                                  [](double size) { return std::isnormal(size) && size > 0; }) &&
-              std::ranges::all_of(info_.origin, [](double value) { return std::isfinite(value); }),
-          "the grid is rotated or mirrored, or its transform is damaged");
 
   info_.leaves = tree.node_counts[0];
   info_.lower_nodes = tree.node_counts[1];
   info_.upper_nodes = tree.node_counts[2];
   const bool has_points = info_.kind == GridKind::points;
-  require(grid.blind_count == (has_points ? 1 : 0), "grids with further data channels cannot be read");
+  require(grid.blind_count == (has_points ? 1 : 0), "the file is damaged: it counts other data channels");
   layout_ = nanovdb::Layout::of(info_, has_points ? read_point_header() : 0);
   const std::array<i64, 4> sections{layout_.leaves_at, layout_.lowers_at, layout_.uppers_at,
                                     nanovdb::root_at};
-  require(layout_.bytes == std::ssize(grid_) && grid.bytes == layout_.bytes &&
+  require(layout_.bytes == bytes_.size() && grid.bytes == layout_.bytes &&
               front_.root.tile_count == info_.upper_nodes &&
               (!has_points || grid.blind_at == layout_.blind_at) &&
               std::ranges::equal(tree.nodes_at, sections,
@@ -113,7 +51,7 @@ void GridFile::for_each_child(i64 node_at, i64& next_child_at, i64 child_bytes, 
   const i64 first_child_at = next_child_at;
   for (i64 word = 0; word < Node::children / 64; ++word) {
     require(read<u64>(node_at + Node::value_mask_at + (8 * word)) == 0,
-            "grids with active tiles cannot be read");
+            "the file is damaged: a node has an active tile");
     for (auto rest = read<u64>(node_at + Node::child_mask_at + (8 * word)); rest != 0; rest &= rest - 1) {
       const i64 child = (word * 64) + lowest_bit(rest);
       require(next_child_at < children_end &&
@@ -133,8 +71,7 @@ GridFile::Branches GridFile::read_branches() const {
   for (i64 upper = 0; upper < info_.upper_nodes; ++upper) {
     const auto tile = read<nanovdb::RootTile>(layout_.tiles_at + (upper * i64{sizeof(nanovdb::RootTile)}));
     const i64 upper_at = layout_.uppers_at + (upper * nanovdb::upper_bytes);
-    const auto index = [&](int shift) { return static_cast<i32>(tile.key >> shift << upper_shift); };
-    const Coord origin{index(42), index(21), index(0)};
+    const Coord origin = nanovdb::origin_of_tile(tile.key);
     const u64 key = lower_key(origin).first;
     require(tile.child == upper_at - nanovdb::root_at && tile.key == nanovdb::tile_key(origin) &&
                 (upper == 0 || branches.lower_keys.back().first < key),
@@ -170,7 +107,7 @@ void GridFile::check_values(i64 leaf, const nanovdb::Leaf& head) const {
     for (int voxel = 0; voxel < leaf_voxels; ++voxel) {
       const float count = values[voxel];
       require(is_active(voxel) ? count >= 1 && count < 0x1p63F && count == std::floor(count) : count == 0,
-              "this float grid does not hold point counts");
+              "the file is damaged: a density is no count of points");
     }
     return;
   }
@@ -202,7 +139,7 @@ GridFile::Leaves GridFile::read_leaves(const Branches& branches, Range leaves) c
               "the file is damaged: a leaf is empty, or not where its parent says");
       check_values(leaf, head);
       found.voxel_starts.push_back(found.voxel_starts.back() + head.mask.count());
-      found.bounds.merge(bounds_of(head));
+      found.bounds.merge(Bounds::of(nanovdb::box_of(head.mask, Site{head.box.low, 0}.leaf().voxel)));
     }
   }
   return found;

@@ -1,12 +1,10 @@
-// A .nvdb file under inspection. No offset in it is followed: each must equal the one that the node counts
-// imply.
+// A grid in the form that Shardwork writes, under inspection. No offset in it is followed: each must equal
+// the one that the node counts imply.
 #pragma once
 
-#include <filesystem>
-#include <string>
 #include <vector>
 
-#include "io/mapped_file.hpp"
+#include "voxels/nanovdb/grid_bytes.hpp"
 #include "voxels/nanovdb/summary.hpp"
 
 namespace shardwork::voxels {
@@ -14,12 +12,10 @@ namespace shardwork::voxels {
 class GridFile {
  public:
   /// Checks the headers, and that the file has the size they imply.
-  explicit GridFile(const std::filesystem::path& path);
+  explicit GridFile(const GridBytes& bytes);
 
-  const nanovdb::Front& front() const { return front_; }
   const GridInfo& info() const { return info_; }
   const nanovdb::Layout& layout() const { return layout_; }
-  const char* data(i64 offset) const { return grid_.data() + offset; }
 
   struct Branches {
     std::vector<WordPair> lower_keys;
@@ -37,12 +33,12 @@ class GridFile {
   /// The voxels (OnIndex) or points (Point) before a leaf, as the file has it; the leaf count gives them all.
   i64 first_value(i64 leaf) const;
 
-  void require(bool holds, const char* otherwise) const;
-
  private:
+  void require(bool holds, const char* otherwise) const { bytes_.require(holds, otherwise); }
   template <class T>
-  T read(i64 offset) const;
-  void find_grid();
+  T read(i64 offset) const {
+    return bytes_.read<T>(offset);
+  }
   i64 read_point_header();
   template <class Node, class Visit>
   void for_each_child(i64 node_at, i64& next_child_at, i64 child_bytes, i64 children_end,
@@ -50,10 +46,8 @@ class GridFile {
   void check_values(i64 leaf, const nanovdb::Leaf& head) const;
   i64 leaf_at(i64 leaf) const { return layout_.leaves_at + (leaf * layout_.leaf_bytes); }
 
-  std::string name_;
-  MappedFile file_;
-  std::string_view grid_;
-  nanovdb::Front front_{};
+  const GridBytes& bytes_;
+  const nanovdb::Front& front_;
   GridInfo info_;
   nanovdb::Layout layout_;
 };

@@ -1,6 +1,5 @@
 // Writes the few hundred bytes that describe a grid.
 #include <algorithm>
-#include <cstring>
 #include <limits>
 #include <string_view>
 
@@ -85,15 +84,16 @@ nanovdb::BlindHeader blind_header(const GridPart& part) {
 
 }  // namespace
 
-void write_headers(GridPart& part, const nanovdb::Root& root) {
-  part.set_front({grid_header(part, root.box), tree_header(part), root});
-  if (part.sections.front().size() == 0) return;
-  std::vector<u8> front(part.layout.tiles_at);
-  std::memcpy(front.data(), &part.front, sizeof part.front);
-  part.device().copy_in(part.data(Section::front), front.data(), Location::host(), std::ssize(front));
-  if (part.info.kind != GridKind::points) return;
+void describe_front(GridPart& part, const nanovdb::Root& root) {
+  part.front = {grid_header(part, root.box), tree_header(part), root};
+  part.set_bounds({root.box});
+}
+
+void write_point_header(const GridPart& part) {
   const nanovdb::BlindHeader blind = blind_header(part);
-  part.device().copy_in(part.data(Section::blind_header), &blind, Location::host(), sizeof blind);
+  const BufferShare& share = part.buffer;
+  part.device().copy_in(share.data(Section::blind_header), &blind, Location::host(),
+                        share.bytes_of(Section::blind_header).size());
 }
 
 }  // namespace shardwork::voxels

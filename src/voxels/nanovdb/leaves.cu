@@ -1,28 +1,9 @@
 // Writes OnIndex and float leaves, and what all leaves have in common.
 #include "voxels/build/offsets.hpp"
 #include "voxels/nanovdb/nodes.hpp"
-#include "voxels/nanovdb/summary.hpp"
 
 namespace shardwork::voxels {
 namespace {
-
-SW_HD nanovdb::LeafBox box_of(const LeafMask& mask, Coord origin) {
-  u64 planes = 0;  // a bit for each x
-  u64 square = 0;  // all planes laid over each other: a byte for each y
-  for (int x = 0; x < LeafMask::size; ++x) {
-    planes |= mask.words[x] != 0 ? 1U << x : 0;
-    square |= mask.words[x];
-  }
-  if (planes == 0) return {origin, {}, 0};  // only if a source gave other points on replay
-  u64 row = square | square >> 32;
-  row |= row >> 16;
-  row = (row | row >> 8) & 0xff;
-  const Coord low{lowest_bit(planes), lowest_bit(square) / 8, lowest_bit(row)};
-  return {{origin.x + low.x, origin.y + low.y, origin.z + low.z},
-          {static_cast<u8>(highest_bit(planes) - low.x), static_cast<u8>((highest_bit(square) / 8) - low.y),
-           static_cast<u8>(highest_bit(row) - low.z)},
-          nanovdb::has_box};
-}
 
 // One call writes 16 bytes, so that a warp's stores are consecutive: the box, a quarter of the mask, or the
 // tail.
@@ -41,7 +22,7 @@ struct WriteLeafPiece {
     if (piece == 0) {
       const Coord origin =
           leaf_origin(lower_keys[places[leaf] / lower_children], places[leaf] % lower_children);
-      bytes = bits_as<WordPair>(box_of(masks[leaf], origin));
+      bytes = bits_as<WordPair>(nanovdb::box_of(masks[leaf], origin));
     } else if (piece < per_leaf - 1) {
       bytes = reinterpret_cast<const WordPair*>(masks + leaf)[piece - 1];
     } else if (is_index) {
@@ -95,27 +76,26 @@ struct WriteLeafStatistics {
 
 }  // namespace
 
-void write_leaves(const GridPart& part, Range window, const Buffer<LeafMask>& masks) {
+void write_leaves(const GridPart& part, const Topology& topology, Range window,
+                  const Buffer<LeafMask>& masks) {
   extend_offsets(part.voxel_starts, window.begin - part.leaves.begin, window.size(),
                  CountVoxels{masks.data()});
-  const Buffer<u64> places = part.topology.list_leaves(window);
+  const Buffer<u64> places = topology.list_leaves(window);
   for_each(part.device(), window.size() * WriteLeafPiece::per_leaf,
-           WriteLeafPiece{masks.data(), places.data(), part.topology.lower_keys.data(),
+           WriteLeafPiece{masks.data(), places.data(), topology.lower_keys.data(),
                           part.info.kind == GridKind::index, part.run_of(window).view});
 }
 
 void add_voxels_of_earlier_shards(const GridPart& part) {
   if (part.voxels.begin == 0) return;
   for_each(part.device(), part.leaves.size(),
-           ShiftFirstValue{part.all_leaves().view, static_cast<u64>(part.voxels.begin)});
+           ShiftFirstValue{part.all_leaves(), static_cast<u64>(part.voxels.begin)});
 }
 
-void write_densities(const GridPart& part, const LeafRun& run, const Buffer<i64>& counts,
-                     const Buffer<Tally>& tallies) {
-  for_each(part.device(), run.leaves.size() * WriteFourDensities::per_leaf,
+void write_densities(const LeafRun& run, const Buffer<i64>& counts) {
+  for_each(counts.device(), run.leaves.size() * WriteFourDensities::per_leaf,
            WriteFourDensities{counts.data(), run.view});
-  for_each(part.device(), run.leaves.size(), WriteLeafStatistics{counts.data(), run.view});
-  add_to_tallies(part, run, counts, tallies);
+  for_each(counts.device(), run.leaves.size(), WriteLeafStatistics{counts.data(), run.view});
 }
 
 }  // namespace shardwork::voxels

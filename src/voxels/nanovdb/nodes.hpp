@@ -1,8 +1,8 @@
 // Writes a shard's share of the NanoVDB buffer, from the leaves up. Every byte is written.
 #pragma once
 
+#include "voxels/build/topology.hpp"
 #include "voxels/grid_part.hpp"
-#include "voxels/nanovdb/summary.hpp"
 
 namespace shardwork::voxels {
 
@@ -11,23 +11,44 @@ inline constexpr i64 bytes_between_heartbeats = 128 << 20;
 
 /// Each leaf's box and mask, the rest of an OnIndex leaf, and `voxel_starts`. Windows come in ascending
 /// order.
-void write_leaves(const GridPart& part, Range window, const Buffer<LeafMask>& masks);
+void write_leaves(const GridPart& part, const Topology& topology, Range window,
+                  const Buffer<LeafMask>& masks);
 /// Until this is called, OnIndex leaves number the voxels as if the shard were the first.
 void add_voxels_of_earlier_shards(const GridPart& part);
 
 /// For a density grid, one for each lower node, each upper node and the root; else none.
 Buffer<Tally> blank_tallies(const GridPart& part);
-/// The rest of each float leaf, from a count for each of the run's voxels. It adds them to the lower nodes'
-/// tallies.
-void write_densities(const GridPart& part, const LeafRun& run, const Buffer<i64>& counts,
-                     const Buffer<Tally>& tallies);
-void add_to_tallies(const GridPart& part, const LeafRun& run, const Buffer<i64>& counts,
+/// The rest of each float leaf, from a count for each of the run's voxels.
+void write_densities(const LeafRun& run, const Buffer<i64>& counts);
+/// Adds them to the lower nodes' tallies.
+void add_to_tallies(const Topology& topology, const LeafRun& run, const Buffer<i64>& counts,
                     const Buffer<Tally>& tallies);
 
-/// Collective. Lower and upper nodes and the root's tiles; returns the root.
-nanovdb::Root write_branches(Communicator& team, const GridPart& part, const Buffer<Tally>& tallies);
+/// Any shard can write any branch, also one whose leaves have several owners.
+class BranchWriter {
+ public:
+  /// Collective. Call once the leaves are written.
+  BranchWriter(Communicator& team, const GridPart& part, const Topology& topology, Buffer<Tally> tallies);
 
-/// The grid's and the tree's header, the root, and the points' header.
-void write_headers(GridPart& part, const nanovdb::Root& root);
+  /// Waits for the device.
+  nanovdb::Root root() const;
+  void write_lowers(Range nodes, u8* to) const;
+  void write_uppers(Range nodes, u8* to) const;
+  /// The bytes before the upper nodes: the headers, the root and its tiles.
+  void write_front(u8* to) const;
+  /// All of this shard's, and the front if it has that.
+  void write_share(const BufferShare& share) const;
+
+ private:
+  Communicator& team_;
+  const GridPart& part_;
+  const Topology& topology_;
+  Buffer<Bounds> bounds_;
+  Buffer<Tally> tallies_;
+};
+
+/// Sets the grid's and the tree's header, and the bounds. Call once `layout` is known.
+void describe_front(GridPart& part, const nanovdb::Root& root);
+void write_point_header(const GridPart& part);
 
 }  // namespace shardwork::voxels

@@ -13,6 +13,13 @@ struct Bounds {
   SW_HD static Bounds identity() {
     return {{{INT32_MAX, INT32_MAX, INT32_MAX}, {INT32_MIN, INT32_MIN, INT32_MIN}}};
   }
+  static Bounds of(const GridInfo& info) {
+    return {{bits_as<Coord>(info.lowest), bits_as<Coord>(info.highest)}};
+  }
+  SW_HD static Bounds of(const nanovdb::LeafBox& leaf) {
+    const Coord low = leaf.low;
+    return {{low, {low.x + leaf.extent.x, low.y + leaf.extent.y, low.z + leaf.extent.z}}};
+  }
   SW_HD void merge(const Bounds& other) {
     const Coord low = other.box.low;
     const Coord high = other.box.high;

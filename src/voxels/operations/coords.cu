@@ -10,8 +10,7 @@ struct WriteCoord {
   Coord* coords;
 
   SW_HD void operator()(const LeavesView& leaves, i64 leaf, u32 offset, i64 voxel) const {
-    const Coord low = leaves[leaf].box.low;
-    coords[voxel] = child_origin<3, 0>({low.x & ~7, low.y & ~7, low.z & ~7}, offset);
+    coords[voxel] = child_origin<3, 0>(leaves.site_of(leaf).voxel, offset);
   }
 };
 

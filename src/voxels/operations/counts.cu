@@ -1,41 +1,33 @@
 // How many points lie in each voxel.
-#include "voxels/operations/counts.hpp"
-
-#include "device/launch.hpp"
+#include "voxels/operations/lookup.hpp"
 
 namespace shardwork {
-namespace voxels {
 namespace {
 
+using namespace voxels;
+
 struct CountPoint {
-  LeafRun run;
-  const u64* places;
+  const i64* voxels;
+  i64 first_voxel;
   i64* counts;
 
   SW_HD void operator()(i64 index) const {
-    const i64 voxel = run.voxel_at(leaf_of(places[index]), offset_of(places[index]));
-    if (voxel >= 0) atomic_add(counts + voxel, 1);
+    if (voxels[index] >= 0) atomic_add(counts + (voxels[index] - first_voxel), 1);
   }
 };
 
 }  // namespace
 
-void count_points(PointRouter& router, const LeafRun& run, const Buffer<i64>& counts) {
-  router.deliver("counting points", [&](const Buffer<u64>& places) {
-    for_each(counts.device(), places.size(), CountPoint{run, places.data(), counts.data()});
-  });
-}
-
-}  // namespace voxels
-
-ShardedArray voxel_counts(const VoxelGrid& grid, const Source& points) {
-  using namespace voxels;
+ShardedArray voxel_counts(const VoxelGrid& grid, const Source& points, const Source& batch) {
   return grid.state().collect_slices([&](Communicator& team, const GridPart& part) {
-    PointInput input(team, points, part.quantizer());
+    PointInput input = part.input_of(team, points, batch);
     auto counts = Buffer<i64>::result(team.device(), part.voxels.size());
     counts.zero();
-    PointRouter router(team, input, part.topology);
-    count_points(router, part.all_leaves(), counts);
+    Lookup lookup(team, part, input);
+    for (i64 round = 0; round < lookup.rounds(); ++round) {
+      const Buffer<i64> voxels = lookup.deliver(round).voxels;
+      for_each(team.device(), voxels.size(), CountPoint{voxels.data(), part.voxels.begin, counts.data()});
+    }
     return to_slice(std::move(counts), 0);
   });
 }

@@ -4,10 +4,8 @@
 #include "device/launch.hpp"
 #include "voxels/operations/reduction.hpp"
 
-namespace shardwork {
+namespace shardwork::voxels {
 namespace {
-
-using namespace voxels;
 
 // Dividing by the largest part first keeps the squares from overflowing, or from vanishing.
 struct ScaleToLengthOne {
@@ -33,17 +31,12 @@ struct ScaleToLengthOne {
   }
 };
 
-Slice find_directions(Communicator& team, const GridPart& part, PointInput& points, ShardInput& values,
-                      i64 columns) {
-  Slice means = average(team, part, points, values, columns);
-  for_each(team.device(), means.rows, ScaleToLengthOne{columns, static_cast<double*>(means.data)});
+}  // namespace
+
+Slice find_directions(ValuePasses& passes) {
+  Slice means = find_means(passes);
+  for_each(passes.device(), means.rows, ScaleToLengthOne{means.columns, static_cast<double*>(means.data)});
   return means;
 }
 
-}  // namespace
-
-ShardedArray voxel_directions(const VoxelGrid& grid, const Source& points, const Source& values) {
-  return run_reduction(grid, points, values, Reduction::direction, find_directions);
-}
-
-}  // namespace shardwork
+}  // namespace shardwork::voxels

@@ -26,7 +26,7 @@ struct VisitMaskWord {
 template <class Visit>
 void for_each_voxel(const GridPart& part, const Visit& visit) {
   for_each(part.device(), part.leaves.size() * LeafMask::size,
-           VisitMaskWord<Visit>{part.all_leaves().view, visit});
+           VisitMaskWord<Visit>{part.all_leaves(), visit});
 }
 
 }  // namespace shardwork::voxels

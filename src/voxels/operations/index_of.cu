@@ -3,11 +3,11 @@
 
 namespace shardwork {
 
-ShardedArray index_of(const VoxelGrid& grid, const Source& points) {
+ShardedArray index_of(const VoxelGrid& grid, const Source& points, const Source& batch) {
   using namespace voxels;
   return grid.state().collect_slices([&](Communicator& team, const GridPart& part) {
     Device& device = team.device();
-    PointInput input(team, points, part.quantizer());
+    PointInput input = part.input_of(team, points, batch);
     auto rows = Buffer<i64>::result(device, input.rows());
     Lookup lookup(team, part, input);
     for (i64 round = 0; round < lookup.rounds(); ++round) {

@@ -3,41 +3,55 @@
 namespace shardwork::voxels {
 namespace {
 
-struct FindVoxel {
-  LeafRun owned;
-  const u64* places;
+struct FindPoint {
+  PointBatch points;
+  FinderView finder;
   i64* voxels;
 
-  SW_HD void operator()(i64 index) const {
-    voxels[index] = owned.voxel_at(leaf_of(places[index]), offset_of(places[index]));
-  }
+  SW_HD void operator()(i64 index) const { voxels[index] = finder.voxel_of(points.site(index)); }
 };
+
+struct WriteSite {
+  PointBatch points;
+  Site* sites;
+
+  SW_HD void operator()(i64 index) const { sites[index] = points.site(index); }
+};
+
+// One shard may be sent the rows of all.
+i64 bytes_per_row(const Communicator& team, i64 scratch_per_row) {
+  constexpr i64 bytes_to_send = 64;
+  const i64 arrived = i64{sizeof(i64)} + scratch_per_row;
+  if (team.size() == 1) return arrived;
+  return bytes_to_send + scratch_per_row + (team.size() * (arrived + i64{sizeof(Site)}));
+}
 
 }  // namespace
 
 Lookup::Lookup(Communicator& team, const GridPart& part, PointInput& input, i64 scratch_per_row)
-    : team_(team), part_(part), router_(team, input, part.topology, scratch_per_row) {}
-
-Delivery Lookup::deliver(i64 round) {
-  Delivery delivery{router_.rows_of(round), {}, {}};
-  Buffer<u64> places = router_.locate<u64>("looking up points", round);
-  if (team_.size() > 1)
-    places =
-        delivery.route.emplace(team_, places.data(), places.size(), router_.splitters()).send(places.data());
-  delivery.voxels = Buffer<i64>(team_.device(), places.size());
-  const LeafRun numbered_globally = part_.run_of(part_.leaves, -part_.voxels.begin);
-  for_each(team_.device(), places.size(),
-           FindVoxel{numbered_globally, places.data(), delivery.voxels.data()});
-  return delivery;
+    : team_(team),
+      part_(part),
+      input_(input),
+      finder_(team.device(), part, input.total_rows() / team.size()),
+      batches_(input.batches(bytes_per_row(team, scratch_per_row))) {
+  batches_.resize(team.max(batches_.size()));
 }
 
-ValueDelivery Lookup::deliver(i64 round, ShardInput& values, i64 columns) {
-  Delivery delivery = deliver(round);
-  const auto* sent = static_cast<const double*>(values.read(delivery.sent));
-  if (!delivery.route) return {std::move(delivery.voxels), sent, {}};
-  Buffer<double> arrived = delivery.route->send(sent, columns);
-  const double* rows = arrived.data();
-  return {std::move(delivery.voxels), rows, std::move(arrived)};
+Delivery Lookup::deliver(i64 round) {
+  team_.report("looking up points", static_cast<double>(round) / static_cast<double>(rounds()));
+  Device& device = team_.device();
+  const Range rows = batches_[round];
+  const PointBatch points = input_.batch(rows);
+  if (team_.size() == 1) {
+    Buffer<i64> voxels(device, rows.size());
+    for_each(device, rows.size(), FindPoint{points, finder_.view(), voxels.data()});
+    return {rows, std::move(voxels), {}};
+  }
+  const Buffer<Site> sites(device, rows.size());
+  for_each(device, rows.size(), WriteSite{points, sites.data()});
+  Route route = route_to_owners(team_, part_, rows.size(), SiteInList{sites.data()});
+  Buffer<i64> voxels = finder_.voxels_of(route.send(sites.data()));
+  return {rows, std::move(voxels), std::move(route)};
 }
 
 }  // namespace shardwork::voxels

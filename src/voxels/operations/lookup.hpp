@@ -3,9 +3,7 @@
 
 #include <optional>
 
-#include "team/exchange/route.hpp"
-#include "voxels/grid_part.hpp"
-#include "voxels/point_router.hpp"
+#include "voxels/leaf_finder.hpp"
 
 namespace shardwork::voxels {
 
@@ -15,28 +13,22 @@ struct Delivery {
   std::optional<Route> route;  ///< none with one shard: the points that arrived are those sent
 };
 
-struct ValueDelivery {
-  Buffer<i64> voxels;
-  const double* values = nullptr;  ///< a row for each of `voxels`, valid until the next delivery
-  Buffer<double> storage;
-};
-
 class Lookup {
  public:
-  /// Collective. The caller needs `scratch_per_row` further bytes for each row of a batch.
+  /// Collective. The caller needs `scratch_per_row` further bytes for each row that it is sent.
   Lookup(Communicator& team, const GridPart& part, PointInput& input, i64 scratch_per_row = 0);
 
   /// The same on every shard.
-  i64 rounds() const { return router_.rounds(); }
+  i64 rounds() const { return std::ssize(batches_); }
   /// Collective.
   Delivery deliver(i64 round);
-  /// Collective. `values` is float64, with a row for each point, which travels with it.
-  ValueDelivery deliver(i64 round, ShardInput& values, i64 columns);
 
  private:
   Communicator& team_;
   const GridPart& part_;
-  PointRouter router_;
+  PointInput& input_;
+  LeafFinder finder_;
+  std::vector<Range> batches_;
 };
 
 }  // namespace shardwork::voxels

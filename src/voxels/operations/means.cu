@@ -1,10 +1,9 @@
-// Per-voxel means in fixed point, so that the order of the sum does not matter. A first pass finds the
-// largest exponent in each voxel and column; a second adds the values, scaled to 62 bits by it, in 128 bits.
-// So an outlier costs precision in its own voxel alone, and the mean of equal values is that value.
+// Per-voxel sums and means in fixed point, so that the order of the sum does not matter. A first pass finds
+// the largest exponent in each voxel and column; a second adds the values, scaled to 62 bits by it, in 128
+// bits. So an outlier costs precision in its own voxel alone, and the mean of equal values is that value.
 #include <cmath>
 
 #include "device/algorithms/atomics.hpp"
-#include "voxels/operations/lookup.hpp"
 #include "voxels/operations/reduction.hpp"
 
 namespace shardwork::voxels {
@@ -31,9 +30,48 @@ SW_HD double from_fixed(i64 fixed, u32 scale) {
   return static_cast<double>(fixed) * 0x1p-61 * bits_as<double>(u64{scale} << fraction_bits);
 }
 
+SW_HD u128 magnitude_of(i128 sum) { return static_cast<u128>(sum < 0 ? -sum : sum); }
+
+// The bits that are shifted out leave a trace, so that the sum is rounded once.
+SW_HD double sum_from_fixed(i128 sum, u32 scale) {
+  const u128 magnitude = magnitude_of(sum);
+  const auto high = static_cast<u64>(magnitude >> 63);
+  const int shift = high == 0 ? 0 : highest_bit(high) + 1;
+  const auto digits =
+      static_cast<i64>(magnitude >> shift) | (magnitude >> shift << shift != magnitude ? 1 : 0);
+  return from_fixed(sum < 0 ? -digits : digits, scale) * static_cast<double>(u64{1} << shift);
+}
+
+constexpr u32 longest_list = 256;
+
+// A GPU takes long over a 128-bit division, so a small count divides digits of 24 bits.
+SW_HD i64 divide(i128 sum, i64 count) {
+  if (count > longest_list) return static_cast<i64>(sum / count);
+  const u128 magnitude = magnitude_of(sum);
+  i64 quotient = 0;
+  u32 remainder = 0;
+  for (int shift = 48; shift >= 0; shift -= 24) {
+    const u32 digits = remainder << 24 | (static_cast<u32>(magnitude >> shift) & 0xffffff);
+    quotient = (quotient << 24) + (digits / static_cast<u32>(count));
+    remainder = digits % static_cast<u32>(count);
+  }
+  return sum < 0 ? -quotient : quotient;
+}
+
+struct Output {
+  bool is_mean;
+  double* values;
+
+  SW_HD void write(i64 entry, i128 sum, u32 scale, i64 count) const {
+    if (scale == not_finite || (is_mean && count == 0)) {
+      values[entry] = no_value();
+    } else {
+      values[entry] = is_mean ? from_fixed(divide(sum, count), scale) : sum_from_fixed(sum, scale);
+    }
+  }
+};
+
 struct Accumulators {
-  i64 first_voxel;
-  i64 columns;
   i64* counts;
   u32* scales;
   WordPair* sums;  // low word first
@@ -41,76 +79,121 @@ struct Accumulators {
 
 template <bool IsSecondPass>
 struct AddValue {
+  Arrivals from;
   Accumulators into;
-  const i64* voxels;
-  const double* values;
 
   SW_HD void operator()(i64 index) const {
-    const i64 voxel = voxels[index / into.columns] - into.first_voxel;
-    const i64 column = index % into.columns;
-    if (voxel < 0) return;
-    const i64 entry = (voxel * into.columns) + column;
+    const i64 entry = from.entry_of(index);
+    if (entry < 0) return;
     if constexpr (IsSecondPass) {
-      const i64 fixed = to_fixed(values[index], into.scales[entry]);
+      const i64 fixed = to_fixed(from.values[index], into.scales[entry]);
       const auto low = static_cast<u64>(fixed);
       const bool carries = atomic_add(&into.sums[entry].first, low) + low < low;
       const i64 high = (carries ? 1 : 0) - (fixed < 0 ? 1 : 0);
       if (high != 0) atomic_add(&into.sums[entry].second, high);
     } else {
-      atomic_max(into.scales + entry, scale_of(values[index]));
-      if (column == 0) atomic_add(into.counts + voxel, 1);
+      atomic_max(into.scales + entry, scale_of(from.values[index]));
+      if (index % from.columns == 0) atomic_add(into.counts + from.voxel_of(index / from.columns), 1);
     }
   }
 };
 
-struct Divide {
+struct WriteAccumulated {
   Accumulators from;
-  double* means;
+  i64 columns;
+  Output output;
 
   SW_HD void operator()(i64 entry) const {
-    const i64 count = from.counts[entry / from.columns];
-    if (count == 0 || from.scales[entry] == not_finite) {
-      means[entry] = no_value();
-      return;
-    }
     const auto sum = static_cast<i128>(u128{from.sums[entry].second} << 64 | from.sums[entry].first);
-    means[entry] = from_fixed(static_cast<i64>(sum / count), from.scales[entry]);
+    output.write(entry, sum, from.scales[entry], from.counts[entry / columns]);
   }
 };
 
-template <bool IsSecondPass>
-void add_values(Device& device, Lookup& lookup, ShardInput& values, const Accumulators& into) {
-  for (i64 round = 0; round < lookup.rounds(); ++round) {
-    const ValueDelivery delivery = lookup.deliver(round, values, into.columns);
-    for_each(device, delivery.voxels.size() * into.columns,
-             AddValue<IsSecondPass>{into, delivery.voxels.data(), delivery.values});
+void add_by_atomics(ValuePasses& passes, Range window, Output output) {
+  Device& device = passes.device();
+  const i64 entries = window.size() * passes.columns();
+  const auto counts = Buffer<i64>::zeroed(device, window.size());
+  const auto scales = Buffer<u32>::zeroed(device, entries);
+  const auto sums = Buffer<WordPair>::zeroed(device, entries);
+  const Accumulators into{counts.data(), scales.data(), sums.data()};
+  passes.run(window, [&](const Arrivals& from) {
+    for_each(device, from.count * from.columns, AddValue<false>{from, into});
+  });
+  passes.run(window, [&](const Arrivals& from) {
+    for_each(device, from.count * from.columns, AddValue<true>{from, into});
+  });
+  for_each(device, entries, WriteAccumulated{into, passes.columns(), output});
+}
+
+/// The points of each voxel, counted from 1.
+struct Lists {
+  u32* heads;
+  u32* links;
+  u32* has_long_list;
+};
+
+struct LinkPoint {
+  Arrivals from;
+  Lists lists;
+
+  SW_HD void operator()(i64 point) const {
+    const i64 voxel = from.voxel_of(point);
+    if (voxel >= 0) lists.links[point] = atomic_exchange(lists.heads + voxel, static_cast<u32>(point + 1));
   }
+};
+
+struct AddList {
+  Arrivals from;
+  Lists lists;
+  Output output;
+
+  SW_HD void operator()(i64 entry) const {
+    const u32 head = lists.heads[entry / from.columns];
+    const double* column = from.values + (entry % from.columns);
+    u32 scale = 0;
+    u32 count = 0;
+    for (u32 point = head; point != 0; point = lists.links[point - 1]) {
+      if (++count > longest_list) return atomic_max(lists.has_long_list, 1);
+      scale = greater(scale, scale_of(column[(point - 1) * from.columns]));
+    }
+    i128 sum = 0;
+    for (u32 point = head; point != 0; point = lists.links[point - 1])
+      sum += to_fixed(column[(point - 1) * from.columns], scale);
+    output.write(entry, sum, scale, count);
+  }
+};
+
+// Where voxels have few points, linking them moves a fifth of the bytes that accumulators do.
+bool add_by_lists(Device& device, const Arrivals& from, Output output) {
+  const i64 voxels = from.window.size();
+  if (from.count >= UINT32_MAX || from.count > voxels * longest_list / 16) return false;
+  const auto heads = Buffer<u32>::zeroed(device, voxels + 1);
+  const Buffer<u32> links(device, from.count);
+  const Lists lists{heads.data(), links.data(), heads.data() + voxels};
+  for_each(device, from.count, LinkPoint{from, lists});
+  for_each(device, voxels * from.columns, AddList{from, lists, output});
+  return heads.read(voxels) == 0;
+}
+
+void add_values(ValuePasses& passes, Range window, Output output) {
+  bool is_done = false;
+  if (passes.has_one_round())
+    passes.run(window, [&](const Arrivals& from) { is_done = add_by_lists(passes.device(), from, output); });
+  if (!is_done) add_by_atomics(passes, window, output);
+}
+
+Slice add_all(ValuePasses& passes, bool is_mean) {
+  return passes.fill_by_windows<double>(
+      passes.columns(), bytes_to_add(passes.columns()),
+      [&](Range window, double* out) { add_values(passes, window, {is_mean, out}); });
 }
 
 }  // namespace
 
-Slice average(Communicator& team, const GridPart& part, PointInput& points, ShardInput& values, i64 columns) {
-  Device& device = team.device();
-  const i64 entries = part.voxels.size() * columns;
-  const auto counts = Buffer<i64>::zeroed(device, part.voxels.size());
-  const auto scales = Buffer<u32>::zeroed(device, entries);
-  const auto sums = Buffer<WordPair>::zeroed(device, entries);
-  const Accumulators accumulators{part.voxels.begin, columns, counts.data(), scales.data(), sums.data()};
-
-  Lookup lookup(team, part, points, 3 * columns * i64{sizeof(double)});
-  add_values<false>(device, lookup, values, accumulators);
-  add_values<true>(device, lookup, values, accumulators);
-  auto means = Buffer<double>::result(device, entries);
-  for_each(device, entries, Divide{accumulators, means.data()});
-  return to_slice(std::move(means), 0, columns);
+void write_means(ValuePasses& passes, Range window, double* means) {
+  add_values(passes, window, {true, means});
 }
+Slice find_means(ValuePasses& passes) { return add_all(passes, true); }
+Slice find_sums(ValuePasses& passes) { return add_all(passes, false); }
 
 }  // namespace shardwork::voxels
-
-namespace shardwork {
-
-ShardedArray voxel_means(const VoxelGrid& grid, const Source& points, const Source& values) {
-  return voxels::run_reduction(grid, points, values, Reduction::mean, voxels::average);
-}
-
-}  // namespace shardwork

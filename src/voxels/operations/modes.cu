@@ -2,24 +2,10 @@
 // one column of one voxel. It takes in a batch at a time, so its size follows the pairs and not the points.
 #include "device/algorithms/atomics.hpp"
 #include "device/algorithms/select.hpp"
-#include "voxels/operations/lookup.hpp"
 #include "voxels/operations/reduction.hpp"
 
-namespace shardwork {
+namespace shardwork::voxels {
 namespace {
-
-using namespace voxels;
-
-constexpr u64 sign_bit = u64{1} << 63;
-constexpr i64 tally_bytes_per_value = 80;  // the copies that are sent, the pairs, and room to sort them
-
-// Words that ascend as the numbers do, with one for both zeros.
-SW_HD u64 sort_key_of(double value) {
-  const u64 bits = value == 0 ? 0 : bits_as<u64>(value);
-  return value < 0 ? ~bits : bits | sign_bit;
-}
-
-SW_HD double value_of_sort_key(u64 key) { return bits_as<double>(key >= sign_bit ? key - sign_bit : ~key); }
 
 struct PairCounts {
   Buffer<WordPair> pairs;
@@ -28,20 +14,16 @@ struct PairCounts {
 
 // A NaN, or the value of a point that has no voxel, goes to the output after the last.
 struct WriteOutputAndValue {
-  Range owned;
-  i64 columns;
-  const i64* voxels;
-  const double* values;
+  Arrivals from;
   WordPair* pairs;
 
   SW_HD void operator()(i64 index) const {
-    const i64 voxel = voxels[index / columns];
-    const double value = values[index];
-    if (owned.contains(voxel) && value == value) {
-      pairs[index] = {static_cast<u64>(((voxel - owned.begin) * columns) + (index % columns)),
-                      sort_key_of(value)};
+    const i64 output = from.entry_of(index);
+    const double value = from.values[index];
+    if (output >= 0 && value == value) {
+      pairs[index] = {static_cast<u64>(output), sort_key_of(value)};
     } else {
-      pairs[index] = {static_cast<u64>(owned.size() * columns), 0};
+      pairs[index] = {static_cast<u64>(from.window.size() * from.columns), 0};
     }
   }
 };
@@ -113,36 +95,32 @@ struct WriteMode {
   }
 };
 
-Slice find_modes(Communicator& team, const GridPart& part, PointInput& points, ShardInput& values,
-                 i64 columns) {
-  Device& device = team.device();
+void write_modes(ValuePasses& passes, Range window, double* modes) {
+  Device& device = passes.device();
   PairCounts tally{{device, 0}, {device, 0}};
-  Lookup lookup(team, part, points, columns * tally_bytes_per_value);
-  for (i64 round = 0; round < lookup.rounds(); ++round) {
-    const ValueDelivery delivery = lookup.deliver(round, values, columns);
-    const i64 count = delivery.voxels.size() * columns;
+  passes.run(window, [&](const Arrivals& from) {
+    const i64 count = from.count * from.columns;
     const Buffer<WordPair> pairs(device, count + tally.pairs.size());
-    for_each(
-        device, count,
-        WriteOutputAndValue{part.voxels, columns, delivery.voxels.data(), delivery.values, pairs.data()});
+    for_each(device, count, WriteOutputAndValue{from, pairs.data()});
     tally = merged_counts(device, tally, pairs);
-  }
+  });
 
-  const i64 outputs = part.voxels.size() * columns;
+  const i64 outputs = window.size() * passes.columns();
   const auto highest_counts = Buffer<u64>::zeroed(device, outputs + 1);
   const Buffer<u64> winners = filled(device, outputs + 1, ~u64{0});
   const Ballot ballot{tally.pairs.data(), tally.counts.data(), highest_counts.data(), winners.data()};
   for_each(device, tally.pairs.size(), FindHighestCount{ballot});
   for_each(device, tally.pairs.size(), FindSmallestWinner{ballot});
-  auto modes = Buffer<double>::result(device, outputs);
-  for_each(device, outputs, WriteMode{ballot, modes.data()});
-  return to_slice(std::move(modes), 0, columns);
+  for_each(device, outputs, WriteMode{ballot, modes});
 }
 
 }  // namespace
 
-ShardedArray voxel_modes(const VoxelGrid& grid, const Source& points, const Source& values) {
-  return run_reduction(grid, points, values, Reduction::mode, find_modes);
+// The windows allow for three distinct values in a voxel.
+Slice find_modes(ValuePasses& passes) {
+  return passes.fill_by_windows<double>(
+      passes.columns(), 4 * mode_bytes_per_value * passes.columns(),
+      [&](Range window, double* modes) { write_modes(passes, window, modes); });
 }
 
-}  // namespace shardwork
+}  // namespace shardwork::voxels

@@ -8,8 +8,9 @@ ShardedArray stored_points(const VoxelGrid& grid) {
   ShardedArray array{{}, grid.info().points.value_or(0)};
   for (const voxels::GridPart& part : grid.state().parts) {
     const Dtype dtype = part.layout.point_bytes == sizeof(Triple<float>) ? Dtype::float32 : Dtype::float64;
-    array.slices.push_back({part.data(voxels::Section::points), dtype, part.points.begin, part.points.size(),
-                            3, part.storage.location, part.storage.owner});
+    array.slices.push_back({part.buffer.data(voxels::Section::points), dtype, part.points.begin,
+                            part.points.size(), 3, part.buffer.storage().location,
+                            part.buffer.storage().owner});
   }
   return array;
 }

@@ -22,6 +22,7 @@ OUTPUT_FLAGS = "-o", "--plot", "--animation", "--checkpoint"
 RUN_BY_ANOTHER_TEST = {
     "pip install .": "test_install.py::test_the_demo_runs_in_a_fresh_environment",
     "shardwork demo": "test_cli.py::test_the_demo",
+    "nanovdb_convert": "../voxels/test_foreign_grids.py::test_a_density_grid_goes_through_openvdb_and_back",
     "cmake --preset release": "test_install.py::test_the_cpp_page_from_top_to_bottom",
     "cmake --install build/release": "test_install.py::test_the_cpp_page_from_top_to_bottom",
     "cmake -B build": "test_install.py::test_the_cpp_page_from_top_to_bottom",
@@ -36,6 +37,7 @@ def write_las(name):
     laspy = pytest.importorskip("laspy")
     scan = laspy.LasData(laspy.LasHeader(version="1.4", point_format=6))
     scan.x, scan.y, scan.z = POINTS.T
+    scan.classification[:] = 2
     scan.write(name)
 
 
@@ -76,6 +78,7 @@ def write_valley(name):
 
 INPUTS = {
     "scan.laz": write_las,
+    "autzen_trim.laz": write_las,
     "a.laz": write_las,
     "b.laz": write_las,
     "scan.ply": write_ply,
@@ -155,7 +158,7 @@ def test_commands_that_are_not_run_here(start):
     if start in NOT_RUN:
         pytest.skip(f"{start.strip()}: {NOT_RUN[start]}")
     file, test = RUN_BY_ANOTHER_TEST[start].split("::")
-    assert f"\ndef {test}(" in Path(__file__).with_name(file).read_text()
+    assert f"\ndef {test}(" in (Path(__file__).parent / file).read_text()
 
 
 @blocks("python")

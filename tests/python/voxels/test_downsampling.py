@@ -5,7 +5,6 @@ import pytest
 import scipy.stats
 import shardwork as sw
 from numpy.testing import assert_allclose, assert_array_equal
-from shardwork._core import Reduction
 from support import hashed, summary, uniform
 from voxel_oracle import Voxels, indices
 
@@ -35,7 +34,7 @@ def test_the_mode_is_scipys_on_any_split(device):
     ]
     outside = np.vstack([POINTS, [[900, 0, 0]]]), np.vstack([values, [[1, 1]]])
     for split in SPLITS:
-        modes = sw.voxelize(POINTS, device=device, **split)._reduce(*outside, Reduction.mode)
+        modes = sw.voxelize(POINTS, device=device, **split).reduce(*outside, "mode")
         assert modes.tobytes() == np.array(expected).tobytes()
 
 
@@ -43,10 +42,10 @@ def test_the_mode_is_scipys_on_any_split(device):
 def test_directions_have_length_one_on_any_split(device, scale):
     normals = uniform(POINTS.shape, 2) - 0.5
     means = Voxels(indices(POINTS)).means(normals)
-    reference = sw.voxelize(POINTS, device="cpu")._reduce(POINTS, scale * normals, Reduction.direction)
+    reference = sw.voxelize(POINTS, device="cpu").reduce(POINTS, scale * normals, "direction")
     assert_allclose(reference, means / np.linalg.norm(means, axis=1, keepdims=True), atol=1e-12)
     grid = sw.voxelize(POINTS, device=device, shards=3)
-    assert grid._reduce(POINTS, scale * normals, Reduction.direction).tobytes() == reference.tobytes()
+    assert grid.reduce(POINTS, scale * normals, "direction").tobytes() == reference.tobytes()
 
 
 def test_categories_are_known_by_name_or_on_request(tmp_path):

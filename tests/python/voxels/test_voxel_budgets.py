@@ -50,7 +50,7 @@ def test_more_nodes_than_the_budget_can_count_are_estimated(device):
     assert grid.lower_count == len(points)
     assert_array_equal(grid.coords[grid.index_of(points)], points)
     with pytest.raises(sw.BudgetError):
-        sw.voxelize(points, memory=256 * len(points), device=device)
+        sw.voxelize(points, memory=256 * len(points), with_buffer=True, device=device)
 
 
 @pytest.mark.parametrize("memory", [None, "1MiB"])

@@ -165,7 +165,9 @@ def test_a_budget_holds_or_is_refused(device):
 def test_a_grid_larger_than_the_machine_is_refused(device):
     with pytest.raises(sw.BudgetError, match="larger voxel size"):
         sw.voxelize(
-            np.array(list(itertools.product(range(0, 2**31, 2**24), repeat=3)), np.int32), device=device
+            np.array(list(itertools.product(range(0, 2**31, 2**24), repeat=3)), np.int32),
+            with_buffer=True,
+            device=device,
         )
 
 

@@ -15,6 +15,8 @@ from ..shares import Share, first_line
 from .laz import LazRecords
 from .systems import coordinate_system
 
+RECORD = ""
+"""As an attribute, it gives each point's whole record."""
 # Read in steps, so that a header's count allocates nothing that the file does not hold.
 _STEP = 1 << 20
 _COUNTS = struct.Struct("<96x2I")
@@ -26,7 +28,7 @@ def _decoding(path: Path) -> Iterator[None]:
     """laspy and lazrs raise many types for a damaged file, and a panic of lazrs is not even an Exception."""
     try:
         yield
-    except (OSError, InputError, ImportError, MemoryError, KeyboardInterrupt, SystemExit):
+    except (OSError, InputError, ImportError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException as error:
         raise InputError(f"{path}: not a whole LAS or LAZ file: {first_line(error)}") from None
@@ -73,7 +75,7 @@ class LasFile:
     def __init__(self, path: Path, choices: PointChoices) -> None:
         self._path, self._keeps_withheld = path, choices.keep_withheld
         with _decoding(path):
-            self._header = header = _read_header(path)
+            self.header = header = _read_header(path)
             is_packed = header.are_points_compressed and header.point_count
             self._packed = LazRecords(path, header) if is_packed else None
             self._marks = _missing_marks(header)
@@ -89,9 +91,9 @@ class LasFile:
         self.provenance = Provenance(AXES, self.system.units, {"coordinate_system": self.system.name})
 
     def _plain_records(self, begin: int, end: int) -> Iterator[bytes]:
-        size = self._header.point_format.size
+        size = self.header.point_format.size
         with self._path.open("rb") as file:
-            file.seek(self._header.offset_to_point_data + begin * size)
+            file.seek(self.header.offset_to_point_data + begin * size)
             for first in range(begin, end, _STEP):
                 yield file.read(min(_STEP, end - first) * size)
 
@@ -103,27 +105,24 @@ class LasFile:
             else values
         )
 
-    def _columns(self, records: bytes | memoryview, attributes: Sequence[str]) -> list[Column]:
-        """The positions, whether each point is withheld, and the attributes."""
+    def _part(self, records: bytes | memoryview, attributes: Sequence[str]) -> PointPart:
         import laspy
 
-        header = self._header
+        header = self.header
         rows = np.frombuffer(records, header.point_format.dtype())
         points = laspy.ScaleAwarePointRecord(rows, header.point_format, header.scales, header.offsets)
         with np.errstate(over="ignore"):
             positions = stack_positions(*(np.asarray(points[axis]) for axis in AXES))
-            values = [self._values(points, self._names[name]) for name in attributes]
-        return [positions, np.array(points["withheld"], bool), *values]
-
-    def read(self, share: Share, attributes: Sequence[str]) -> PointPart:
-        begin, end = share.of(self._header.point_count)
-        steps = (
-            self._packed.read(begin, end) if self._packed and begin < end else self._plain_records(begin, end)
-        )
-        with _decoding(self._path):
-            by_step = [self._columns(records, attributes) for records in steps] or [
-                self._columns(b"", attributes)
+            values = [
+                rows if name == RECORD else self._values(points, self._names[name]) for name in attributes
             ]
-        positions, is_withheld, *values = (np.concatenate(parts) for parts in zip(*by_step, strict=True))
         part = PointPart(positions, values)
-        return part if self._keeps_withheld else part.without(is_withheld, "withheld")
+        return part if self._keeps_withheld else part.without(np.array(points["withheld"], bool), "withheld")
+
+    def steps(self, share: Share, attributes: Sequence[str]) -> Iterator[PointPart]:
+        """At least one, of about a million points each."""
+        begin, end = share.of(self.header.point_count)
+        steps = self._packed.read(begin, end) if self._packed else self._plain_records(begin, end)
+        with _decoding(self._path):
+            for records in steps if begin < end else [b""]:
+                yield self._part(records, attributes)

@@ -32,6 +32,8 @@ class CoordinateSystem:
     horizontal: str = ""
     """As PROJJSON; or as it is written, if GDAL does not know it."""
     vertical_datum: str = ""
+    vertical: str = ""
+    """As PROJJSON."""
 
 
 def _records(file: BinaryIO, start: int, count: int, header: struct.Struct) -> Iterator[tuple[int, bytes]]:
@@ -46,7 +48,7 @@ def _records(file: BinaryIO, start: int, count: int, header: struct.Struct) -> I
         start += header.size + length
 
 
-def _projection_records(path: Path, header: Any) -> dict[int, bytes]:
+def projection_records(path: Path, header: Any) -> dict[int, bytes]:
     """laspy would load every extended record, and waveforms are among them."""
     with path.open("rb") as file:
         file.seek(_HEADER_SIZE_AT)
@@ -73,6 +75,7 @@ def _described(crs: Any, has_vertical: bool = True) -> CoordinateSystem:
         (x, y, z),
         json.dumps(parts[0]),
         re.sub(r"[\W_]|unknown|unnamed", "", datum.lower()),
+        "".join(map(json.dumps, parts[1:])),
     )
 
 
@@ -102,7 +105,7 @@ def _with_units(system: CoordinateSystem, stated: Sequence[str]) -> CoordinateSy
 
 def coordinate_system(path: Path, header: Any) -> CoordinateSystem:
     """A flag in the header says which of the two forms counts; the other serves if that one does not."""
-    records = _projection_records(path, header)
+    records = projection_records(path, header)
     text = records.get(_WKT, b"").partition(b"\0")[0].decode(errors="replace").strip()
     keys = GeoKeys(*(records.get(number, b"") for number in (DIRECTORY, DOUBLES, STRINGS)))
     stated: list[str | GeoKeys] = [keys] if keys.names_a_system() else []
@@ -110,10 +113,49 @@ def coordinate_system(path: Path, header: Any) -> CoordinateSystem:
         stated.insert(0 if header.global_encoding.wkt else 1, text)
     for record in stated:
         if system := _interpreted(record):
-            return _with_units(system, keys.stated_units()) if record is keys else system
+            units = keys.stated_units()
+            return _with_units(
+                system, units if record is keys else ["", "", "" if system.units[2] else units[2]]
+            )
     if stated:
         return CoordinateSystem("a system that GDAL does not know", keys.stated_units(), repr(stated[0]))
     return CoordinateSystem(units=keys.stated_units())
+
+
+def _listed_heights(heights: dict[str, Any]) -> dict[str, Any]:
+    """EPSG's system with this datum in metres, if it has one. GeoTIFF keeps a vertical datum only so."""
+    import pyproj
+
+    for code in sorted(pyproj.database.get_codes("EPSG", "VERTICAL_CRS")):
+        listed = pyproj.CRS.from_epsg(code)
+        is_alike = [(axis.direction, axis.unit_name) for axis in listed.axis_info] == [("up", "metre")]
+        if is_alike and listed.datum and listed.datum.name == heights.get("datum", {}).get("name"):
+            return dict(listed.to_json_dict())
+    return heights
+
+
+def _with_axes_in_metres(part: dict[str, Any]) -> dict[str, Any]:
+    axes = part["coordinate_system"]["axis"]
+    if all(axis["unit"] == "metre" for axis in axes):
+        return part
+    in_metres = {
+        "subtype": part["coordinate_system"]["subtype"],
+        "axis": [axis | {"unit": "metre"} for axis in axes],
+    }
+    unnamed = {key: value for key, value in part.items() if key not in ("id", "ids")}
+    changed = unnamed | {"name": f"{part['name']}, in metres", "coordinate_system": in_metres}
+    return _listed_heights(changed) if part["type"] == "VerticalCRS" else changed
+
+
+def wkt_in_metres(system: CoordinateSystem) -> str:
+    """The same projection and datums, with every axis in metres; nothing for a system that is not known."""
+    if not system.horizontal.startswith("{"):
+        return ""
+    import pyproj
+
+    parts = [_with_axes_in_metres(json.loads(part)) for part in (system.horizontal, system.vertical) if part]
+    whole = {"type": "CompoundCRS", "name": " + ".join(part["name"] for part in parts), "components": parts}
+    return str(pyproj.CRS.from_json_dict(whole if len(parts) > 1 else parts[0]).to_wkt())
 
 
 @lru_cache(maxsize=16)
@@ -134,7 +176,7 @@ def _are_same(first: str, second: str) -> bool:
             return False
 
 
-def check_same_system(files: Sequence[Path], systems: Sequence[CoordinateSystem]) -> None:
+def common_system(files: Sequence[Path], systems: Sequence[CoordinateSystem]) -> CoordinateSystem:
     """A file that states no system, or no vertical one, is taken to be in that of the others."""
     for part in "horizontal", "vertical_datum":
         stated = [
@@ -147,3 +189,4 @@ def check_same_system(files: Sequence[Path], systems: Sequence[CoordinateSystem]
                     f"the coordinate systems differ: {first_path} is in {first.name}, and {path} in "
                     f"{system.name}. Reproject one of them"
                 )
+    return max(systems, key=lambda system: (bool(system.horizontal), bool(system.vertical)))

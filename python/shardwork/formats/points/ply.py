@@ -34,7 +34,7 @@ class _Property:
 
 
 @dataclass
-class _Element:
+class PlyElement:
     name: str
     count: int
     properties: list[_Property] = field(default_factory=list)
@@ -46,11 +46,11 @@ class _Element:
         return np.dtype([(each.name, each.dtype) for each in self.properties])
 
 
-def _read_header(path: Path, file: BinaryIO) -> tuple[str, list[_Element]]:
+def read_header(path: Path, file: BinaryIO) -> tuple[str, list[PlyElement]]:
     """Leaves the file at the first byte of data, which may itself look like a line end."""
     if file.readline(16).decode("utf-8-sig", "replace").strip().lower() != "ply":
         raise InputError(f"{path}: line 1: a PLY file starts with 'ply'")
-    encoding, elements, number = "", list[_Element](), 1
+    encoding, elements, number = "", list[PlyElement](), 1
     while (line := file.readline(_LONGEST_HEADER)) and file.tell() <= _LONGEST_HEADER:
         number += 1
         match line.decode(errors="replace").lower().split():
@@ -59,7 +59,7 @@ def _read_header(path: Path, file: BinaryIO) -> tuple[str, list[_Element]]:
             case ["format", name, _] if name in _BYTE_ORDERS:
                 encoding = name
             case ["element", name, count] if count.isdecimal() and len(count) < 19 and encoding:
-                elements.append(_Element(name, int(count)))
+                elements.append(PlyElement(name, int(count)))
             case ["property", kind, name] | ["property", "list", _, kind, name] as words if (
                 elements
                 and set(words[1:-1]) - {"list"} <= set(_TYPES)
@@ -77,7 +77,7 @@ def _read_header(path: Path, file: BinaryIO) -> tuple[str, list[_Element]]:
     raise InputError(f"{path}: the PLY header has no end_header")
 
 
-def _skip_binary(path: Path, file: BinaryIO, element: _Element, size: int) -> int:
+def skip_binary(path: Path, file: BinaryIO, element: PlyElement, size: int) -> int:
     if not element.has_lists():
         return file.seek(min(size, file.tell() + element.count * element.record().itemsize))
     for _ in range(element.count):
@@ -97,7 +97,7 @@ def _skip_binary(path: Path, file: BinaryIO, element: _Element, size: int) -> in
 
 
 def _open_ascii(
-    path: Path, start: int, earlier: list[_Element], vertices: _Element, is_last: bool
+    path: Path, start: int, earlier: list[PlyElement], vertices: PlyElement, is_last: bool
 ) -> PointFile:
     names = [each.name for each in vertices.properties]
     require_axes(path, names)
@@ -118,7 +118,7 @@ def _open_ascii(
 def open_ply(path: Path, _: PointChoices) -> PointFile:
     size = path.stat().st_size
     with path.open("rb") as file:
-        encoding, elements = _read_header(path, file)
+        encoding, elements = read_header(path, file)
         names = [element.name for element in elements]
         if "vertex" not in names:
             raise InputError(f"{path}: the PLY file has no element 'vertex'")
@@ -129,7 +129,7 @@ def open_ply(path: Path, _: PointChoices) -> PointFile:
         if encoding == "ascii":
             return _open_ascii(path, file.tell(), earlier, vertices, is_last)
         for element in earlier:
-            _skip_binary(path, file, element, size)
+            skip_binary(path, file, element, size)
         start, record = file.tell(), vertices.record()
     require_axes(path, record.names or ())
     present = (size - start) // record.itemsize

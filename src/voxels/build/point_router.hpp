@@ -18,10 +18,6 @@ class PointRouter {
   /// Collective. The table that finds leaves takes at most `table_bytes`, or some 80 bytes a lower node.
   PointRouter(Communicator& team, PointInput& input, const Topology& topology, std::vector<Range> batches,
               i64 table_bytes);
-  /// Collective. For an operation that needs `scratch_per_row` further bytes for each row of a batch.
-  PointRouter(Communicator& team, PointInput& input, const Topology& topology, i64 scratch_per_row = 0);
-  static std::vector<Range> batches_of(const Communicator& team, const PointInput& input,
-                                       i64 scratch_per_row = 0);
 
   /// The same on every shard.
   i64 rounds() const { return std::ssize(batches_); }

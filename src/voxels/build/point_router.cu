@@ -1,4 +1,4 @@
-#include "voxels/point_router.hpp"
+#include "voxels/build/point_router.hpp"
 
 #include "team/exchange/route.hpp"
 #include "voxels/build/point_passes.hpp"
@@ -28,10 +28,6 @@ struct DropUnwanted {
   }
 };
 
-i64 affordable_table_bytes(const Device& device) {
-  return device.has_explicit_budget() ? device.budget() / 8 : std::numeric_limits<i64>::max();
-}
-
 }  // namespace
 
 PointRouter::PointRouter(Communicator& team, PointInput& input, const Topology& topology,
@@ -44,17 +40,6 @@ PointRouter::PointRouter(Communicator& team, PointInput& input, const Topology& 
       owned_(topology.owned_leaves(team)),
       window_(owned_) {
   batches_.resize(team.max(batches_.size()));
-}
-
-PointRouter::PointRouter(Communicator& team, PointInput& input, const Topology& topology, i64 scratch_per_row)
-    : PointRouter(team, input, topology, batches_of(team, input, scratch_per_row),
-                  affordable_table_bytes(team.device())) {}
-
-// One shard may be sent the places of all.
-std::vector<Range> PointRouter::batches_of(const Communicator& team, const PointInput& input,
-                                           i64 scratch_per_row) {
-  constexpr i64 bytes_to_send = 56;
-  return input.batches(bytes_to_send + (team.size() * i64{sizeof(u64)}) + scratch_per_row);
 }
 
 void PointRouter::ask_for(Range window) {
