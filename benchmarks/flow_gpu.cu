@@ -82,7 +82,7 @@ struct Valley {
 };
 
 /// An hour of rain, from the terrain on the device to the last step.
-void run_rain(const std::string& name, i64 side, Dtype precision) {
+void run_rain(const std::string& name, i64 side, Dtype precision, int coarsen) {
   const auto device = Device::open(Location::cuda());
   const Buffer<float> bed(*device, side * side);
   for_each(*device, bed.size(), Valley{side, bed.data()});
@@ -92,6 +92,7 @@ void run_rain(const std::string& name, i64 side, Dtype precision) {
   options.precision = precision;
   options.cell_size = {2, 2};
   options.manning = 0.04;
+  options.coarsen = coarsen;
   options.rain = {{0}, {0.05 / 3600}};
   FlowFields fields;
   fields.bed = view_of(bed.data(), side, side, device->location());
@@ -100,10 +101,11 @@ void run_rain(const std::string& name, i64 side, Dtype precision) {
       time_call([&] { return flood.emplace(options, fields).advance({.time = 3600}), 0; }, 3);
   if (!flood) return;
   const VolumeLedger ledger = flood->ledger().value_or(VolumeLedger());
-  std::printf("| %s | %.3f | %.3f to %.3f | %ld | %.1f | %.1e | %s |\n", name.c_str(), timing.median_ms / 1e3,
-              timing.least_ms / 1e3, timing.most_ms / 1e3, flood->steps(),
-              static_cast<double>(side * side * flood->steps()) / timing.median_ms / 1e6,
-              std::abs(ledger.error) / ledger.entered, flood->digest().text().c_str());
+  std::printf(
+      "| %s | %.3f | %.3f to %.3f | %ld | %.1f | %.1e | %s |\n", name.c_str(), timing.median_ms / 1e3,
+      timing.least_ms / 1e3, timing.most_ms / 1e3, flood->steps(),
+      static_cast<double>(side * side * flood->steps()) / (coarsen * coarsen) / timing.median_ms / 1e6,
+      std::abs(ledger.error) / ledger.entered, flood->digest().text().c_str());
 }
 
 void run_all(const std::string& filter) {
@@ -129,10 +131,12 @@ void run_all(const std::string& filter) {
   }
   std::puts("\n| storm | s | range | steps | G updates a second | error of the volume | digest |");
   std::puts("|---|---|---|---|---|---|---|");
-  for (const auto& [name, side, precision] : {std::tuple{"rain, 2048 x 2048, float32", 2048, single},
-                                              {"rain, 2048 x 2048, float64", 2048, Dtype::float64},
-                                              {"rain, 256 x 256, float32", 256, single}}) {
-    if (std::string(name).find(filter) != std::string::npos) run_rain(name, side, precision);
+  for (const auto& [name, side, precision, coarsen] :
+       {std::tuple{"rain, 2048 x 2048, float32", 2048, single, 1},
+        {"rain, 2048 x 2048, float32, coarsen 4", 2048, single, 4},
+        {"rain, 2048 x 2048, float64", 2048, Dtype::float64, 1},
+        {"rain, 256 x 256, float32", 256, single, 1}}) {
+    if (std::string(name).find(filter) != std::string::npos) run_rain(name, side, precision, coarsen);
   }
 }
 

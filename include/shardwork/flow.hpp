@@ -13,6 +13,7 @@
 
 #include "shardwork/array.hpp"
 #include "shardwork/execution.hpp"
+#include "shardwork/flood.hpp"
 
 namespace shardwork {
 
@@ -28,12 +29,6 @@ struct CellBox {
   std::int64_t x_end = 0;
   std::int64_t y_begin = 0;
   std::int64_t y_end = 0;
-};
-
-/// Times ascend. The first value holds before them, and the last after them.
-struct TimeSeries {
-  std::vector<double> times;
-  std::vector<double> values;
 };
 
 enum class SideKind : std::uint8_t {
@@ -52,11 +47,13 @@ struct Side {
   TimeSeries level;   ///< linear between its times
 };
 
+/// There may be any number. So many boxes of cells are poured by the scheme itself, at no cost.
 inline constexpr int max_inflows = 16;
 
 struct Inflow {
   CellBox cells;
   TimeSeries discharge;  ///< volume a second, linear between its times, spread evenly
+  Shape shape = {};      ///< if it has parts, it takes the place of `cells`
 };
 
 struct FlowOptions {
@@ -84,6 +81,20 @@ struct FlowOptions {
 
   Execution execution;
   std::string start = {};  ///< the date of time 0 in ISO 8601, if it has one; it changes no result
+
+  // Any of these makes shallow water a flood too.
+  std::vector<HeldLevel> levels = {};
+  std::vector<Outlet> outlets = {};
+  std::vector<Weir> weirs = {};
+  std::vector<Culvert> culverts = {};
+  std::vector<Pump> pumps = {};
+  std::vector<CrossSection> sections = {};
+  std::vector<Soil> soils = {};  ///< with several, FlowFields::soil says which lies where
+  RainGrid rain_grid = {};       ///< falls besides `rain`
+  bool records_hazard = false;   ///< keeps the peak of depth x speed
+  /// The flow is computed on cells of so many pixels a side, which know the terrain within them. `cells`,
+  /// `cell_size`, and every array that goes in or comes out, are still those of the pixels.
+  int coarsen = 1;
 };
 
 /// The cells whose centres lie in a box, and within `radius` of `centre`.
@@ -106,6 +117,7 @@ struct FlowFields {
   std::uint64_t seed = 0;
   std::optional<double> level;  ///< for floods: still water up to here
   std::vector<Region> regions;
+  std::optional<ArrayView> soil = {};  ///< a place in FlowOptions::soils
 };
 
 struct FlowCase {
@@ -122,7 +134,11 @@ CellState conserved_from(const FlowOptions& options, const CellState& primitive)
 
 /// The shards across and up that leave the least halo. Throws, with the most that fit, if there are too many.
 std::array<int, 2> process_grid(std::array<std::int64_t, 2> cells, int shards);
-CellBox subdomain(std::array<std::int64_t, 2> cells, int shard, int shards);
+CellBox subdomain(std::array<std::int64_t, 2> cells, int shard, int shards, int coarsen = 1);
+
+/// For each of `cells`, by row, the last of the areas that holds its centre, or -1. Of `grid` it needs the
+/// cells, their size and the origin.
+std::vector<std::int32_t> areas_over(const std::vector<Shape>& areas, const FlowOptions& grid, CellBox cells);
 
 /// Volumes since the start. `error` is what the others leave unexplained.
 struct VolumeLedger {
@@ -131,6 +147,8 @@ struct VolumeLedger {
   double left = 0;
   double stored = 0;
   double error = 0;
+  double rain = 0;  ///< a part of `entered`
+  double lost = 0;  ///< to the ground; no part of `left`
 };
 
 /// When to stop advancing: at whichever comes first. The last step is shortened to end on `time`.
@@ -144,7 +162,8 @@ double next_multiple(double interval, double time);
 
 struct GaugeReading {
   double time = 0;
-  std::vector<CellState> states;  ///< conserved, one for each gauge
+  std::vector<CellState> states;   ///< conserved, one for each gauge
+  std::vector<double> flows = {};  ///< during the step that reaches that time; see `flows`
 };
 
 /// Gauges only observe: a reading is interpolated between the two steps round it, and shortens neither.
@@ -187,7 +206,9 @@ class Simulation {
   Digest digest() const;
 
   int variables() const;
-  /// The conserved variables; for a flood then max_depth, max_speed, arrival_time, bed and manning.
+  /// The conserved variables; for a flood then max_depth, max_speed, arrival_time, those that it has of
+  /// max_depth_speed, infiltrated, bed, manning and soil; and level, max_level, u, v, speed and perhaps
+  /// hazard.
   std::vector<std::string> field_names() const;
   /// The cells that this process holds.
   CellBox own_cells() const;
@@ -218,8 +239,23 @@ Slice copy_fields(const Simulation& simulation, int first, int count, Location l
 Slice gather_field(const Simulation& simulation, int field, CellBox cells);
 /// The integral of each conserved variable.
 std::vector<double> conserved_totals(const Simulation& simulation);
+/// Whether a run's ledger has the columns rain and lost.
+inline bool itemizes_ledger(const FlowOptions& options) {
+  return !options.soils.empty() || !options.rain_grid.times.empty();
+}
 /// None unless it is a flood.
 std::optional<VolumeLedger> volume_ledger(const Simulation& simulation);
+/// Of the held levels, outlets, weirs, culverts, pumps and sections, in that order.
+std::vector<std::string> flow_names(const FlowOptions& options);
+/// The volume a second through each of those in the last step, or 0 if none was taken since a start or a
+/// change. It is positive out of the domain, and from a culvert's first end to its second.
+std::vector<double> flows(const Simulation& simulation);
+
+/// Replaces the conserved variables, given as for FlowFields. The ledger books the difference. If they are
+/// not valid, the simulation stays as it was.
+void set_state(Simulation& simulation, const std::vector<ArrayView>& state);
+/// Takes from `options` the rain, the inflows, the sides' levels and states, and all that has a flow.
+void set_forcing(Simulation& simulation, const FlowOptions& options);
 
 /// It reads the cell that holds this point.
 struct Gauge {
@@ -238,7 +274,7 @@ struct Schedule {
 };
 
 /// With its default filled in. Throws InputError if a run that is at time `now` cannot follow it.
-Schedule checked_schedule(Schedule schedule, double now, bool has_step_limit);
+Schedule checked_schedule(Schedule schedule, double now, bool has_step_limit, bool has_flows = false);
 
 /// The first column is "time".
 struct TimeTable {
@@ -249,9 +285,11 @@ struct TimeTable {
 /// With ranks, the gauges' values are those of the first.
 struct RunRecords {
   /// A row at the start, at each multiple of `gauge_every`, and at `until`. Each gauge has a column
-  /// NAME_FIELD for each conserved variable, or in a flood for level, depth and speed.
+  /// NAME_FIELD for each conserved variable, or in a flood for level, depth and speed. NAME_flow follows
+  /// for each of `flow_names`.
   TimeTable gauges;
-  /// A flood's volumes at each frame: initial, in, out, stored and error.
+  /// A flood's volumes at each frame: initial, in, out, stored and error; with soils or gridded rain, then
+  /// rain and lost.
   TimeTable ledger;
 };
 
@@ -266,6 +304,8 @@ class FlowRun {
   /// Goes on to the next frame, or by `most_steps` if that is sooner. Returns whether it has reached a frame,
   /// which a run that is over never does.
   bool advance(std::int64_t most_steps = Until().steps);
+  /// The same, but it pauses at the time `pause`, if that is sooner.
+  bool advance(std::int64_t most_steps, double pause);
 
   bool is_over() const;
   /// From 0 to 1.
@@ -283,6 +323,7 @@ class FlowRun {
   std::int64_t first_step_;
   std::int64_t last_step_;
   bool is_flood_;
+  std::vector<std::string> flow_names_;
   std::vector<std::array<std::int64_t, 2>> gauge_cells_;
   std::vector<double> gauge_beds_;
   Gauges sampled_;

@@ -51,6 +51,7 @@ nb::class_<Result> bind_result(nb::module_& module, const char* name) {
 void bind_arrays(nb::module_& module);
 void bind_execution(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_flood(nb::module_& module);
 void bind_flow(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_index(nb::module_& module);

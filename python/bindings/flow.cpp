@@ -26,8 +26,8 @@ void bind_parts(nb::module_& module) {
       .def(nb::init<SideKind, CellState, TimeSeries>())
       .def_ro("kind", &Side::kind);
   nb::class_<Inflow>(module, "Inflow")
-      .def("__init__", [](Inflow* self, const Corners& cells, TimeSeries discharge) {
-        new (self) Inflow{box_from(cells), std::move(discharge)};
+      .def("__init__", [](Inflow* self, const Corners& cells, TimeSeries discharge, Shape shape) {
+        new (self) Inflow{box_from(cells), std::move(discharge), std::move(shape)};
       });
   using Pair = std::array<double, 2>;
   nb::class_<Region>(module, "Region")
@@ -62,7 +62,19 @@ void bind_setup(nb::module_& module) {
       .def_rw("inflows", &FlowOptions::inflows, nb::rv_policy::copy)
       .def_rw("nodata_is_outlet", &FlowOptions::nodata_is_outlet)
       .def_rw("arrival_depth", &FlowOptions::arrival_depth)
-      .def_rw("start", &FlowOptions::start);
+      .def_rw("start", &FlowOptions::start)
+      .def_rw("levels", &FlowOptions::levels, nb::rv_policy::copy)
+      .def_rw("outlets", &FlowOptions::outlets, nb::rv_policy::copy)
+      .def_rw("weirs", &FlowOptions::weirs, nb::rv_policy::copy)
+      .def_rw("culverts", &FlowOptions::culverts, nb::rv_policy::copy)
+      .def_rw("pumps", &FlowOptions::pumps, nb::rv_policy::copy)
+      .def_rw("sections", &FlowOptions::sections, nb::rv_policy::copy)
+      .def_rw("soils", &FlowOptions::soils, nb::rv_policy::copy)
+      .def_rw("rain_grid", &FlowOptions::rain_grid, nb::rv_policy::copy)
+      .def_rw("records_hazard", &FlowOptions::records_hazard)
+      .def_rw("coarsen", &FlowOptions::coarsen);
+  module.def("flow_names", flow_names);
+  module.def("itemizes_ledger", itemizes_ledger);
   nb::class_<FlowFields>(module, "FlowFields")
       .def(nb::init<>())
       .def_rw("seed", &FlowFields::seed)
@@ -75,17 +87,29 @@ void bind_setup(nb::module_& module) {
   module.def("flow_case_names", flow_case_names);
   module.def("flow_case", flow_case, nb::arg("name"), nb::arg("cells").none());
   module.def("conserved_from", conserved_from);
-  module.def("subdomain", [](std::array<std::int64_t, 2> cells, int shard, int shards) {
-    return corners_of(subdomain(cells, shard, shards));
+  module.def(
+      "areas_over", [](const std::vector<Shape>& areas, const FlowOptions& grid, const Corners& cells) {
+        std::vector<std::int32_t> found = areas_over(areas, grid, box_from(cells));
+        return nb::ndarray<nb::numpy, std::int32_t>(found.data(), {found.size()}).cast(nb::rv_policy::copy);
+      });
+  module.def("subdomain", [](std::array<std::int64_t, 2> cells, int shard, int shards, int coarsen) {
+    return corners_of(subdomain(cells, shard, shards, coarsen));
   });
 }
 
+std::vector<ArrayView> arrays_of(const HeldSource& held) {
+  std::vector<ArrayView> arrays;
+  for (const Source::Chunk& chunk : held.source.chunks()) arrays.push_back(chunk.array);
+  return arrays;
+}
+
 Simulation start(FlowOptions options, FlowFields fields, const HeldSource& state, const HeldSource& bed,
-                 const HeldSource& manning, const Execution& execution) {
+                 const HeldSource& manning, const HeldSource& soil, const Execution& execution) {
   options.execution = execution;
-  for (const Source::Chunk& chunk : state.source.chunks()) fields.state.push_back(chunk.array);
+  if (!state.arrays.empty()) fields.state = arrays_of(state);
   for (const Source::Chunk& chunk : bed.source.chunks()) fields.bed = chunk.array;
   for (const Source::Chunk& chunk : manning.source.chunks()) fields.manning = chunk.array;
+  for (const Source::Chunk& chunk : soil.source.chunks()) fields.soil = chunk.array;
   return {options, fields};
 }
 
@@ -110,7 +134,7 @@ void bind_run(nb::module_& module) {
   nb::class_<FlowRun>(module, "FlowRun")
       .def(nb::init<Simulation&, const Schedule&, std::optional<std::int64_t>, std::optional<RunRecords>>(),
            nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::keep_alive<1, 2>(), WithoutGil())
-      .def("advance", &FlowRun::advance, WithoutGil())
+      .def("advance", nb::overload_cast<std::int64_t, double>(&FlowRun::advance), WithoutGil())
       .def_prop_ro("is_over", &FlowRun::is_over)
       .def_prop_ro("fraction_done", &FlowRun::fraction_done)
       .def_prop_ro("records", &FlowRun::records);
@@ -120,18 +144,21 @@ void bind_run(nb::module_& module) {
 
 void bind_flow(nb::module_& module) {
   bind_parts(module);
+  bind_flood(module);
   bind_setup(module);
   nb::class_<VolumeLedger>(module, "VolumeLedger")
       .def_ro("initial", &VolumeLedger::initial)
       .def_ro("entered", &VolumeLedger::entered)
       .def_ro("left", &VolumeLedger::left)
       .def_ro("stored", &VolumeLedger::stored)
-      .def_ro("error", &VolumeLedger::error);
+      .def_ro("error", &VolumeLedger::error)
+      .def_ro("rain", &VolumeLedger::rain)
+      .def_ro("lost", &VolumeLedger::lost);
   bind_result<Simulation>(module, "Simulation")
       .def_prop_ro("context", &Simulation::context)
       .def_prop_ro("time", &Simulation::time)
       .def_prop_ro("steps", &Simulation::steps)
-      .def_prop_ro("options", &Simulation::options)
+      .def_prop_ro("options", &Simulation::options, nb::rv_policy::copy)
       .def_prop_ro("note", &Simulation::note)
       .def_prop_ro("variables", &Simulation::variables)
       .def_prop_ro("field_names", &Simulation::field_names)
@@ -151,6 +178,11 @@ void bind_flow(nb::module_& module) {
             return self.gather(field, box_from(cells));
           },
           WithoutGil())
+      .def(
+          "set_state", [](Simulation& self, const HeldSource& state) { set_state(self, arrays_of(state)); },
+          WithoutGil())
+      .def("set_forcing", set_forcing, WithoutGil())
+      .def("flows", flows, WithoutGil())
       .def("totals", &Simulation::totals, WithoutGil())
       .def("ledger", &Simulation::ledger, WithoutGil());
   bind_run(module);

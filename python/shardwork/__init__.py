@@ -10,6 +10,7 @@ from .clusters import Clusters, cluster
 from .context import Context
 from .flow.partition import subdomain
 from .flow.simulation import Simulation
+from .flow.study import Study, load_case
 from .formats.edges import EdgeTable, read_edges
 from .formats.meshes import Mesh, read_mesh
 from .formats.points import PointCloud, read_points
@@ -53,6 +54,7 @@ __all__ = [
     "NeighborLists",
     "PointCloud",
     "Simulation",
+    "Study",
     "Terrain",
     "VectorIndex",
     "VectorSet",
@@ -66,6 +68,7 @@ __all__ = [
     "find_outliers",
     "graph_from_csr",
     "knn_graph",
+    "load_case",
     "load_graph",
     "load_grid",
     "load_index",

@@ -54,7 +54,8 @@ class Home:
     @classmethod
     def of(cls, array: Array) -> "Home":
         array = with_dlpack(array)
-        is_on_host, library = _kind_of(type(array))
+        array_type: type = type(array)
+        is_on_host, library = _kind_of(array_type)
         if is_on_host or not hasattr(array, "__dlpack_device__"):
             return cls()
         device_type, gpu = array.__dlpack_device__()

@@ -559,8 +559,53 @@ class Side:
     kind: SideKind
     def __init__(self, kind: SideKind, state: Sequence[float], level: TimeSeries, /) -> None: ...
 
+_Points = Sequence[Sequence[float]]
+
+class Shape:
+    parts: list[list[list[float]]]
+    is_area: bool
+    def __init__(self, parts: Sequence[_Points], is_area: bool, /) -> None: ...
+
 class Inflow:
-    def __init__(self, cells: Sequence[int], discharge: TimeSeries, /) -> None: ...
+    def __init__(self, cells: Sequence[int], discharge: TimeSeries, shape: Shape, /) -> None: ...
+
+class HeldLevel:
+    def __init__(self, name: str, shape: Shape, level: TimeSeries, /) -> None: ...
+
+class Outlet:
+    def __init__(
+        self, name: str, shape: Shape, slope: float, levels: Sequence[float], discharges: Sequence[float], /
+    ) -> None: ...
+
+class CrossSection:
+    def __init__(self, name: str, line: _Points, /) -> None: ...
+
+class Weir:
+    def __init__(self, name: str, line: _Points, crest: Sequence[float], /) -> None: ...
+
+class Culvert:
+    barrels: int
+    inverts: Sequence[float]
+    def __init__(self, name: str, ends: _Points, width: float, /) -> None: ...
+
+class Pump:
+    def __init__(self, name: str, source: Shape, target: Shape, discharge: TimeSeries, /) -> None: ...
+
+class Soil:
+    def __init__(self, initial_loss: float, rate: float, suction: float, /) -> None: ...
+
+class RainGrid:
+    @overload
+    def __init__(self) -> None: ...
+    @overload
+    def __init__(
+        self,
+        times: Sequence[float],
+        rates: NDArray[Any],
+        origin: Sequence[float],
+        cell_size: Sequence[float],
+        /,
+    ) -> None: ...
 
 class Region:
     x: Sequence[float]
@@ -598,6 +643,16 @@ class FlowOptions:
     nodata_is_outlet: bool
     arrival_depth: float
     start: str
+    levels: list[HeldLevel]
+    outlets: list[Outlet]
+    weirs: list[Weir]
+    culverts: list[Culvert]
+    pumps: list[Pump]
+    sections: list[CrossSection]
+    soils: list[Soil]
+    rain_grid: RainGrid
+    records_hazard: bool
+    coarsen: int
 
 class FlowFields:
     seed: int
@@ -615,6 +670,8 @@ class VolumeLedger:
     left: float
     stored: float
     error: float
+    rain: float
+    lost: float
 
 class Simulation:
     context: Context
@@ -630,6 +687,9 @@ class Simulation:
     def save(self, checkpoint: str | PathLike[str], note: str, /) -> None: ...
     def fields(self, first: int, count: int, gpu: int, /) -> Slice: ...
     def gather(self, field: int, cells: Sequence[int], /) -> Slice: ...
+    def set_state(self, state: Source, /) -> None: ...
+    def set_forcing(self, options: FlowOptions, /) -> None: ...
+    def flows(self) -> list[float]: ...
     def totals(self) -> list[float]: ...
     def ledger(self) -> VolumeLedger | None: ...
 
@@ -669,19 +729,25 @@ class FlowRun:
     def __init__(
         self, simulation: Simulation, schedule: Schedule, steps: int | None, earlier: RunRecords | None, /
     ) -> None: ...
-    def advance(self, most_steps: int, /) -> bool: ...
+    def advance(self, most_steps: int, pause: float, /) -> bool: ...
 
-def checked_schedule(schedule: Schedule, now: float, has_step_limit: bool, /) -> Schedule: ...
+def checked_schedule(
+    schedule: Schedule, now: float, has_step_limit: bool, has_flows: bool, /
+) -> Schedule: ...
+def flow_names(options: FlowOptions, /) -> list[str]: ...
+def itemizes_ledger(options: FlowOptions, /) -> bool: ...
+def areas_over(areas: Sequence[Shape], grid: FlowOptions, cells: Sequence[int], /) -> NDArray[Any]: ...
 def flow_case_names() -> list[str]: ...
 def flow_case(name: str, cells: Sequence[int] | None) -> FlowCase: ...
 def conserved_from(options: FlowOptions, primitive: Sequence[float], /) -> list[float]: ...
-def subdomain(cells: Sequence[int], shard: int, shards: int, /) -> list[int]: ...
+def subdomain(cells: Sequence[int], shard: int, shards: int, coarsen: int, /) -> list[int]: ...
 def start_simulation(
     options: FlowOptions,
     fields: FlowFields,
     state: Source,
     bed: Source,
     manning: Source,
+    soil: Source,
     execution: Execution,
     /,
 ) -> Simulation: ...

@@ -14,6 +14,7 @@ enum class Role : u8 {
   variable,  ///< conserved; a step reads one copy and writes the other
   record,    ///< what has happened in a cell so far
   terrain,   ///< never changes
+  derived,   ///< computed when it is read
 };
 
 struct Field {
@@ -43,8 +44,17 @@ inline constexpr Field hv{"hv", Role::variable, 1};
 inline constexpr Field max_depth{"max_depth", Role::record};
 inline constexpr Field max_speed{"max_speed", Role::record};
 inline constexpr Field arrival_time{"arrival_time", Role::record};
+inline constexpr Field max_depth_speed{"max_depth_speed", Role::record};
+inline constexpr Field infiltrated{"infiltrated", Role::record};
 inline constexpr Field bed{"bed", Role::terrain};
 inline constexpr Field manning{"manning", Role::terrain};
+inline constexpr Field soil{"soil", Role::terrain};
+inline constexpr Field level{"level", Role::derived};
+inline constexpr Field max_level{"max_level", Role::derived};
+inline constexpr Field u{"u", Role::derived};
+inline constexpr Field v{"v", Role::derived};
+inline constexpr Field speed{"speed", Role::derived};
+inline constexpr Field hazard{"hazard", Role::derived};
 
 }  // namespace fields
 

@@ -76,10 +76,12 @@ i64 last_step_of(i64 first_step, i64 steps) {
 FlowRun::FlowRun(Simulation& simulation, const Schedule& schedule, std::optional<i64> steps,
                  std::optional<RunRecords> earlier)
     : simulation_(simulation),
-      schedule_(checked_schedule(schedule, simulation.time(), steps.has_value())),
+      schedule_(checked_schedule(schedule, simulation.time(), steps.has_value(),
+                                 !flow_names(simulation.options()).empty())),
       first_step_(simulation.steps()),
       last_step_(last_step_of(first_step_, steps.value_or(Until().steps))),
-      is_flood_(number_of(simulation, flow::fields::bed) < std::ssize(simulation.field_names())) {
+      is_flood_(number_of(simulation, flow::fields::bed) < std::ssize(simulation.field_names())),
+      flow_names_(flow_names(simulation.options())) {
   for (const Gauge& gauge : schedule_.gauges) {
     gauge_cells_.push_back(cell_of(gauge, simulation.options()));
     if (is_flood_)
@@ -91,8 +93,12 @@ FlowRun::FlowRun(Simulation& simulation, const Schedule& schedule, std::optional
   quantities.resize(simulation.variables());
   if (is_flood_) quantities = {"level", "depth", "speed"};
   if (earlier) records_ = std::move(*earlier);
-  set_columns(records_.gauges, gauge_columns(schedule_.gauges, quantities));
-  set_columns(records_.ledger, {"time", "initial", "in", "out", "stored", "error"});
+  std::vector<std::string> columns = gauge_columns(schedule_.gauges, quantities);
+  for (const std::string& name : flow_names_) columns.push_back(name + "_flow");
+  set_columns(records_.gauges, columns);
+  columns = {"time", "initial", "in", "out", "stored", "error"};
+  if (itemizes_ledger(simulation.options())) columns.insert(columns.end(), {"rain", "lost"});
+  set_columns(records_.ledger, columns);
   if (earlier) return;
   read_gauges_now();
   record_ledger();
@@ -109,11 +115,17 @@ double FlowRun::fraction_done() const {
       static_cast<double>(simulation_.steps() - first_step_) / static_cast<double>(last_step_ - first_step_));
 }
 
-bool FlowRun::advance(i64 most_steps) {
+bool FlowRun::advance(i64 most_steps) { return advance(most_steps, Until().time); }
+
+bool FlowRun::advance(i64 most_steps, double pause) {
   if (is_over()) return false;
+  if (flow_names(simulation_.options()) != flow_names_)
+    throw InputError(
+        "a run reports the same flows throughout: keep the names of its structures and sections");
   const double frame = next_frame(schedule_, simulation_.time());
   try {
-    simulation_.advance({frame, lesser(most_steps, last_step_ - simulation_.steps())}, sampled_);
+    simulation_.advance({lesser(frame, pause), lesser(most_steps, last_step_ - simulation_.steps())},
+                        sampled_);
   } catch (...) {
     record_readings();  // those before a failure may explain it
     throw;
@@ -146,12 +158,13 @@ void FlowRun::record_readings() {
         row.insert(row.end(), state.begin(), state.begin() + simulation_.variables());
       }
     }
+    row.insert(row.end(), reading.flows.begin(), reading.flows.end());
   }
 }
 
 void FlowRun::read_gauges_now() {
-  if (gauge_cells_.empty() || ends_at(records_.gauges, simulation_.time())) return;
-  GaugeReading reading{simulation_.time(), {}};
+  if (records_.gauges.columns.size() == 1 || ends_at(records_.gauges, simulation_.time())) return;
+  GaugeReading reading{simulation_.time(), {}, flows(simulation_)};
   for (const Cell cell : gauge_cells_) {
     CellState& state = reading.states.emplace_back();
     for (int variable = 0; variable < simulation_.variables(); ++variable)
@@ -164,8 +177,9 @@ void FlowRun::read_gauges_now() {
 void FlowRun::record_ledger() {
   if (ends_at(records_.ledger, simulation_.time())) return;
   if (const std::optional<VolumeLedger> ledger = simulation_.ledger()) {
-    records_.ledger.rows.push_back(
-        {simulation_.time(), ledger->initial, ledger->entered, ledger->left, ledger->stored, ledger->error});
+    records_.ledger.rows.push_back({simulation_.time(), ledger->initial, ledger->entered, ledger->left,
+                                    ledger->stored, ledger->error, ledger->rain, ledger->lost});
+    records_.ledger.rows.back().resize(records_.ledger.columns.size());
   }
 }
 

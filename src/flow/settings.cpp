@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "device/message.hpp"
+#include "flow/forcing/checks.hpp"
 
 namespace shardwork {
 namespace flow {
@@ -49,22 +50,6 @@ const SchemeEntry& find_scheme(Model model, std::string name) {
                            "': use one of ", known));
 }
 
-void require(bool holds, const std::string& name, const char* rule, double value) {
-  if (!holds || !std::isfinite(value)) throw InputError(message(name, " must be ", rule, ", not ", value));
-}
-
-void check_series(const TimeSeries& series, const std::string& name, bool may_be_negative) {
-  if (series.times.empty() || series.times.size() != series.values.size())
-    throw InputError(name + " needs a value for each time, and at least one");
-  for (std::size_t row = 0; row < series.times.size(); ++row) {
-    require(row == 0 || series.times[row] > series.times[row - 1], "the times of " + name, "ascending",
-            series.times[row]);
-    if (!std::isfinite(series.values[row]) || (!may_be_negative && series.values[row] < 0))
-      throw InputError(message(name, " at time ", series.times[row], " must be finite",
-                               may_be_negative ? "" : ", and 0 or more"));
-  }
-}
-
 void check_sides(const Settings& settings) {
   for (std::size_t number = 0; number < settings.sides.size(); ++number) {
     const Side& side = settings.sides[number];
@@ -77,26 +62,28 @@ void check_sides(const Settings& settings) {
   }
 }
 
-void check_flood(const Settings& settings) {
-  require(settings.manning >= 0 && settings.manning <= 100, "Manning's n", "between 0 and 100",
-          settings.manning);
-  require(settings.arrival_depth >= 0, "the arrival depth", "0 or more", settings.arrival_depth);
-  if (!settings.rain.times.empty() || !settings.rain.values.empty())
-    check_series(settings.rain, "the rain", false);
-  if (settings.inflows.size() > max_inflows)
-    throw InputError(
-        message("there are ", settings.inflows.size(), " inflows, and the limit is ", max_inflows));
-  for (const Inflow& inflow : settings.inflows)
-    check_series(inflow.discharge, "an inflow's discharge", false);
-}
-
 bool describes_flood(const FlowOptions& options, const FlowFields& fields) {
   const auto is_for_floods = [](const Side& side) {
     return side.kind == SideKind::open || side.kind == SideKind::level;
   };
   return fields.bed || fields.manning || fields.level || options.manning != 0 ||
          !options.rain.values.empty() || !options.inflows.empty() ||
-         std::ranges::any_of(options.sides, is_for_floods);
+         std::ranges::any_of(options.sides, is_for_floods) || !flow_names(options).empty() ||
+         !options.soils.empty() || !options.rain_grid.times.empty() || options.records_hazard ||
+         options.coarsen != 1;
+}
+
+void use_coarse_cells(Settings& settings) {
+  settings.pixels = settings.cells;
+  settings.pixel_size = settings.cell_size;
+  settings.cells = coarse_cells(settings.pixels, settings.coarsen);
+  for (double& size : settings.cell_size) size *= settings.coarsen;
+  for (std::size_t side = 0; settings.has_subgrid() && side < settings.sides.size(); ++side) {
+    if (settings.sides[side].kind == SideKind::fixed)
+      throw InputError("with coarsen, a side cannot have a fixed state");
+    if (settings.sides[side].kind == SideKind::periodic && settings.pixels[side / 2] % settings.coarsen != 0)
+      throw InputError("between periodic sides the count of cells must be a multiple of coarsen");
+  }
 }
 
 Model model_of(const FlowOptions& options, const FlowFields& fields) {
@@ -104,7 +91,8 @@ Model model_of(const FlowOptions& options, const FlowFields& fields) {
     return describes_flood(options, fields) || options.scheme == flood_scheme ? Model::flood : Model::water;
   if (options.equation != Equation::euler) throw InputError("the equation is unknown");
   if (describes_flood(options, fields))
-    throw InputError("a bed, friction, rain, inflow, a level and open sides are for shallow water");
+    throw InputError(
+        "a bed, friction, rain, inflow, a level, open sides, structures and coarsen are for shallow water");
   return Model::gas;
 }
 
@@ -116,18 +104,37 @@ std::vector<Field> Settings::fields_of(Role role) const {
   return found;
 }
 
+FlowOptions Settings::given_options() const {
+  FlowOptions options = *this;
+  options.cells = pixels;
+  options.cell_size = pixel_size;
+  return options;
+}
+
+std::vector<Field> Settings::readable_fields() const {
+  using namespace flow::fields;
+  std::vector<Field> all = fields;
+  if (model == Model::flood) all.insert(all.end(), {level, max_level, u, v, speed});
+  if (records_hazard) all.push_back(hazard);
+  return all;
+}
+
 i64 Settings::far_cells_before(int side) const {
   i64 count = 0;
   for (int each = 0; each < side; ++each) count += has_far_field(each) ? edge_of(cells, each).size() : 0;
   return count;
 }
 
-std::vector<Field> fields_of_model(Model model, bool has_manning_field) {
+std::vector<Field> fields_of_model(Model model, const FlowOptions& options, Rasters rasters) {
   using namespace fields;
   if (model == Model::gas) return {rho, rho_u, rho_v, total_energy};
   if (model == Model::water) return {h, hu, hv};
-  std::vector<Field> of_flood{h, hu, hv, max_depth, max_speed, arrival_time, bed};
-  if (has_manning_field) of_flood.push_back(manning);
+  std::vector<Field> of_flood{h, hu, hv, max_depth, max_speed, arrival_time};
+  if (options.records_hazard) of_flood.push_back(max_depth_speed);
+  if (!options.soils.empty()) of_flood.push_back(infiltrated);
+  of_flood.push_back(bed);
+  if (rasters.has_manning) of_flood.push_back(manning);
+  if (rasters.has_soil) of_flood.push_back(soil);
   return of_flood;
 }
 
@@ -140,7 +147,7 @@ Settings check_settings(const FlowOptions& options, const FlowFields& fields) {
                     scheme.id,
                     options.gravity.value_or(is_gas ? 0 : 9.81),
                     options.cfl.value_or(scheme.courant),
-                    fields_of_model(model, fields.manning.has_value())};
+                    fields_of_model(model, options, {fields.manning.has_value(), fields.soil.has_value()})};
   settings.scheme = scheme.name;
   settings.gravity = settings.gravity_value;
   settings.cfl = settings.courant;
@@ -162,6 +169,7 @@ Settings check_settings(const FlowOptions& options, const FlowFields& fields) {
           scheme.courant > 0.5 ? "above 0 and at most 1" : "above 0 and at most 0.5", settings.courant);
   require(options.theta >= 1 && options.theta <= 2, "theta", "between 1 and 2", options.theta);
   check_sides(settings);
+  use_coarse_cells(settings);
   if (model == Model::flood) check_flood(settings);
   if (fields.level) require(true, "the initial level", "finite", *fields.level);
   if (!fields.state.empty() && std::ssize(fields.state) != settings.variables())
@@ -170,7 +178,39 @@ Settings check_settings(const FlowOptions& options, const FlowFields& fields) {
   return settings;
 }
 
+Settings with_forcing(Settings settings, const FlowOptions& options) {
+  if (!std::ranges::equal(settings.sides, options.sides, {}, &Side::kind, &Side::kind))
+    throw InputError("a side can be given another level or state, but cannot change its kind");
+  if (settings.model != Model::flood && describes_flood(options, {}))
+    throw InputError("only a flood takes rain, inflows and structures: give it a bed when it starts");
+  settings.sides = options.sides;
+  settings.rain = options.rain;
+  settings.rain_grid = options.rain_grid;
+  settings.inflows = options.inflows;
+  settings.levels = options.levels;
+  settings.outlets = options.outlets;
+  settings.weirs = options.weirs;
+  settings.culverts = options.culverts;
+  settings.pumps = options.pumps;
+  settings.sections = options.sections;
+  check_sides(settings);
+  if (settings.model == Model::flood) check_flood(settings);
+  return settings;
+}
+
 }  // namespace flow
+
+std::vector<std::string> flow_names(const FlowOptions& options) {
+  std::vector<std::string> names;
+  const auto add = [&](const auto&... lists) {
+    const auto add_list = [&](const auto& list) {
+      for (const auto& each : list) names.push_back(each.name);
+    };
+    (add_list(lists), ...);
+  };
+  add(options.levels, options.outlets, options.weirs, options.culverts, options.pumps, options.sections);
+  return names;
+}
 
 CellState conserved_from(const FlowOptions& options, const CellState& primitive) {
   const auto [density, u, v, pressure] = primitive;

@@ -19,9 +19,7 @@ Source arrays_of(const FlowFields& fields) {
 
 Settings agreed_settings(Communicator& team, const FlowOptions& options, const FlowFields& fields) {
   Settings settings = check_settings(options, fields);
-  if (!team.all_equal(
-          std::hash<std::string>{}(encode_header({settings, field_names(settings.fields), {}, 0, ""}))))
-    throw InputError("the ranks were given different options, or different grids");
+  require_agreement(team, settings);
   return settings;
 }
 
@@ -29,6 +27,7 @@ Settings agreed_settings(Communicator& team, const FlowOptions& options, const F
 
 Simulation::Simulation(std::unique_ptr<State> state) : state_(std::move(state)) {
   state_->report.seconds = 0;
+  state_->options = state_->first().settings.given_options();
 }
 
 Simulation::Simulation(const FlowOptions& options, const FlowFields& fields)
@@ -90,12 +89,12 @@ void Simulation::advance(Until until, Gauges& gauges) {
 const std::string& Simulation::note() const { return state_->note; }
 double Simulation::time() const { return state_->first().now.time; }
 i64 Simulation::steps() const { return state_->first().now.step; }
-const FlowOptions& Simulation::options() const { return state_->first().settings; }
+const FlowOptions& Simulation::options() const { return state_->options; }
 const Report& Simulation::report() const { return state_->report; }
 Context Simulation::context() const { return state_->team.context(); }
 int Simulation::variables() const { return state_->first().settings.variables(); }
 std::vector<std::string> Simulation::field_names() const {
-  return flow::field_names(state_->first().settings.fields);
+  return flow::field_names(state_->first().settings.readable_fields());
 }
 
 Digest Simulation::digest() const {
@@ -104,8 +103,8 @@ Digest Simulation::digest() const {
 }
 
 CellBox Simulation::own_cells() const {
-  const Box first = state_->first().box;
-  const Box last = state_->parts.back().box;
+  const Box first = state_->first().pixels();
+  const Box last = state_->parts.back().pixels();
   return {first.columns.begin, last.columns.end, first.rows.begin, last.rows.end};
 }
 

@@ -11,6 +11,7 @@ struct Simulation::State : JobState<flow::Subdomain> {
 
   const flow::Subdomain& first() const { return parts.front(); }
 
+  FlowOptions options;
   std::string note;
 };
 

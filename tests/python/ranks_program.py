@@ -22,9 +22,11 @@ from recorded_digests import (
     RMAT,
     SEARCHES,
     SIZE,
+    STUDIES,
     every_scheme,
     flood,
     searches,
+    study,
 )
 from voxel_oracle import Voxels, indices, terrain
 
@@ -138,6 +140,10 @@ part = sw.subdomain((40, 70), comm)
 simulation = flood(part, **options)
 assert simulation.digest == FLOOD
 assert_array_equal(simulation.state, flood(device="cpu").state[:, *part])
+for coarsen, digest in STUDIES.items():
+    simulation = study(coarsen, sw.subdomain((48, 72), comm, coarsen=coarsen), **options)
+    simulation.advance(steps=80)
+    assert simulation.digest == digest
 for shape in (3, 8, 8 * comm.size), (3, 8 * comm.size, 8):
     assert (
         sw.Simulation("shallow-water", np.ones(shape)[sw.subdomain(shape, comm)], **options).cells

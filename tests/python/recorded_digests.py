@@ -58,6 +58,7 @@ SEARCHES = {
 }
 FLOWS = {"float32": "7452c55d8e82e51d", "float64": "88d0183abaa3d2f8"}
 FLOOD = "v1:42faefd59906f193"
+STUDIES = {1: "one", 3: "three"}
 
 
 def searches(own=lambda rows: rows, **split):
@@ -104,3 +105,35 @@ def flood(part=np.s_[:, :], **split):
     )
     simulation.advance(steps=60)
     return simulation
+
+
+def study(coarsen, part=np.s_[:, :], **split):
+    """A flood with every feature, whose structures cross the seams of any split."""
+    shape = (48, 72)
+    bed = np.where(uniform(shape, 1) < 0.02, np.nan, 0.3 * uniform(shape)) - 0.01 * np.arange(72)
+    rating = {"levels": [-1, 1], "discharges": [0, 2]}
+    return sw.Simulation(
+        "shallow-water",
+        bed=bed.astype(np.float32)[part],
+        cells=shape[::-1],
+        coarsen=coarsen,
+        manning=0.03,
+        level=0.1,
+        hazard=True,
+        soil=(uniform(shape, 2) < 0.5).astype(np.int32)[part],
+        losses=[{"initial": 1, "continuing": 50}, {"conductivity": 20, "suction": 100, "deficit": 0.3}],
+        rain_grid={"times": [0, 3], "rates": 2000 * uniform((2, 3, 4), 3), "cell_size": 20},
+        inflows=[{"line": [(2, 3), (5, 45)], "discharge": ([0, 5], [5, 20])}],
+        levels=[{"polygon": [(60, 15), (70, 15), (70, 33)], "level": ([0, 9], [0.1, -0.1])}],
+        outlets=[
+            {"line": [(72, 0), (72, 14)], "slope": 0.01},
+            {"line": [(20, 48), (60, 48)], "rating": rating},
+        ],
+        weirs=[{"line": [(30, 48), (42, 0)], "crest": [0, 0.2]}],
+        culverts=[{"line": [(10.5, 5.5), (60.5, 40.5)], "diameter": 0.5}],
+        pumps=[
+            {"line": [(55.5, 4.5), (15.5, 40.5)], "discharge": 0.2, "start_level": 0.08, "stop_level": 0.05}
+        ],
+        sections=[{"line": [(15, 48), (50, 0)]}],
+        **split,
+    )

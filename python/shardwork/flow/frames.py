@@ -39,8 +39,18 @@ MEANINGS = {
     "arrival_time": ("time of arrival", "s"),
     "bed": ("bed elevation", "m"),
     "manning": ("Manning's n", "s m-1/3"),
+    "soil": ("place in the list of losses", "1"),
+    "infiltrated": ("depth lost to the ground", "m"),
+    "level": ("water level", "m"),
+    "max_level": ("greatest water level", "m"),
+    "u": ("velocity in x", "m s-1"),
+    "v": ("velocity in y", "m s-1"),
+    "speed": ("speed", "m s-1"),
+    "max_depth_speed": ("greatest depth x speed", "m2 s-1"),
+    "hazard": ("hazard class, H1 to H6", "1"),
 }
-_VERSION = 1
+_ADDED_BY_VERSION = {1: (), 2: ("level", "u", "v")}
+"""What a frame holds after the conserved variables. Only floods have version 2."""
 _BAND_CELLS = 1 << 23
 _COUNT_AT = 4
 
@@ -102,10 +112,14 @@ class FrameFile:
     def __init__(self, path: Path, simulation: Simulation, ranks: Ranks | None) -> None:
         self._path, self._simulation, self._ranks = path, simulation, ranks
         self._field_bytes = simulation.cells[0] * simulation.cells[1] * simulation.dtype.itemsize
-        self._frame_bytes = 8 + len(simulation.variable_names) * self._field_bytes
+        self._set_version(2 if simulation.is_flood else 1)
         self._is_wide = self._field_bytes > 2**32 - 4
         self._count = self._first_frame_at = 0
         self._file: BinaryIO | None = None
+
+    def _set_version(self, version: int) -> None:
+        self._version, self._names = version, (*self._simulation.variable_names, *_ADDED_BY_VERSION[version])
+        self._frame_bytes = 8 + len(self._names) * self._field_bytes
 
     def close(self) -> None:
         if self._file:
@@ -124,7 +138,7 @@ class FrameFile:
         ) as file:
             file.set_fill_off()
             file.setncatts({"Conventions": "CF-1.8", "history": f"made by {source}"} if follows_cf else {})
-            file.setncatts({"source": source, "shardwork_version": _VERSION, "first_frame_at": 0.0})
+            file.setncatts({"source": source, "shardwork_version": self._version, "first_frame_at": 0.0})
             file.setncatts(
                 {**attributes, **simulation.settings(), "settings": json.dumps(simulation.settings())}
             )
@@ -142,9 +156,12 @@ class FrameFile:
                 )
             if crs:
                 file.createVariable("crs", "i4").setncatts(mapping)
-            for name in (*simulation.variable_names, *["bed"] * simulation.is_flood):
+            for name in (*self._names, *["bed"] * simulation.is_flood):
                 variable = file.createVariable(
-                    name, simulation.dtype.str[1:], ("y", "x") if name == "bed" else ("time", "y", "x")
+                    name,
+                    simulation.dtype.str[1:],
+                    ("y", "x") if name == "bed" else ("time", "y", "x"),
+                    fill_value=np.nan if name == "level" else None,
                 )
                 variable.setncatts(
                     {"long_name": MEANINGS[name][0], "units": MEANINGS[name][1]}
@@ -184,7 +201,7 @@ class FrameFile:
 
     def _append_frame(self) -> None:
         start = self._first_frame_at + self._count * self._frame_bytes
-        for number, name in enumerate(self._simulation.variable_names):
+        for number, name in enumerate(self._names):
             self._write_field(name, start + 8 + number * self._field_bytes)
         with _writing(self._path, self._ranks):
             if is_first(self._ranks):
@@ -244,6 +261,7 @@ class FrameFile:
                         f"{self._path}: it belongs to another run than the checkpoint: write to a new file"
                     )
                 times, self._first_frame_at = file["time"][:], int(file.first_frame_at)
+                self._set_version(int(file.shardwork_version))
             count, kept = len(times), int(np.sum(times <= self._simulation.time))
             self._check_frames_lie_as_said(times)
             self._set_count(kept)
@@ -273,7 +291,8 @@ def opened_frames(path: Path) -> Iterator[Any]:
         try:
             check_netcdf_header(stack.enter_context(path.open("rb")))
             file = stack.enter_context(netCDF4.Dataset(path.resolve()))
-            if not np.array_equal(getattr(file, "shardwork_version", 0), _VERSION):
+            stated = getattr(file, "shardwork_version", 0)
+            if not any(np.array_equal(stated, known) for known in _ADDED_BY_VERSION):
                 raise ValueError("not the output of a flow of this release")
             _check_header(file, path.stat().st_size)
         except (ValueError, TypeError, LookupError, AttributeError, RuntimeError) as error:
@@ -285,7 +304,12 @@ def opened_frames(path: Path) -> Iterator[Any]:
 def describe_frames(path: Path) -> dict[str, Any]:
     with opened_frames(path) as file:
         times = file["time"][:].tolist()
-        figures = {"job": "flow", "version": _VERSION, "case": file.title, **json.loads(file.settings)}
+        figures = {
+            "job": "flow",
+            "version": int(file.shardwork_version),
+            "case": file.title,
+            **json.loads(file.settings),
+        }
         return figures | {
             "frames": len(times),
             "time": max(times, default=None),

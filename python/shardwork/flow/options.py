@@ -10,8 +10,8 @@ import numpy as np
 
 from .. import _core
 from .._core import InputError
-from .._execution import choice, number
-from .times import as_date, seconds_of
+from .._execution import choice, count_from, number
+from .times import seconds_of
 
 Series: TypeAlias = float | tuple[Sequence[Any], Sequence[float]]
 """A constant, or times and values. Times are seconds since the start, durations or dates."""
@@ -19,7 +19,6 @@ Boundaries: TypeAlias = str | Sequence[Any] | Mapping[str, Any]
 
 SIDES = ("west", "east", "south", "north")
 _SIDE_GROUPS = {"all": SIDES, "x": SIDES[:2], "y": SIDES[2:], **{side: (side,) for side in SIDES}}
-_METRES_A_SECOND_IN_MM_AN_HOUR = 1 / 3.6e6
 _EVERYWHERE = _core.Region()
 _NO_SERIES = _core.TimeSeries([], [])
 
@@ -58,6 +57,10 @@ def cell_counts(values: Any, name: str = "cells") -> tuple[int, int]:
     return int(first), int(second)
 
 
+def coarsening(value: Any) -> int:
+    return min(count_from(value, "coarsen"), 2**30)
+
+
 def equation_named(name: str, cases: Sequence[str] = ()) -> _core.Equation:
     spelled = str(name).lower().replace("-", "_").replace(" ", "_")
     if spelled not in _core.Equation.__members__:
@@ -83,7 +86,7 @@ def set_geometry(options: _core.FlowOptions, cell_size: Any, origin: Any, nodata
     options.nodata_is_outlet = nodata == "outlet"
 
 
-def set_constants(options: _core.FlowOptions, **constants: Any) -> None:
+def set_constants(options: Any, **constants: Any) -> None:
     """Those that are None stay as they are."""
     for name, value in constants.items():
         if value is not None:
@@ -97,7 +100,7 @@ def start_date(options: _core.FlowOptions) -> datetime | None:
         raise InputError(f"the start is no date: {options.start!r}") from None
 
 
-def _series(given: Series, options: _core.FlowOptions, name: str) -> tuple[list[float], list[float]]:
+def series(given: Series, options: _core.FlowOptions, name: str) -> tuple[list[float], list[float]]:
     if not isinstance(given, tuple | list):
         return [0], [number(given, name)]
     if len(given) != 2 or (isinstance(given, list) and isinstance(given[0], list | tuple)):
@@ -107,13 +110,6 @@ def _series(given: Series, options: _core.FlowOptions, name: str) -> tuple[list[
         raise InputError(f"the times of {name} must be a list of numbers, not {times!r}")
     start = start_date(options)
     return [seconds_of(time, start, f"a time of {name}") for time in times], numbers(values, name)
-
-
-def _rain(given: Series, options: _core.FlowOptions) -> _core.TimeSeries:
-    times, rates = _series(given, options, "the rain")
-    if times and times[0] > 0 and isinstance(given, tuple | list) and as_date(next(iter(given[0]))):
-        times, rates = [0, *times], [0, *rates]  # a record says nothing of the days before it
-    return _core.TimeSeries(times, [rate * _METRES_A_SECOND_IN_MM_AN_HOUR for rate in rates])
 
 
 def primitive_names(options: _core.FlowOptions) -> tuple[str, ...]:
@@ -137,7 +133,7 @@ def _side(given: Any, options: _core.FlowOptions, where: str) -> _core.Side:
     elif isinstance(given, Mapping) and "level" in given:
         check_keys(given, ["level"], where)
         kind = _core.SideKind.level
-        level = _core.TimeSeries(*_series(given["level"], options, f"the level of {where}"))
+        level = _core.TimeSeries(*series(given["level"], options, f"the level of {where}"))
     elif isinstance(given, Mapping):
         check_keys(given, [*primitive_names(options), "level"], where)
         kind, state = _core.SideKind.fixed, _core.conserved_from(options, _primitive(given, options, where))
@@ -186,36 +182,3 @@ def region(given: Mapping[str, Any], options: _core.FlowOptions, where: str) -> 
     return _core.Region(
         _primitive(given, options, where), x, y, centre, number(radius, f"the radius of {where}")
     )
-
-
-def _cells_between(ends: Any, options: _core.FlowOptions, axis: int, name: str) -> list[int]:
-    """Those whose centres lie there; or the one that holds a point, or a stretch between two centres."""
-    low, high = sorted(pair(ends, name)) if hasattr(ends, "__len__") else [number(ends, name)] * 2
-    first, last = np.nan_to_num(
-        (np.array([low, high]) - options.origin[axis]) / options.cell_size[axis], nan=-2
-    ).clip(-2, 2**31)
-    begin, end = math.ceil(first - 0.5), math.floor(last - 0.5) + 1
-    middle = math.floor((first + last) / 2)
-    middle -= int(first == last == options.cells[axis])
-    return [begin, end] if begin < end else [middle, middle + 1]
-
-
-def set_forcing(
-    options: _core.FlowOptions, rain: Series | None, inflows: Sequence[Mapping[str, Any]]
-) -> None:
-    if rain is not None:
-        options.rain = _rain(rain, options)
-    made = []
-    for count, inflow in enumerate(inflows, 1):
-        where = f"inflow {count}"
-        check_keys(inflow, ["x", "y", "discharge"], where)
-        if len(inflow) < 3:
-            raise InputError(f"{where} needs x, y and a discharge")
-        cells = [
-            cell
-            for axis, name in enumerate("xy")
-            for cell in _cells_between(inflow[name], options, axis, f"{name} of {where}")
-        ]
-        discharge = _series(inflow["discharge"], options, f"the discharge of {where}")
-        made.append(_core.Inflow(cells, _core.TimeSeries(*discharge)))
-    options.inflows = made

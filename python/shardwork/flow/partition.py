@@ -5,27 +5,27 @@ from collections.abc import Sequence
 from .. import _core
 from .._core import InputError, Ranks
 from .._ranks import Comm, gather, own_rank
-from .options import cell_counts
+from .options import cell_counts, coarsening
 
 _asked_about: list[tuple[int, int]] = []
 """The last grid that `subdomain` cut, which tells 8 x 16 from 16 x 8 when two ranks each bring 8 x 8."""
 
 
-def _slices(cells: tuple[int, int], rank: int, size: int) -> tuple[slice, slice]:
-    x_begin, x_end, y_begin, y_end = _core.subdomain(cells, rank, size)
+def _slices(cells: tuple[int, int], rank: int, size: int, coarsen: int) -> tuple[slice, slice]:
+    x_begin, x_end, y_begin, y_end = _core.subdomain(cells, rank, size, coarsen)
     return slice(y_begin, y_end), slice(x_begin, x_end)
 
 
-def subdomain(shape: Sequence[int], comm: Comm = None) -> tuple[slice, ...]:
+def subdomain(shape: Sequence[int], comm: Comm = None, *, coarsen: int = 1) -> tuple[slice, ...]:
     """This rank's slices of an array of the shape (ny, nx) or (variables, ny, nx)."""
     ny, nx = cell_counts(shape[-2:], "the shape")
     _asked_about[:] = [(nx, ny)]
     return (slice(None),) * (len(shape) - 2) + _slices(
-        (nx, ny), own_rank(comm), 1 if comm is None else comm.size
+        (nx, ny), own_rank(comm), 1 if comm is None else comm.size, coarsening(coarsen)
     )
 
 
-def whole_grid(own_shape: Sequence[int], ranks: Ranks | None) -> tuple[int, int]:
+def whole_grid(own_shape: Sequence[int], ranks: Ranks | None, coarsen: int) -> tuple[int, int]:
     """Collective. The nx and ny whose subdomains have the shapes that the ranks brought."""
     shapes = gather(ranks, tuple(own_shape))
     if len(shapes) == 1:
@@ -33,7 +33,7 @@ def whole_grid(own_shape: Sequence[int], ranks: Ranks | None) -> tuple[int, int]
 
     def fits(cells: tuple[int, int]) -> bool:
         try:
-            cut = [_slices(cells, rank, len(shapes)) for rank in range(len(shapes))]
+            cut = [_slices(cells, rank, len(shapes), coarsen) for rank in range(len(shapes))]
         except InputError:
             return False
         return shapes == [tuple(each.stop - each.start for each in slices) for slices in cut]

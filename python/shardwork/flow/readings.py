@@ -13,7 +13,7 @@ from ..formats.rasters import RasterGrid, write_geotiff
 from .frames import MEANINGS, bands_of
 from .simulation import Simulation
 
-_MAPS = ("max_depth", "max_speed", "arrival_time")
+MAPS = ("max_depth", "max_level", "max_speed", "arrival_time", "max_depth_speed", "hazard")
 Rows = list[dict[str, float]]
 
 
@@ -23,7 +23,7 @@ def beside(output: Path, name: str) -> Path:
 
 def companions(output: Path) -> list[Path]:
     """All that may be written beside the output."""
-    return [beside(output, name) for name in ("gauges.csv", "ledger.csv", *(f"{each}.tif" for each in _MAPS))]
+    return [beside(output, name) for name in ("gauges.csv", "ledger.csv", *(f"{each}.tif" for each in MAPS))]
 
 
 def rows_of(table: TimeTable) -> Rows:
@@ -45,7 +45,7 @@ def write_table(path: Path, rows: Rows, ranks: Ranks | None) -> None:
 def write_maps(output: Path, simulation: Simulation, crs: str, ranks: Ranks | None) -> None:
     (nx, ny), (dx, dy), (west, south) = simulation.cells, simulation.cell_size, simulation.origin
     grid = RasterGrid((nx, ny), (dx, dy), (west, south), crs)
-    for name in _MAPS:
+    for name in (name for name in MAPS if name in simulation.field_names):
         pairs = zip(bands_of(simulation, name), bands_of(simulation, "bed"), strict=True)
         bands = (np.where(np.isnan(bed), bed, values) for values, bed in pairs)
         failure = None

@@ -1,14 +1,17 @@
 """A whole run: advances a simulation along its schedule, and writes its frames, readings and checkpoints."""
 
 import json
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
-from .._core import FlowRun, Ranks, RunRecords
+from .._core import FlowRun, InputError, Ranks, RunRecords
 from .._execution import Progress
 from .._ranks import gather, is_first, together
+from .case_file import Case
 from .frames import FrameFile
 from .options import DEFAULT_SEED
 from .readings import Rows, beside, companions, rows_of, table_of, write_maps, write_table
@@ -34,6 +37,12 @@ class Logbook:
     gauge_rows: Rows = field(default_factory=list)
     ledger_rows: Rows = field(default_factory=list)
 
+    @classmethod
+    def of(cls, case: Case, options: Mapping[str, Any]) -> "Logbook":
+        """`options` override the case's arguments."""
+        seed = options.get("seed", case.arguments.get("seed", DEFAULT_SEED))
+        return cls(case.title, case.schedule, case.text, seed, case.crs, case.physics)
+
     def as_note(self) -> str:
         return json.dumps({"shardwork_run": asdict(self)})
 
@@ -55,12 +64,12 @@ class Run:
     simulation: Simulation
     logbook: Logbook
     ranks: Ranks | None
-    progress: Progress
     output: Path | None
-    checkpoint: Path | None
-    checkpoint_seconds: float
-    on_frame: Callable[[], None]
-    on_signal: Callable[[int], None]
+    progress: Progress = lambda *_: None
+    checkpoint: Path | None = None
+    checkpoint_seconds: float = math.inf
+    on_frame: Callable[[], None] = lambda: None
+    on_signal: Callable[[int], None] = lambda _: None
     """Called at once, on another thread, whatever the run is doing."""
     dropped_frames: int = 0
     _frames: FrameFile | None = None
@@ -71,10 +80,7 @@ class Run:
         simulation, logbook = self.simulation, self.logbook
         logbook.run_id = logbook.run_id or f"{simulation.digest} {logbook.physics}".strip()
         logbook.initial_totals = logbook.initial_totals or simulation.totals()
-        earlier = (
-            RunRecords(table_of(logbook.gauge_rows), table_of(logbook.ledger_rows)) if is_resumed else None
-        )
-        self._native = FlowRun(simulation._native, logbook.schedule.native(), steps, earlier)
+        self._follow_schedule(is_resumed, steps)
         if not is_resumed:
             self.on_frame()
         if self.output:
@@ -95,11 +101,46 @@ class Run:
                     for stale in companions(self.output) * is_first(self.ranks):
                         stale.unlink(missing_ok=True)
 
+    def _follow_schedule(self, is_resumed: bool, steps: int | None) -> None:
+        simulation, logbook = self.simulation, self.logbook
+        logbook.schedule.complete(simulation.time, steps is not None, bool(simulation.flows()))
+        earlier = (
+            RunRecords(table_of(logbook.gauge_rows), table_of(logbook.ledger_rows)) if is_resumed else None
+        )
+        self._native = FlowRun(simulation._native, logbook.schedule.native(), steps, earlier)
+
+    def extend(self, until: float) -> None:
+        """Moves the end to a later time."""
+        self._update_logbook()
+        self.logbook.schedule.until = until
+        self._follow_schedule(True, None)
+
+    def advance(self, most_steps: int, pause: float = math.inf) -> bool:
+        """Goes on to the next frame at most, and writes it. Returns whether it has reached one."""
+        if is_frame := self._native.advance(most_steps, pause):
+            self.on_frame()
+            if self._frames:
+                self._frames.append()
+        return is_frame
+
+    def advance_to(self, time: float, most_steps: int) -> None:
+        simulation, first_step = self.simulation, self.simulation.steps
+        if time < simulation.time:
+            raise InputError(f"cannot go back to time {time:g}: it is {simulation.time:g} already")
+        while (
+            simulation.time < time and simulation.steps - first_step < most_steps and not self._native.is_over
+        ):
+            self.advance(most_steps - (simulation.steps - first_step), time)
+
+    @property
+    def records(self) -> RunRecords:
+        return self._native.records
+
     def _update_logbook(self) -> None:
-        records = self._native.records
+        records = self.records
         self.logbook.gauge_rows, self.logbook.ledger_rows = rows_of(records.gauges), rows_of(records.ledger)
 
-    def _write_tables(self) -> None:
+    def write_tables(self) -> None:
         if self.output:
             self._update_logbook()
             write_table(beside(self.output, "gauges.csv"), self.logbook.gauge_rows, self.ranks)
@@ -115,13 +156,9 @@ class Run:
         stretch, saved_at = 1, time.monotonic()
         while not self._native.is_over:
             started = time.monotonic()
-            is_frame = self._native.advance(stretch)
+            is_frame = self.advance(stretch)
             seconds = time.monotonic() - started
             self.progress("advancing", self._native.fraction_done)
-            if is_frame:
-                self.on_frame()
-                if self._frames:
-                    self._frames.append()
             since_saved = time.monotonic() - saved_at
             of_all_ranks = gather(self.ranks, (max(signals, default=0), seconds, since_saved))
             stopped_by, seconds, since_saved = map(max, zip(*of_all_ranks, strict=True))
@@ -133,7 +170,7 @@ class Run:
                 stretch *= 2
             if since_saved >= self.checkpoint_seconds:
                 self._save()
-                self._write_tables()
+                self.write_tables()
                 saved_at = time.monotonic()
         return 0
 
@@ -145,9 +182,15 @@ class Run:
                 self.simulation._read_report()
                 self._save()
             finally:
-                self._write_tables()
+                self.write_tables()
+        self.write_maps()
+        self.close()
+        return stopped_by
+
+    def write_maps(self) -> None:
         if self.output and self.simulation.is_flood:
             write_maps(self.output, self.simulation, self.logbook.crs, self.ranks)
+
+    def close(self) -> None:
         if self._frames:
             self._frames.close()
-        return stopped_by

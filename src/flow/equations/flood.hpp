@@ -12,6 +12,9 @@ inline constexpr float dry_depth = 1e-6F;
 /// the scheme one is a bank that stays dry, and the other a cliff.
 inline constexpr float no_bed = 0x1p100F;
 
+/// A little over 5/3.
+inline constexpr float kinematic_share = 1.6875F;
+
 template <class R>
 SW_INLINE auto is_wet(R h) {
   return R(dry_depth) < h;
@@ -30,7 +33,6 @@ struct Flood : ShallowWater<R> {
   /// A step goes both ways at once, so the rates in x and in y add up. Under Manning's law a change of depth
   /// travels at 5/3 of the flow's speed, which on a steep slope outruns the waves. 0 where there is no water.
   SW_INLINE R crossing_rate(const State& q) const {
-    constexpr float kinematic_share = 1.6875F;
     const State w = this->primitive(q);
     const auto waves = wave_rates(*this, w);
     const R rate = infinite_unless_valid(*this, w, waves[0] + waves[1]);

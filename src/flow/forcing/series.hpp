@@ -36,4 +36,10 @@ struct Series {
   }
 };
 
+/// Water that is held at a level.
+struct LevelSide {
+  Series level;
+  double lowest_bed = 0;
+};
+
 }  // namespace shardwork::flow

@@ -1,6 +1,7 @@
 // Loops and sums over a box of cells, for the work around the steps.
 #pragma once
 
+#include "device/algorithms/atomics.hpp"
 #include "device/launch.hpp"
 #include "flow/grid/subdomain.hpp"
 
@@ -21,6 +22,14 @@ struct AtCell {
 template <class Rule>
 void for_cells(Device& device, Box box, const Rule& rule) {
   for_each(device, box.size(), AtCell<Rule>{box, rule});
+}
+
+SW_HD inline void add_to_tally(Tally* tally, const Tally& found) {
+  atomic_max(&tally->rate_bits, found.rate_bits);
+  if (found.entered != 0) atomic_add(&tally->entered, found.entered);
+  if (found.left != 0) atomic_add(&tally->left, found.left);
+  if (found.rain != 0) atomic_add(&tally->rain, found.rain);
+  if (found.lost != 0) atomic_add(&tally->lost, found.lost);
 }
 
 /// A maximum, sums and a minimum: all exact, so the split does not show in them.
@@ -64,6 +73,34 @@ Survey survey(Communicator& team, const Subdomain& subdomain, Box cells, const L
     return all;
   };
   return merged(team.gather(merged(rows.to_vector())));
+}
+
+template <class Rule>
+struct TallySegment {
+  using Value = Tally;
+  static constexpr i64 cells = 256;
+  Box box;
+  Rule rule;
+  const Clock* clock;
+  Tally* tally;
+
+  SW_HD Range items(i64 segment) const {
+    const bool is_due = clock == nullptr || clock->is_stepping;
+    return is_due ? overlap(Range{segment * cells, (segment + 1) * cells}, {0, box.size()}) : Range{};
+  }
+  SW_HD Tally load(i64 index) const {
+    const i64 row = index / box.columns.size();
+    return rule(box.columns.begin + index - (row * box.columns.size()), box.rows.begin + row);
+  }
+  SW_HD void store(i64 /*segment*/, const Tally& found) const { add_to_tally(tally, found); }
+};
+
+/// Adds rule(column, row) over some local cells to the shard's tally. Given the clock, it does so only in a
+/// step.
+template <class Rule>
+void tally_cells(const Subdomain& subdomain, Box box, const Clock* clock, const Rule& rule) {
+  reduce_segments(subdomain.device(), divide_up(box.size(), TallySegment<Rule>::cells),
+                  TallySegment<Rule>{box, rule, clock, subdomain.tally.data()});
 }
 
 /// Consecutive planes.

@@ -133,7 +133,43 @@ struct FillTerrain {
   }
 };
 
+template <class T>
+struct WrapRound {
+  Ghosts ghosts;
+  Planes<T> planes;
+  int count;
+
+  SW_HD void operator()(i64 index) const {
+    const BoxList::Place place = ghosts.list.place_of(index);
+    const auto is_past_end = [&](const Axis& axis, i64 cell) {
+      const int side = cell < 0 ? 0 : 1;
+      return !Range{0, axis.size}.contains(cell) && !axis.has_neighbor[side] &&
+             axis.kinds[side] != SideKind::periodic;
+    };
+    // Beyond an end of one axis the cells of the other still wrap, since a side's faces are kept there.
+    const i64 column = is_past_end(ghosts.axes[0], place.column)
+                           ? place.column
+                           : ghosts.axes[0].source_of(place.column).cell;
+    const i64 row =
+        is_past_end(ghosts.axes[1], place.row) ? place.row : ghosts.axes[1].source_of(place.row).cell;
+    if (column == place.column && row == place.row) return;
+    for (int plane = 0; plane < count; ++plane)
+      planes(place.column, place.row, plane) = planes(column, row, plane);
+  }
+};
+
 }  // namespace
+
+void share_planes(Communicator& team, const Subdomain& subdomain, int first_plane, int planes) {
+  const Settings& settings = subdomain.settings;
+  for (const Range some : pieces_of({first_plane, first_plane + planes}, most_subgrid_halo_planes))
+    exchange_halos(team, subdomain, static_cast<int>(some.begin), static_cast<int>(some.size()));
+  if (std::ranges::count(settings.sides, SideKind::periodic, &Side::kind) == 0) return;
+  settings.with_precision([&]<class T>(T /*type*/) {
+    const WrapRound<T> rule{Ghosts(subdomain), {subdomain, first_plane}, planes};
+    for_each(subdomain.device(), rule.ghosts.list.starts[rule.ghosts.list.count], rule);
+  });
+}
 
 void fill_state_ghosts(const Subdomain& subdomain, int copy) {
   const Settings& settings = subdomain.settings;
@@ -149,8 +185,7 @@ void fill_state_ghosts(const Subdomain& subdomain, int copy) {
                       {subdomain.box.columns.begin, subdomain.box.rows.begin},
                       {settings.cells[0], settings.cells[1]}};
     for (int side = 0; side < 4; ++side) {
-      if (settings.has_far_field(side))
-        rule.far_fields[side] = subdomain.forcing.far_field.data() + (3 * settings.far_cells_before(side));
+      rule.far_fields[side] = subdomain.far_field_of(side);
       if (settings.sides[side].kind != SideKind::fixed) continue;
       for (int variable = 0; variable < most_variables; ++variable)
         rule.fixed[side][variable] = static_cast<T>(subdomain.forcing.fixed_states[side][variable]);

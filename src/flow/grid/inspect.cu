@@ -1,7 +1,7 @@
 // Reading a subdomain's fields: checks, totals and copies.
 #include "device/message.hpp"
 #include "flow/equations/models.hpp"
-#include "flow/grid/cells.hpp"
+#include "flow/subgrid/planes.hpp"
 
 namespace shardwork::flow {
 namespace {
@@ -12,9 +12,13 @@ struct LookAtState {
   Eq equation;
   i64 first_cell;
   i64 nx;
+  bool has_velocities;
 
   SW_HD Survey operator()(i64 column, i64 row) const {
-    const double rate = equation.crossing_rate(planes.template state<Eq::variables>(column, row))[0];
+    auto state = planes.template state<Eq::variables>(column, row);
+    for (int axis = 0; has_velocities && axis < 2; ++axis)
+      state[along + axis] = state[along + axis] * state[depth];
+    const double rate = equation.crossing_rate(state)[0];
     return {rate, {}, rate < INFINITY ? Survey::nowhere : first_cell + (row * nx) + column};
   }
 };
@@ -33,7 +37,8 @@ std::string describe_cell(const Subdomain& subdomain, const Eq& equation, i64 co
   if constexpr (Eq::model == Model::gas)
     text << ", pressure "
          << equation.primitive(state)[pressure][0] * subdomain.units.of(fields::total_energy);
-  return message("cell (x ", column, ", y ", row, ") has ", text.str());
+  const int side = subdomain.settings.coarsen;
+  return message("cell (x ", column * side, ", y ", row * side, ") has ", text.str());
 }
 
 template <class Eq>
@@ -41,7 +46,8 @@ double check_state_of(Communicator& team, const Subdomain& subdomain, const Eq& 
   const i64 nx = subdomain.settings.cells[0];
   const i64 first_cell = (subdomain.box.rows.begin * nx) + subdomain.box.columns.begin;
   const Survey found = survey(team, subdomain, subdomain.box,
-                              LookAtState<Eq>{state_of<typename Eq::T>(subdomain), equation, first_cell, nx});
+                              LookAtState<Eq>{state_of<typename Eq::T>(subdomain), equation, first_cell, nx,
+                                              subdomain.settings.has_subgrid()});
   if (found.first == Survey::nowhere) return found.most;
   const i64 column = found.first % nx;
   const i64 row = found.first / nx;
@@ -62,10 +68,12 @@ constexpr double limb = 0x1p26;
 template <class T>
 struct LookAtValue {
   Planes<T> plane;
+  const T* factors;  // or null
   double scale;
 
   SW_HD Survey operator()(i64 column, i64 row) const {
-    const double value = plane(column, row);
+    const double value =
+        plane(column, row) * (factors == nullptr ? 1 : factors[(row * plane.pitch) + column]);
     Survey found{fabs(value), {}, Survey::nowhere};
     double rest = fabs(value) < INFINITY ? value * scale : 0;
     for (i64& sum : found.sums) {
@@ -108,13 +116,18 @@ double check_state(Communicator& team, const Subdomain& subdomain) {
 double total_of(Communicator& team, const Subdomain& subdomain, const Field& field) {
   const Settings& settings = subdomain.settings;
   return settings.with_precision([&]<class T>(T /*type*/) {
-    const Planes<T> plane(subdomain, field);
+    const bool is_velocity = settings.has_subgrid() && field != fields::h;
+    const Planes<T> plane(subdomain, is_velocity ? fields::h : field);
+    const T* factors =
+        is_velocity ? SubgridPlanes<T>(subdomain).along(Work::cell_velocity, field == fields::hu ? 0 : 1)
+                    : nullptr;
     int exponent = 0;
-    std::frexp(greater(survey(team, subdomain, subdomain.box, LookAtValue<T>{plane, 0}).most, 0x1p-900),
-               &exponent);
+    std::frexp(
+        greater(survey(team, subdomain, subdomain.box, LookAtValue<T>{plane, factors, 0}).most, 0x1p-900),
+        &exponent);
     const double scale = std::ldexp(limb, -exponent);
     i128 sum = 0;
-    for (const i64 part : survey(team, subdomain, subdomain.box, LookAtValue<T>{plane, scale}).sums)
+    for (const i64 part : survey(team, subdomain, subdomain.box, LookAtValue<T>{plane, factors, scale}).sums)
       sum = (sum * static_cast<i64>(limb)) + part;
     return static_cast<double>(sum) / limb / limb / scale * subdomain.units.of(field) *
            settings.cell_size[0] * settings.cell_size[1];

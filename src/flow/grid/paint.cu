@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "device/algorithms/elementary.hpp"
-#include "flow/grid/cells.hpp"
+#include "flow/subgrid/planes.hpp"
 
 namespace shardwork::flow {
 namespace {
@@ -20,6 +20,7 @@ struct Canvas {
   double x0, y0, dx, dy;
   double gamma, gravity;
   bool is_gas;
+  const T* land;  // null without a subgrid
 
   explicit Canvas(const Subdomain& subdomain, const Settings& settings)
       : state(subdomain, subdomain.state_plane(subdomain.current)),
@@ -32,7 +33,8 @@ struct Canvas {
         dy(settings.cell_size[1]),
         gamma(settings.gamma),
         gravity(settings.gravity_value),
-        is_gas(settings.model == Model::gas) {}
+        is_gas(settings.model == Model::gas),
+        land(settings.has_subgrid() ? SubgridPlanes<T>(subdomain)[Work::land] : nullptr) {}
 
   SW_HD double x_of(i64 column) const {
     return x0 + ((static_cast<double>(box.columns.begin + column) + 0.5) * dx);
@@ -40,6 +42,7 @@ struct Canvas {
   SW_HD double y_of(i64 row) const { return y0 + ((static_cast<double>(box.rows.begin + row) + 0.5) * dy); }
 
   SW_HD void set(i64 column, i64 row, Primitive w) const {
+    if (land != nullptr) w.density *= land[(row * state.pitch) + column];
     state(column, row, density) = static_cast<T>(w.density);
     state(column, row, along) = static_cast<T>(w.density * w.u);
     state(column, row, across) = static_cast<T>(w.density * w.v);
@@ -104,11 +107,17 @@ struct PaintPattern : Canvas<T> {
 
 template <class T>
 struct PaintLevel : Canvas<T> {
-  const T* bed;
+  Ground<T> ground;
   double level;
 
   SW_HD void operator()(i64 column, i64 row) const {
-    this->set(column, row, {greater(level - bed[(row * this->state.pitch) + column], 0.0), 0, 0, 0});
+    double sum = 0;
+    double count = 0;
+    ground.for_land((row * ground.pitch) + column, 0, {}, [&](i64 /*place*/, T bed) {
+      sum += greater(level - bed, 0.0);
+      ++count;
+    });
+    this->set(column, row, {count > 0 ? sum / count : 0, 0, 0, 0});
   }
 };
 
@@ -139,7 +148,7 @@ void paint_state(const Subdomain& subdomain, const FlowFields& fields) {
         throw InputError("there is no pattern '" + fields.pattern + "'");
       paint(PaintPattern<T>{canvas, static_cast<Pattern>(number), fields.seed});
     }
-    if (fields.level) paint(PaintLevel<T>{canvas, subdomain.field<T>(fields::bed), *fields.level});
+    if (fields.level) paint(PaintLevel<T>{canvas, Ground<T>(subdomain), *fields.level});
     for (const Region& region : fields.regions) {
       const auto [density, u, v, pressure] = region.primitive;
       paint(PaintRegion<T>{canvas,

@@ -18,6 +18,19 @@ void check_cells(GridSize cells) {
         message("a grid has 1 to ", most_cells_a_side, " cells a side, not ", cells[0], " x ", cells[1]));
 }
 
+GridSize coarse_cells(GridSize pixels, int coarsen) {
+  if (coarsen < 1 || coarsen > max_coarsen)
+    throw InputError(message("coarsen must be from 1 to ", max_coarsen, ", not ", coarsen));
+  return {divide_up(pixels[0], coarsen), divide_up(pixels[1], coarsen)};
+}
+
+Box pixels_of(Box cells, int coarsen, GridSize pixels) {
+  const auto along = [&](Range range, i64 count) {
+    return overlap(Range{range.begin * coarsen, range.end * coarsen}, {0, count});
+  };
+  return {along(cells.columns, pixels[0]), along(cells.rows, pixels[1])};
+}
+
 std::optional<Grid> least_halo_grid(GridSize cells, int shards) {
   const auto cut_length = [&](Grid grid) { return ((grid[0] - 1) * cells[1]) + ((grid[1] - 1) * cells[0]); };
   std::optional<Grid> best;
@@ -60,9 +73,11 @@ std::array<int, 2> process_grid(std::array<i64, 2> cells, int shards) {
   return flow::grid_for(cells, shards);
 }
 
-CellBox subdomain(std::array<i64, 2> cells, int shard, int shards) {
+CellBox subdomain(std::array<i64, 2> cells, int shard, int shards, int coarsen) {
   if (shard < 0 || shard >= shards) throw InputError(message("there is no shard ", shard, " among ", shards));
-  const flow::Box box = flow::box_of_shard(cells, process_grid(cells, shards), shard);
+  const flow::GridSize coarse = flow::coarse_cells(cells, coarsen);
+  const flow::Box box =
+      flow::pixels_of(flow::box_of_shard(coarse, process_grid(coarse, shards), shard), coarsen, cells);
   return {box.columns.begin, box.columns.end, box.rows.begin, box.rows.end};
 }
 

@@ -2,6 +2,7 @@
 #include "flow/grid/subdomain.hpp"
 
 #include "device/message.hpp"
+#include "flow/subgrid/subgrid.hpp"
 
 namespace shardwork::flow {
 namespace {
@@ -20,8 +21,23 @@ struct Footprint {
   double total() const { return planes + (2 * halo) + (3 * band) + other; }
 };
 
-i64 band_rows(i64 columns, i64 rows) {
-  return std::clamp<i64>(lesser(rows / 16, (i64{8} << 20) / columns), 1, rows);
+i64 band_rows(const Settings& settings, Box box) {
+  const i64 rows = box.rows.size();
+  return std::clamp<i64>(lesser(rows / 16, (i64{8} << 20) / box.columns.size() / settings.pixels_per_cell()),
+                         1, rows);
+}
+
+std::vector<Box> bands_with(i64 rows, Box box) {
+  std::vector<Box> bands;
+  for (i64 row = box.rows.begin; row < box.rows.end && box.size() > 0; row += rows)
+    bands.push_back({box.columns, overlap(box.rows, {row, row + rows})});
+  return bands;
+}
+
+int plane_count(const Settings& settings) {
+  const auto of_pixels = static_cast<int>(settings.fields.size()) - settings.variables();
+  return (2 * settings.variables()) + (of_pixels * settings.pixels_per_cell()) +
+         (settings.has_subgrid() ? work_planes : 0);
 }
 
 Footprint footprint_of(const Settings& settings, Box box, int shards) {
@@ -32,19 +48,25 @@ Footprint footprint_of(const Settings& settings, Box box, int shards) {
   const auto bytes = [&](i64 items) {
     return static_cast<double>(items) * static_cast<double>(size_of(settings.precision));
   };
-  i64 knots = std::ssize(settings.rain.times);
+  i64 knots = std::ssize(settings.rain.times) + std::ssize(settings.rain_grid.times) +
+              (2 * std::ssize(settings.soils));
   for (const Side& side : settings.sides) knots += std::ssize(side.level.times);
   for (const Inflow& inflow : settings.inflows) knots += std::ssize(inflow.discharge.times);
   const i64 wet_blocks =
       settings.has(fields::bed) ? divide_up(columns, wet_block) * divide_up(rows, wet_block) : 0;
+  const int halo_planes = settings.has_subgrid() ? most_subgrid_halo_planes : settings.variables();
+  const int face_planes = (settings.records_faces() ? 4 : 0) + (settings.weirs.empty() ? 0 : 4);
   return {
       pitch,
       plane_size,
-      bytes(plane_size) * (settings.variables() + std::ssize(settings.fields)),
-      shards == 1 ? 0 : bytes(2 * reach * (columns + rows + (2 * reach)) * settings.variables()),
-      bytes(columns * band_rows(columns, rows)),
-      static_cast<double>((48 * rows) + (4 * wet_blocks) + (16 * knots) + (24 * shards) +
-                          (48 * settings.far_cells_before(4)) + (max_inflows * sizeof(WaterSource)) + 4096)};
+      bytes(plane_size) * plane_count(settings),
+      shards == 1 ? 0 : bytes(2 * reach * (columns + rows + (2 * reach)) * halo_planes),
+      bytes(columns * band_rows(settings, box) * settings.pixels_per_cell()),
+      (bytes(plane_size) * face_planes) +
+          static_cast<double>(bytes_of_structures(settings) + (4 * std::ssize(settings.rain_grid.rates))) +
+          static_cast<double>((48 * rows) + (4 * wet_blocks) + (16 * knots) + (i64{sizeof(Tally)} * shards) +
+                              (48 * settings.far_cells_before(4)) + (max_inflows * sizeof(WaterSource)) +
+                              4096)};
 }
 
 [[noreturn]] void refuse(const Settings& settings, int shards, double needed, i64 budget) {
@@ -77,12 +99,20 @@ int Subdomain::neighbor(int right, int up) const {
 }
 
 std::vector<Box> Subdomain::bands_of(Box cells) const {
-  const Box largest = box_of_shard(settings.cells, grid, 0);
-  const i64 rows = band_rows(largest.columns.size(), largest.rows.size());
-  std::vector<Box> bands;
-  for (i64 row = cells.rows.begin; row < cells.rows.end && cells.size() > 0; row += rows)
-    bands.push_back({cells.columns, overlap(cells.rows, {row, row + rows})});
-  return bands;
+  return bands_with(band_rows(settings, box_of_shard(settings.cells, grid, 0)), cells);
+}
+
+std::vector<Box> Subdomain::pixel_bands_of(Box pixels) const {
+  return bands_with(band_rows(settings, box_of_shard(settings.cells, grid, 0)) * settings.coarsen, pixels);
+}
+
+History history_of(const Subdomain& subdomain) {
+  return {{},
+          subdomain.now,
+          subdomain.units,
+          subdomain.initial_volume,
+          subdomain.forcing.far_field.to_vector(),
+          subdomain.forcing.structures.running_pumps.to_vector()};
 }
 
 i64 Subdomain::scratch_bytes() const {

@@ -7,7 +7,7 @@ namespace {
 using namespace flow;
 
 void check_fields(const Settings& settings, int first, int count) {
-  if (first < 0 || count < 1 || count > std::ssize(settings.fields) - first)
+  if (first < 0 || count < 1 || count > std::ssize(settings.readable_fields()) - first)
     throw InputError("there is no such field");
 }
 
@@ -44,9 +44,9 @@ Slice copy_fields(const Simulation& simulation, int first, int count, Location l
   state.team.run([&](Communicator& team) {
     const Subdomain& subdomain = state.part_of(team);
     for (int field = 0; field < count; ++field) {
-      for (const Box band : subdomain.bands_of(subdomain.box)) {
+      for (const Box band : subdomain.pixel_bands_of(subdomain.pixels())) {
         place_in(copy, band.moved(-own.columns.begin, (field * own.rows.size()) - own.rows.begin),
-                 pack_cells(subdomain, settings.fields[first + field], subdomain.to_local(band)), settings);
+                 pack_pixels(subdomain, settings.readable_fields()[first + field], band), settings);
       }
     }
   });
@@ -58,7 +58,7 @@ Slice gather_field(const Simulation& simulation, int field, CellBox cells) {
   check_fields(state.first().settings, field, 1);
   const Settings& settings = state.first().settings;
   const Box wanted = box_of(cells);
-  const Box found = overlap(wanted, Box{{0, settings.cells[0]}, {0, settings.cells[1]}});
+  const Box found = overlap(wanted, Box{{0, settings.pixels[0]}, {0, settings.pixels[1]}});
   if (found.size() == 0 || found.columns.size() != wanted.columns.size() ||
       found.rows.size() != wanted.rows.size())
     throw InputError("the cells do not lie within the grid");
@@ -69,11 +69,11 @@ Slice gather_field(const Simulation& simulation, int field, CellBox cells) {
         Slice copy = blank_rows(Location::host(), settings.precision, is_first ? wanted.rows.size() : 0,
                                 wanted.columns.size());
         for (int shard = 0; shard < team.size(); ++shard) {
-          for (const Box band :
-               subdomain.bands_of(overlap(wanted, box_of_shard(settings.cells, subdomain.grid, shard)))) {
+          for (const Box band : subdomain.pixel_bands_of(overlap(
+                   wanted, settings.pixels_of(box_of_shard(settings.cells, subdomain.grid, shard))))) {
             const bool is_mine = shard == team.rank();
             const Buffer<u8> packed =
-                is_mine ? pack_cells(subdomain, settings.fields[field], subdomain.to_local(band))
+                is_mine ? pack_pixels(subdomain, settings.readable_fields()[field], band)
                         : Buffer<u8>(team.device(), is_first ? band.size() * subdomain.item_bytes() : 0);
             const Send send{0, packed.data(), packed.bytes()};
             const Receive receive{shard, packed.data(), packed.bytes()};

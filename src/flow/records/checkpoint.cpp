@@ -60,21 +60,38 @@ void check_values(const FlowOptions& options, const History& history) {
   const auto is_finite = [](double value) { return std::isfinite(value); };
   if (!(is_finite(clock.time) && clock.time >= 0 && clock.step >= 0 && clock.step <= most_steps))
     throw InputError(message("it is at time ", clock.time, " and step ", clock.step));
-  if (!std::ranges::all_of(std::array{clock.entered, clock.left, history.initial_volume}, is_finite) ||
+  if (!std::ranges::all_of(
+          std::array{clock.entered, clock.left, clock.rain, clock.lost, clock.rate, history.initial_volume},
+          is_finite) ||
       !std::ranges::all_of(history.far_field, is_finite))
     throw InputError("its volumes, or the water beyond its sides, are not finite");
 }
 
+/// A variable is stored for each cell, and any other field for each pixel.
+GridSize size_of_field(const Field& field, GridSize pixels, int coarsen) {
+  return field.role == Role::variable ? coarse_cells(pixels, coarsen) : pixels;
+}
+
+/// Calls visit(band, packed, nx) on this shard's part of a field as it is stored.
+template <class Visit>
+void for_stored_bands(const Subdomain& subdomain, const Field& field, Scale scale, const Visit& visit) {
+  if (field.role == Role::variable) {
+    for (const Box band : subdomain.bands_of(subdomain.box))
+      visit(band, pack_cells(subdomain, field, subdomain.to_local(band), scale), subdomain.settings.cells[0]);
+    return;
+  }
+  for (const Box band : subdomain.pixel_bands_of(subdomain.pixels()))
+    visit(band, pack_pixels(subdomain, field, band), subdomain.settings.pixels[0]);
+}
+
 u64 digest_term_of(const Subdomain& subdomain, const Field& field, Scale scale) {
   const i64 item = subdomain.item_bytes();
-  const i64 nx = subdomain.settings.cells[0];
   u64 sum = 0;
-  for (const Box band : subdomain.bands_of(subdomain.box)) {
-    const Buffer<u8> packed = pack_cells(subdomain, field, subdomain.to_local(band), scale);
+  for_stored_bands(subdomain, field, scale, [&](Box band, const Buffer<u8>& packed, i64 nx) {
     sum += digest_term(subdomain.device(), subdomain.settings.number_of(field),
                        ((band.rows.begin * nx) + band.columns.begin) * item, packed.data(), packed.bytes(),
                        {band.columns.size() * item, nx * item});
-  }
+  });
   return sum;
 }
 
@@ -83,7 +100,8 @@ std::vector<Field> stored_fields(const CheckpointHeader& header) {
   const auto has = [&](const Field& field) { return std::ranges::count(header.field_names, field.name) > 0; };
   const Model water = has(fields::bed) ? Model::flood : Model::water;
   std::vector<Field> expected =
-      fields_of_model(header.options.equation == Equation::euler ? Model::gas : water, has(fields::manning));
+      fields_of_model(header.options.equation == Equation::euler ? Model::gas : water, header.options,
+                      {has(fields::manning), has(fields::soil)});
   if (header.field_names != field_names(expected))
     throw InputError("its fields are not those of its equation");
   return expected;
@@ -94,7 +112,9 @@ std::vector<Field> stored_fields(const CheckpointHeader& header) {
 u64 digest_of_results(const Subdomain& subdomain) {
   u64 sum = 0;
   for (const Field& field : subdomain.settings.fields) {
-    if (field.role != Role::terrain) sum += digest_term_of(subdomain, field, Scale::as_given);
+    // Asking for the hazard only observes, and so leaves the digest as it is.
+    if (field.role != Role::terrain && field != fields::max_depth_speed)
+      sum += digest_term_of(subdomain, field, Scale::as_given);
   }
   return sum;
 }
@@ -107,34 +127,38 @@ u64 digest_of_stored_fields(Communicator& team, const Subdomain& subdomain) {
   return std::reduce(terms.begin(), terms.end());
 }
 
+void require_agreement(Communicator& team, const Settings& settings) {
+  if (team.size() == team.in_process().size) return;
+  if (!team.all_equal(
+          hash_of(encode_header({settings.given_options(), field_names(settings.fields), {}, 0, ""}))))
+    throw InputError("the ranks were given different options, or different grids");
+}
+
 void write_checkpoint(Communicator& team, const Subdomain& subdomain, const std::filesystem::path& path,
                       const std::string& note) {
   const Settings& settings = subdomain.settings;
-  const History history{
-      {}, subdomain.now, subdomain.units, subdomain.initial_volume, subdomain.forcing.far_field.to_vector()};
   const u64 digest = digest_of_stored_fields(team, subdomain);
-  const std::string header = encode_header({settings, field_names(settings.fields), history, digest, note});
+  const std::string header = encode_header(
+      {settings.given_options(), field_names(settings.fields), history_of(subdomain), digest, note});
   const Preamble preamble{CheckpointHeader::version, header.size(), hash_of(header)};
   std::string start(checkpoint_magic);
   start.append(reinterpret_cast<const char*>(&preamble), sizeof preamble).append(header);
   start.resize(team.gather(first_field_at(header.size())).front());
 
   const i64 item = subdomain.item_bytes();
-  const i64 nx = settings.cells[0];
   write_shared_file(team, path, [&](AtomicFile& file) {
     if (team.rank() == 0) file.write(0, start.data(), std::ssize(start));
+    i64 field_at = std::ssize(start);
     for (const Field& field : settings.fields) {
-      for (const Box band : subdomain.bands_of(subdomain.box)) {
-        const std::vector<u8> cells =
-            pack_cells(subdomain, field, subdomain.to_local(band), Scale::as_kept).to_vector();
+      for_stored_bands(subdomain, field, Scale::as_kept, [&](Box band, const Buffer<u8>& packed, i64 nx) {
+        const std::vector<u8> cells = packed.to_vector();
         const i64 run = (band.columns.size() == nx ? band.size() : band.columns.size()) * item;
-        const i64 first =
-            std::ssize(start) + ((((settings.number_of(field) * settings.cells[1]) + band.rows.begin) * nx) +
-                                 band.columns.begin) *
-                                    item;
+        const i64 first = field_at + (((band.rows.begin * nx) + band.columns.begin) * item);
         for (i64 done = 0; done < std::ssize(cells); done += run)
           file.write(first + (done / run * nx * item), cells.data() + done, run);
-      }
+      });
+      const auto [nx, ny] = size_of_field(field, settings.pixels, settings.coarsen);
+      field_at += nx * ny * item;
     }
   });
 }
@@ -145,19 +169,21 @@ Checkpoint::Checkpoint(const std::filesystem::path& path) : file(path) {
     header = decode_header(file.bytes().substr(header_at, preamble.header_bytes), preamble.version);
     check_values(header.options, header.history);
     const std::vector<Field> stored = stored_fields(header);
-    const auto [nx, ny] = header.options.cells;
     const Dtype precision = header.options.precision;
-    const u128 field_bytes = u128{static_cast<u64>(nx * ny)} * (precision == Dtype::float32 ? 4 : 8);
     std::size_t at = first_field_at(preamble.header_bytes);
-    if (file.bytes().size() != at + (stored.size() * field_bytes))
-      throw InputError("it is cut short, or has grown");
     for (const Field& field : stored) {
+      const auto [nx, ny] = size_of_field(field, header.options.cells, header.options.coarsen);
+      const u128 field_bytes = u128{static_cast<u64>(nx * ny)} * (precision == Dtype::float32 ? 4 : 8);
+      const bool is_last = &field == &stored.back();
+      if (at + field_bytes > file.bytes().size() || (is_last && at + field_bytes < file.bytes().size()))
+        throw InputError("it is cut short, or has grown");
       const ArrayView array{file.bytes().data() + at, precision, ny, nx, nx, 1, {}};
       at += field_bytes;
       if (field.role == Role::variable) fields.state.push_back(array);
       if (field.role == Role::record) header.history.records.push_back(array);
       if (field == fields::bed) fields.bed = array;
       if (field == fields::manning) fields.manning = array;
+      if (field == fields::soil) fields.soil = array;
     }
   } catch (const InputError& error) {
     throw InputError(path.string() + ": cannot resume: " + error.what());

@@ -11,6 +11,9 @@ u64 digest_of_results(const Subdomain& subdomain);
 /// Collective. Of all fields, as a checkpoint stores them.
 u64 digest_of_stored_fields(Communicator& team, const Subdomain& subdomain);
 
+/// Collective. Throws unless all ranks would write the same options.
+void require_agreement(Communicator& team, const Settings& settings);
+
 /// Collective.
 void write_checkpoint(Communicator& team, const Subdomain& subdomain, const std::filesystem::path& path,
                       const std::string& note);

@@ -32,6 +32,10 @@ struct Reader {
   }
 };
 
+struct ShapesOfInflows {
+  std::vector<Inflow>* inflows;
+};
+
 /// How values become bytes, and back: one description serves a Writer and a Reader.
 template <class Archive>
 struct Values : Archive {
@@ -69,6 +73,25 @@ struct Values : Archive {
   // What these gain later must be an entry of its own.
   void item(Side& side) { (*this)(side.kind, side.state, side.level); }
   void item(Inflow& inflow) { (*this)(inflow.cells, inflow.discharge); }
+  void item(ShapesOfInflows& shapes) {
+    for (Inflow& inflow : *shapes.inflows) item(inflow.shape);
+  }
+  void item(Shape& shape) { (*this)(shape.parts, shape.is_area); }
+  void item(HeldLevel& held) { (*this)(held.name, held.shape, held.level); }
+  void item(Outlet& outlet) {
+    (*this)(outlet.name, outlet.shape, outlet.slope, outlet.levels, outlet.discharges);
+  }
+  void item(CrossSection& section) { (*this)(section.name, section.line); }
+  void item(Weir& weir) { (*this)(weir.name, weir.line, weir.crest, weir.coefficient); }
+  void item(Culvert& culvert) {
+    (*this)(culvert.name, culvert.ends, culvert.width, culvert.height, culvert.barrels, culvert.length,
+            culvert.inverts, culvert.manning, culvert.entry_loss, culvert.exit_loss);
+  }
+  void item(Pump& pump) {
+    (*this)(pump.name, pump.from, pump.to, pump.discharge, pump.start_level, pump.stop_level);
+  }
+  void item(Soil& soil) { (*this)(soil.initial_loss, soil.rate, soil.suction); }
+  void item(RainGrid& grid) { (*this)(grid.times, grid.cells, grid.origin, grid.cell_size, grid.rates); }
 };
 
 /// Calls entry(key, value). A new option is a line here: a file without it keeps the default.
@@ -93,13 +116,30 @@ void for_entries(CheckpointHeader& header, const Entry& entry) {
   entry("nodata_is_outlet", options.nodata_is_outlet);
   entry("arrival_depth", options.arrival_depth);
   entry("start", options.start);
+  ShapesOfInflows shapes{&options.inflows};
+  entry("inflow_shapes", shapes);
+  entry("levels", options.levels);
+  entry("outlets", options.outlets);
+  entry("weirs", options.weirs);
+  entry("culverts", options.culverts);
+  entry("pumps", options.pumps);
+  entry("sections", options.sections);
+  entry("soils", options.soils);
+  entry("rain_grid", options.rain_grid);
+  entry("records_hazard", options.records_hazard);
+  entry("coarsen", options.coarsen);
   entry("fields", header.field_names);
   entry("density_exponent", history.units.density_exponent);
   entry("speed_exponent", history.units.speed_exponent);
   entry("time", history.clock.time);
   entry("step", history.clock.step);
+  entry("given_at", history.clock.given_at);
   entry("entered", history.clock.entered);
   entry("left", history.clock.left);
+  entry("rain_fallen", history.clock.rain);
+  entry("lost", history.clock.lost);
+  entry("rate", history.clock.rate);
+  entry("running_pumps", history.running_pumps);
   entry("initial_volume", history.initial_volume);
   entry("far_field", history.far_field);
   entry("digest", header.digest);

@@ -6,7 +6,12 @@
 
 namespace shardwork::flow {
 
-/// Holds the samples of one batch of steps. With no gauges it does nothing.
+/// The volume a second, from the sum of all shards' metered depths.
+inline double flow_of(double metered, const Settings& settings, double dt) {
+  return metered == 0 ? 0 : metered / tally_units_per_depth * settings.cell_area() / dt;
+}
+
+/// Holds the samples of one batch of steps. With nothing to read it does nothing.
 class GaugeSampler {
  public:
   GaugeSampler(const Subdomain& subdomain, const Gauges& gauges);
@@ -21,9 +26,11 @@ class GaugeSampler {
  private:
   const Subdomain& subdomain_;
   const Gauges& gauges_;
-  i64 row_length_;  ///< a sample is its time, and then each gauge's variables
+  i64 flow_count_;
+  i64 row_length_;  ///< a sample is its time, its step's length, each gauge's variables, and the metered
+                    ///< depths
   i64 most_steps_;
-  Buffer<i64> places_;  ///< in a plane, or -1 for another shard's cell
+  Buffer<i64> places_;  ///< the local column and row of each pixel, or -1 for another shard's
   Buffer<double> samples_;
 };
 

@@ -60,14 +60,14 @@ double next_multiple(double interval, double time) {
   }
 }
 
-Schedule checked_schedule(Schedule schedule, double now, bool has_step_limit) {
+Schedule checked_schedule(Schedule schedule, double now, bool has_step_limit, bool has_flows) {
   const double until = schedule.until;
   const bool has_end = until != INFINITY;
   if (!has_end && !has_step_limit)
     throw InputError("the case has no end: give it `until`, or say --until or --steps");
   if (!(until >= now))
     throw InputError(message("cannot run until ", until, ": the time is ", now, " already"));
-  if (!schedule.gauges.empty() && !schedule.gauge_every && has_end && until > 0)
+  if ((has_flows || !schedule.gauges.empty()) && !schedule.gauge_every && has_end && until > 0)
     schedule.gauge_every = five_hundredth_of(until);
 
   const double least = has_end ? until / most_outputs : 0;

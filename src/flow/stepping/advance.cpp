@@ -6,6 +6,7 @@
 #include "device/cpu/heartbeat.hpp"
 #include "device/message.hpp"
 #include "flow/records/gauges.hpp"
+#include "flow/subgrid/subgrid.hpp"
 #include "team/exchange/collectives.hpp"
 
 namespace shardwork::flow {
@@ -38,9 +39,10 @@ FloodPlanes<T> flood_planes(const Subdomain& subdomain) {
           .domain = {domain_range(subdomain, 0, can_be_crossed), domain_range(subdomain, 1, can_be_crossed)},
           .rain = sources.data(),
           .inflows = sources.data() + 1,
-          .inflow_count = static_cast<int>(settings.inflows.size()),
+          .inflow_count = subdomain.forcing.poured_inflows,
           .was_ever_wet = subdomain.was_ever_wet.data(),
-          .wet_pitch = subdomain.wet_pitch()};
+          .wet_pitch = subdomain.wet_pitch(),
+          .faces = subdomain.face_planes<T>()};
 }
 
 /// The cells that no neighbour needs. The rim round them is about a GPU's strip wide.
@@ -52,6 +54,18 @@ Box interior_of(const Subdomain& subdomain) {
   const Range columns{rim(-1, 0, 24), rim(1, 0, 1) == 0 ? all.columns.end : (all.columns.end - 23) & ~i64{1}};
   const Box interior = overlap(all, Box{columns, {rim(0, -1, 4), all.rows.end - rim(0, 1, 4)}});
   return interior.size() > 0 ? interior : Box{};
+}
+
+/// What acts on a flood's cells besides its scheme, on the copy that the step has written.
+void finish_step(Communicator& team, const Subdomain& subdomain, int copy) {
+  run_structures(team, subdomain, copy);
+  if (subdomain.settings.has_ground_pass()) pass_over_ground(subdomain, copy);
+}
+
+void take_subgrid_step(Communicator& team, const Subdomain& subdomain, int from) {
+  step_subgrid(team, subdomain, from);
+  finish_step(team, subdomain, 1 - from);
+  derive_from_state(team, subdomain, 1 - from, true);
 }
 
 template <class T>
@@ -75,8 +89,11 @@ void take_pass(Communicator& team, const Subdomain& subdomain, int from, bool is
       .boxes = {subdomain.local()}};
   Device& device = team.device();
   fill_state_ghosts(subdomain, from);
-  if (team.size() == 1 || !device.is_cuda()) {
+  const Structures& structures = subdomain.forcing.structures;
+  if (team.size() == 1 || !device.is_cuda() || structures.is_used() || settings.has_ground_pass()) {
+    prepare_for_step(subdomain);
     run_kernel(device, step);
+    finish_step(team, subdomain, 1 - from);
     exchange_halos(team, subdomain, target, settings.variables());
     return;
   }
@@ -117,10 +134,10 @@ double guess_seconds_per_step(const Communicator& team, Box box) {
 i64 steps_per_batch(const Communicator& team, const Subdomain& subdomain) {
   constexpr double seconds_per_batch = 0.2;
   constexpr i64 most_steps = 2048;
-  const i64 cells = subdomain.box.size();
+  const i64 cells = subdomain.pixels().size();
   const double seconds_per_step = subdomain.seconds_per_step > 0
                                       ? subdomain.seconds_per_step
-                                      : guess_seconds_per_step(team, subdomain.box);
+                                      : guess_seconds_per_step(team, subdomain.pixels());
   const auto steps_in_time = static_cast<i64>(seconds_per_batch / seconds_per_step);
   return std::clamp<i64>(lesser(steps_in_time, cell_updates_per_batch(team) / cells), 1, most_steps);
 }
@@ -172,6 +189,7 @@ void advance(Communicator& team, Subdomain& subdomain, Until until, const Gauges
       tick(subdomain, until.time, last_step);
       const int from = has_two_stages ? subdomain.current : static_cast<int>((subdomain.current + step) % 2);
       subdomain.settings.with_precision([&]<class T>(T /*type*/) {
+        if (subdomain.settings.has_subgrid()) return take_subgrid_step(team, subdomain, from);
         take_pass<T>(team, subdomain, from, (first + step) % 2 == 1, false);
         if (has_two_stages) take_pass<T>(team, subdomain, 1 - from, false, true);
       });

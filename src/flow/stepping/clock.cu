@@ -23,28 +23,39 @@ struct Tick {
   double least_rate;
   WaterSource* sources;
   i64 source_count;
+  i64 poured_count;  // of the sources, which may overlap
   LevelSide sides[4];
+  const LevelSide* held_levels;
+  i64 held_count;
+
+  template <class Visit>
+  SW_HD void for_levels(const Visit& visit) const {
+    for (const LevelSide& side : sides) visit(side);
+    for (i64 held = 0; held < held_count; ++held) visit(held_levels[held]);
+  }
 
   SW_HD void take_in_tallies() const {
     Tally all{};
-    for (int shard = 0; shard < shards; ++shard) {
-      all = {greater(all.rate_bits, tallies[shard].rate_bits), all.entered + tallies[shard].entered,
-             all.left + tallies[shard].left};
-    }
+    for (int shard = 0; shard < shards; ++shard) all.merge(tallies[shard]);
     clock->rate = bits_as<double>(all.rate_bits);
     clock->entered += static_cast<double>(all.entered) / tally_units_per_depth;
     clock->left += static_cast<double>(all.left) / tally_units_per_depth;
+    clock->rain += static_cast<double>(all.rain) / tally_units_per_depth;
+    clock->lost += static_cast<double>(all.lost) / tally_units_per_depth;
   }
 
   /// Whether waves in the water that such a step brings would break the Courant number. Dry land has no other
   /// limit.
   SW_HD bool brings_too_much(double time, double dt) const {
     double deepest = 0;
-    for (i64 source = 0; source < source_count; ++source) deepest += sources[source].depth_during(time, dt);
-    for (const LevelSide& side : sides) {
+    for (i64 source = 0; source < source_count; ++source) {
+      const double depth = sources[source].depth_during(time, dt);
+      deepest = source < poured_count ? deepest + depth : greater(deepest, depth);
+    }
+    for_levels([&](const LevelSide& side) {
       if (side.level.size > 0)
         deepest = greater(deepest, greater(side.level.at(time), side.level.at(time + dt)) - side.lowest_bed);
-    }
+    });
     constexpr double leeway =
         1.0625;  // or a sea that stands at its side's level could never take a whole step
     return deepest > 0 && sqrt(gravity * deepest) * dt * ((1 / dx) + (1 / dy)) > courant * leeway;
@@ -55,7 +66,7 @@ struct Tick {
     double end = until;
     for (i64 source = 0; source < source_count; ++source)
       end = lesser(end, sources[source].series.next_bend(time));
-    for (const LevelSide& side : sides) end = lesser(end, side.level.next_bend(time));
+    for_levels([&](const LevelSide& side) { end = lesser(end, side.level.next_bend(time)); });
     return end;
   }
 
@@ -64,6 +75,7 @@ struct Tick {
       source->step_depth = source->depth_during(time, dt);
       clock->entered += source->step_depth * source->land_cells;
     }
+    if (source_count > 0) clock->rain += sources->step_depth * sources->land_cells;
     for (int side = 0; side < 4; ++side) clock->levels[side] = sides[side].level.mean_during(time, dt);
   }
 
@@ -79,7 +91,7 @@ struct Tick {
     const double end = latest_end(time);
     double dt = rate > 0 ? courant / rate : longest_dry_step;
     while (dt > 0 && brings_too_much(time, lesser(dt, end - time))) dt = lesser(dt, end - time) * 0.75;
-    if (clock->step < careful_steps) dt /= 5;
+    if (clock->step - clock->given_at < careful_steps) dt /= 5;
     if (time + dt == time) {
       clock->has_stalled = true;
       clock->is_stepping = false;
@@ -117,7 +129,10 @@ void tick(const Subdomain& subdomain, double until, i64 last_step) {
                 .least_rate = forcing.least_rate,
                 .sources = forcing.sources.data(),
                 .source_count = forcing.sources.size(),
-                .sides = {forcing.levels[0], forcing.levels[1], forcing.levels[2], forcing.levels[3]}});
+                .poured_count = 1 + forcing.poured_inflows,
+                .sides = {forcing.levels[0], forcing.levels[1], forcing.levels[2], forcing.levels[3]},
+                .held_levels = forcing.structures.held_levels.data(),
+                .held_count = forcing.structures.held_levels.size()});
 }
 
 }  // namespace shardwork::flow

@@ -3,34 +3,44 @@
 #pragma once
 
 #include "flow/fluxes/hydrostatic.hpp"
+#include "flow/fluxes/weir.hpp"
 #include "flow/forcing/source_terms.hpp"
 #include "flow/stepping/steppers.hpp"
 
 namespace shardwork::flow {
 
-template <class R>
+/// With `HasFaces` it also takes weirs, and writes what crosses each face. That changes no other bit.
+template <class R, bool HasFaces>
 struct FloodStepper : CellTraffic<Flood<R>> {
   using T = typename R::Scalar;
   using Water = Vec<R, 3>;
   using Mask = typename R::Mask;
 
-  /// What a cell gains along one axis: its conserved variables, and then these two.
-  using Gain = Vec<R, 5>;
+  /// What a cell gains along one axis: its conserved variables, and then these.
+  static constexpr int gains = HasFaces ? 7 : 5;
+  using Gain = Vec<R, gains>;
   static constexpr int speed_limit = 3;
   static constexpr int from_outside = 4;  ///< the depth that crossed the sides of the domain
+  static constexpr int through_low_face = 5;
+  static constexpr int through_high_face = 6;
 
   template <class Delay>
   struct Memory {
     typename Delay::template Of<R, 4> cell, jump, crosswise_jump, low_gain;
-    typename Delay::template Of<R, 5> face, crosswise_gain;
+    typename Delay::template Of<R, 5> face;
+    typename Delay::template Of<R, gains> crosswise_gain;
   };
 
   const FloodPlanes<T>& flood;
   FloodSourceTerms<R> source_terms;
   T half_of_rain = source_terms.rain_depth / 2;
+  bool is_watched;
 
   SW_INLINE FloodStepper(const Step<T>& given, Box tile)
-      : CellTraffic<Flood<R>>(given, tile), flood(given.flood), source_terms(given, tile) {}
+      : CellTraffic<Flood<R>>(given, tile),
+        flood(given.flood),
+        source_terms(given, tile),
+        is_watched(HasFaces && overlap(tile, given.flood.faces.watched).size() > 0) {}
 
   template <class Visit>
   SW_INLINE void for_blocks(Box box, const Visit& visit) const {
@@ -95,20 +105,51 @@ struct FloodStepper : CellTraffic<Flood<R>> {
     return {{h, free[along] * kept, free[across] * kept}};
   }
 
-  /// For the cell before the axis's own. The masks say whether its faces are sides of the domain.
+  /// To the momentum on either side a weir is a bank, and the water takes its own across.
+  SW_INLINE void cross_weirs(const TerrainFace<R>& left, const TerrainFace<R>& right, const Axis& axis,
+                             const T* weirs, TerrainFlux<R>& flux) const {
+    const R coefficient = R::load_unaligned(weirs + this->step.plane);
+    const auto is_weir = R(0) < coefficient;
+    if (!any(is_weir)) return;
+    const R left_bed = left[bed_offset] - axis.behind[bed_level];
+    const R crest = larger(R::load_unaligned(weirs), larger(left_bed, right[bed_offset]));
+    const WeirSides<R> sides{left[depth] + (left_bed - crest), right[depth] + (right[bed_offset] - crest),
+                             fused(left[depth], left[along], right[depth] * right[along]) * 0.5F};
+    const R wanted = axis.ratio * weir_discharge(sides, coefficient, R(this->equation.gravity), axis.ratio);
+    const auto goes_right = R(0) < wanted;
+    const TerrainFace<R> source = select(goes_right, left, right);
+    const R volume = with_sign(smaller(magnitude(wanted), source[allowance]), wanted);
+    flux.volume = select(is_weir, volume, flux.volume);
+    flux.push_on_left = select(is_weir, volume * source[along], flux.push_on_left);
+    flux.push_on_right = select(is_weir, volume * source[along], flux.push_on_right);
+    flux.shear = select(is_weir, volume * source[across], flux.shear);
+  }
+
+  /// For the cell before the axis's own. The masks say whether its faces are sides of the domain, and
+  /// `weirs_at` where the planes of weirs have the face between the two.
   template <class Line>
   SW_INLINE Gain gain(Line& previous, const Axis& axis, const Faces<TerrainFace<R>>& faces, R middle_depth,
-                      Mask starts_domain, Mask ends_domain) const {
-    const TerrainFlux<R> flux = hydrostatic_flux(this->equation, previous.face(faces.high), faces.low,
-                                                 axis.behind[bed_level], axis.ratio);
+                      Mask starts_domain, Mask ends_domain, i64 weirs_at) const {
+    const TerrainFace<R> left = previous.face(faces.high);
+    TerrainFlux<R> flux =
+        hydrostatic_flux(this->equation, left, faces.low, axis.behind[bed_level], axis.ratio);
+    if constexpr (HasFaces) {
+      if (flood.faces.weirs != nullptr)
+        cross_weirs(left, faces.low, axis, flood.faces.weirs + weirs_at, flux);
+    }
     // Banks on both sides stop the water, which no flux between cells would do.
     const R impulse = select(axis.is_hemmed, axis.cell[depth] * axis.cell[along],
                              axis.ratio * (2 * this->equation.gravity) * middle_depth * axis.slopes.surface);
     const auto low =
         previous.low_gain({{flux.volume, flux.push_on_right - impulse, flux.shear, flux.speed_limit}});
-    return {{low[depth] - flux.volume, low[along] - flux.push_on_left, low[across] - flux.shear,
-             larger(low[speed_limit], flux.speed_limit),
-             select(starts_domain, low[depth], R(0)) - select(ends_domain, flux.volume, R(0))}};
+    Gain gained{{low[depth] - flux.volume, low[along] - flux.push_on_left, low[across] - flux.shear,
+                 larger(low[speed_limit], flux.speed_limit),
+                 select(starts_domain, low[depth], R(0)) - select(ends_domain, flux.volume, R(0))}};
+    if constexpr (HasFaces) {
+      gained[through_low_face] = low[depth];
+      gained[through_high_face] = flux.volume;
+    }
+    return gained;
   }
 
   template <class Along, class Up>
@@ -122,7 +163,8 @@ struct FloodStepper : CellTraffic<Flood<R>> {
     const Axis y =
         look_along(south, cell.turned(), west.crosswise_jump(newest - east).turned(), this->y_ratio);
 
-    const Water middle = after_half_step(x, y, spot.at + this->step.pitch + 1);
+    const i64 at = spot.at + this->step.pitch + 1;
+    const Water middle = after_half_step(x, y, at);
     const R wave_speed = this->equation.wave_speed(middle[depth]);
     auto x_faces = terrain_faces(middle, x.slopes, wave_speed, x.ratio);
     auto y_faces = terrain_faces(middle.turned(), y.slopes, wave_speed, y.ratio);
@@ -131,10 +173,11 @@ struct FloodStepper : CellTraffic<Flood<R>> {
     const Box& domain = flood.domain;
     const auto is_column = [&](i64 column) { return spot.lies_in({column, column + 1}); };
     const auto is_row = [&](i64 row) { return R(0) < R(spot.row == row ? 1 : 0); };
-    const Gain x_gain = south.crosswise_gain(gain(
-        west, x, x_faces, middle[depth], is_column(domain.columns.begin), is_column(domain.columns.end - 1)));
-    const Gain y_gain = west.crosswise_gain(
-        gain(south, y, y_faces, middle[depth], is_row(domain.rows.begin), is_row(domain.rows.end - 1)));
+    const Gain x_gain =
+        south.crosswise_gain(gain(west, x, x_faces, middle[depth], is_column(domain.columns.begin),
+                                  is_column(domain.columns.end - 1), at));
+    const Gain y_gain = west.crosswise_gain(gain(south, y, y_faces, middle[depth], is_row(domain.rows.begin),
+                                                 is_row(domain.rows.end - 1), at + (2 * this->step.plane)));
     if (spot.is_due) update(spot, x_gain, y_gain.turned());
   }
 
@@ -161,6 +204,19 @@ struct FloodStepper : CellTraffic<Flood<R>> {
     this->end_step(spot, conserved);
     flood.peaks.update(spot.at, spot.is_own, this->equation.primitive(conserved), this->step.clock->time);
     count_exchange(select(spot.is_own, cell.exchange, R(0)));
+    if constexpr (HasFaces) {
+      if (is_watched) write_faces(spot, x_gain, y_gain);
+    }
+  }
+
+  SW_INLINE void write_faces(const Spot<R>& spot, const Gain& x_gain, const Gain& y_gain) const {
+    const auto write = [&](Face face, R crossed) {
+      crossed.store(flood.faces.crossed + (face * this->step.plane) + spot.at, spot.is_own);
+    };
+    write(west_face, x_gain[through_low_face]);
+    write(east_face, x_gain[through_high_face]);
+    write(south_face, y_gain[through_low_face]);
+    write(north_face, y_gain[through_high_face]);
   }
 
   SW_INLINE void count_exchange(R depths) const {

@@ -26,5 +26,7 @@ template <Target, class T>
 void step_hllc(Device& device, const Step<T>& step);
 template <Target, class T>
 void step_well_balanced(Device& device, const Step<T>& step);
+template <Target, class T>
+void step_well_balanced_faces(Device& device, const Step<T>& step);
 
 }  // namespace shardwork::flow

@@ -25,6 +25,7 @@ void run_scheme(Device& device, const Step<T>& step) {
     case Scheme::hllc:
       return step_hllc<On>(device, step);
     case Scheme::well_balanced:
+      if (step.flood.faces.crossed != nullptr) return step_well_balanced_faces<On>(device, step);
       return step_well_balanced<On>(device, step);
   }
 }

@@ -30,9 +30,9 @@ SW_INLINE TerrainSlopes<R> terrain_slopes(R h, const Column<R>& behind, const Co
   const R balanced = static_cast<typename R::Scalar>(0.8);
   const R gentlest = 0.5F;
   const auto is_beside_bank = h < larger(-behind[bed_level], ahead[bed_level]);
-  const Vec<R, 3> water{{half_slope(behind[depth], ahead[depth], steepest),
-                         half_slope(behind[along], ahead[along], select(is_beside_bank, gentlest, balanced)),
-                         half_slope(behind[across], ahead[across], steepest)}};
+  Vec<R, 3> water{{half_slope(behind[depth], ahead[depth], steepest),
+                   half_slope(behind[along], ahead[along], select(is_beside_bank, gentlest, balanced)),
+                   half_slope(behind[across], ahead[across], steepest)}};
   R surface = half_slope(behind[depth] + behind[bed_level], ahead[depth] + ahead[bed_level], half_theta);
 
   // Under a thin sheet the bed that this slope implies could stand up at a face, and dam the sheet. Beside a
@@ -41,8 +41,12 @@ SW_INLINE TerrainSlopes<R> terrain_slopes(R h, const Column<R>& behind, const Co
   const R smaller_slope = along_both(smaller(magnitude(surface), magnitude(following)), surface, following);
   surface = select(h < magnitude(behind[bed_level]) + magnitude(ahead[bed_level]), smaller_slope, surface);
 
+  // On an embankment the depth falls by the height of the bank. A slope from that would raise the crest.
+  const R step = larger(smaller(behind[bed_level], -behind[depth]), smaller(-ahead[bed_level], ahead[depth]));
+  const auto is_on_crest = h < select(is_beside_bank, R(0), step);
+  water[depth] = select(is_on_crest, R(0), water[depth]);
   const auto lies_between_wall_and_outlet = R(no_bed / 4) < magnitude(surface);
-  return {water, select(lies_between_wall_and_outlet, R(0), surface)};
+  return {water, select(lies_between_wall_and_outlet, R(0), select(is_on_crest, R(0), surface))};
 }
 
 /// Whether the beds on both sides stand above the water, so that it cannot move along this axis.

@@ -53,7 +53,7 @@ def test_a_diagonal_channel_keeps_its_speed(device, bank, ripple):
     assert_allclose(np.hypot(*discharges) / depth, 0.5**0.5, rtol=1e-12 + ripple / 2)
 
 
-def river_depth(degrees, size, device):
+def river_depth(degrees, size, device, coarsen=1):
     """In mid-channel, for the discharge that the cells would carry at a depth of 2 m under Manning's law."""
     length, margin, slope, manning = 450, 20, 0.004, 0.04
     cosine, sine = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
@@ -73,6 +73,7 @@ def river_depth(degrees, size, device):
         manning=manning,
         inflows=[{"x": (-5, 5), "y": (-5, 5), "discharge": discharge}],
         boundaries={"east": "outflow", "north": "outflow"},
+        coarsen=coarsen,
         device=device,
     )
     river.advance(600)
@@ -83,6 +84,30 @@ def river_depth(degrees, size, device):
 @pytest.mark.parametrize(("size", "least", "most"), [(5, 1.95, 2.3), (2.5, 1.97, 2.08)])
 def test_a_river_has_its_depth_at_any_angle(device, degrees, size, least, most):
     assert least < river_depth(degrees, size, device) < most
+
+
+@pytest.mark.parametrize("degrees", [0, 10, 20, 35, 45])
+def test_coarse_cells_that_know_the_terrain_carry_a_river_at_its_depth(device, degrees):
+    assert 1.9 < river_depth(degrees, 1.25, device, coarsen=4) < 2.1
+
+
+@pytest.mark.parametrize("manning", [0, 0.03])
+@pytest.mark.parametrize(("width", "coarsen"), [(1, 1), (2, 1), (2, 2)])
+def test_water_passes_a_levee_at_the_critical_rate(device, width, coarsen, manning):
+    bed = np.zeros((4, 60))
+    bed[:, 40 : 40 + width] = 2
+    river = sw.Simulation(
+        "shallow-water",
+        water(np.where(np.arange(60) < 40, 2.3, 0 * bed)),
+        bed=bed,
+        manning=manning,
+        coarsen=coarsen,
+        inflows=[{"line": [(0, 0), (0, 4)], "discharge": 0.28 * 4}],
+        boundaries={"east": "open"},
+        device=device,
+    )
+    river.advance(900)
+    assert river.field("level")[1, 30] - 2 == pytest.approx((0.28 / 1.705) ** (2 / 3), rel=0.15)
 
 
 def random_flood(seed):

@@ -203,7 +203,7 @@ def test_a_checkpoint_carries_all_results(device, tmp_path, valley):
     resumed = figures("flow", "--resume", tmp_path / "run.checkpoint", *outputs, "--until", 60)
     assert (resumed["digest"], resumed["ledger"]) == (straight["digest"], straight["ledger"])
     written = sorted((tmp_path / "straight").iterdir())
-    assert len(written) == 6
+    assert len(written) == 7
     for path in written:
         assert path.read_bytes() == (tmp_path / "resumed" / path.name).read_bytes(), path.name
 

@@ -262,7 +262,7 @@ def test_mistakes_in_advancing(end, cause):
 
 def test_an_option_that_is_set_afterwards_is_refused():
     flood = sw.Simulation("shallow-water", bed=STILL[0], rain=50)
-    for name in "rain", "manning", "inflows", "boundaries", "cfl", "scheme", "cell_size", "state", "time":
+    for name in "rain", "manning", "inflows", "boundaries", "cfl", "scheme", "cell_size", "time":
         with pytest.raises(AttributeError, match=name):
             setattr(flood, name, 0)
     flood.label = "the user's own"

@@ -13,7 +13,7 @@ _METRES = re.compile(
 _MOST_STRETCH = 0.05
 
 
-def _system(path: Path, wkt: str) -> Any:
+def coordinate_system(path: Path, wkt: str) -> Any:
     import pyproj
 
     try:
@@ -74,7 +74,7 @@ def check_place_in_metres(path: Path, wkt: str, bounds: Sequence[float], cell_si
         if _looks_like_degrees(bounds, cell_size):
             _refuse_degrees(path, bounds, is_declared=False)
         return
-    system = _system(path, wkt)
+    system = coordinate_system(path, wkt)
     if system.is_geographic:
         _refuse_degrees(path, bounds, is_declared=True)
     for axis in system.axis_info:
@@ -95,7 +95,7 @@ def check_same_place(path: Path, wkt: str, terrain_wkt: str) -> None:
     """A raster that states no coordinate system is taken to be in the terrain's."""
     if not wkt or not terrain_wkt or wkt == terrain_wkt:
         return
-    own, terrain = (_system(path, each).to_2d() for each in (wkt, terrain_wkt))
+    own, terrain = (coordinate_system(path, each).to_2d() for each in (wkt, terrain_wkt))
     codes = own.to_epsg(), terrain.to_epsg()
     if all(codes) and codes[0] != codes[1]:
         raise InputError(f"{path} is in {own.name}, and the terrain in {terrain.name}: reproject it")

@@ -6,7 +6,7 @@ namespace shardwork::flow {
 
 template <Target, class T>
 void step_well_balanced(Device& device, const Step<T>& step) {
-  run_stepper<FloodStepper<TargetLanes<T>>>(device, step);
+  run_stepper<FloodStepper<TargetLanes<T>, false>>(device, step);
 }
 
 SHARDWORK_INSTANTIATE_SCHEME(step_well_balanced);
