@@ -57,8 +57,8 @@ SEARCHES = {
     "clusters": "v1:d6ebcdc2b8165429",
 }
 FLOWS = {"float32": "7452c55d8e82e51d", "float64": "88d0183abaa3d2f8"}
-FLOOD = "v1:42faefd59906f193"
-STUDIES = {1: "one", 3: "three"}
+FLOOD = "v1:dbddd0d4987af7a0"
+STUDIES = {1: "v1:4b1e47398ac868b3", 3: "v1:cc2509f4f9a7195f"}
 
 
 def searches(own=lambda rows: rows, **split):

@@ -71,9 +71,9 @@ struct InspectDegree {
 
   SW_HD void operator()(i64 row) const {
     const i64 degree = csr.edges_of(row).size();
-    atomic_max(&counts->max_degree, degree);
-    if (!by_degree) return;
     const i64 next = row + 1 < csr.rows ? csr.edges_of(row + 1).size() : 0;
+    if (degree > next) atomic_max(&counts->max_degree, degree);  // few rows, where they are in degree order
+    if (!by_degree) return;
     for (int segment = 0, least = 1024; segment < 3; ++segment, least /= 32) {
       if (degree >= least && next < least) counts->rows_with_at_least[segment] = row + 1;
     }

@@ -110,6 +110,18 @@ struct Shortlists {
   SW_HD bool has_overflowed(i64 query) const { return counts[query] > static_cast<u32>(capacity); }
 };
 
+/// Makes each entry's `wanted` best picks its query's shortlist. Picks differ in their places, so none tie.
+struct ChoosePicks {
+  Pick pick;
+  int wanted;
+  Shortlists shortlists;
+
+  SW_HD u32 row_of(float margin, Range rows) const {
+    return static_cast<u32>(rows.begin - pick.entries.pairing.block.rows.begin) +
+           (bits_as<u32>(margin) & Pick::place_mask(rows));
+  }
+};
+
 /// Adds the rows that pass a query's filter to its shortlist. It leaves the lists alone, so they may repeat.
 struct Prefilter {
   Entries entries;
@@ -174,6 +186,7 @@ void run_on_cpu(Device& device, const Encoding& encoding);
 void run_on_cpu(Device& device, const Projection& projection);
 void run_on_cpu(Device& device, const Scan& scan);
 void run_on_cpu(Device& device, const Pick& pick);
+void run_on_cpu(Device& device, const ChoosePicks& choice);
 void run_on_cpu(Device& device, const Prefilter& prefilter);
 void run_on_cpu(Device& device, const Rerank& rerank);
 void run_on_cpu(Device& device, const ScanProbes& scan);
@@ -184,6 +197,7 @@ void run_on_gpu(Device& device, const Encoding& encoding);
 void run_on_gpu(Device& device, const Projection& projection);
 void run_on_gpu(Device& device, const Scan& scan);
 void run_on_gpu(Device& device, const Pick& pick);
+void run_on_gpu(Device& device, const ChoosePicks& choice);
 void run_on_gpu(Device& device, const Prefilter& prefilter);
 void run_on_gpu(Device& device, const Rerank& rerank);
 void run_on_gpu(Device& device, const ScanProbes& scan);

@@ -1,5 +1,6 @@
 // The CPU's kernels that go through tiles of dot products. A chunk of a range's rows is transposed once, and
 // then meets all entries of that range, four at a time.
+#include <algorithm>
 #include <atomic>
 #include <vector>
 
@@ -281,6 +282,19 @@ struct Picking : Pick {
   }
 };
 
+void choose_picks(const ChoosePicks& choice, i64 entry, std::vector<float>& best) {
+  const Pick& pick = choice.pick;
+  const i64 query = pick.entries.lists[entry];
+  const Range rows = pick.rows_of(pick.entries.ranges[entry]);
+  const float* picks = pick.picks + (entry * pick.groups);
+  best.assign(picks, picks + lesser<i64>(pick.groups, rows.size()));
+  const i64 count = lesser<i64>(choice.wanted, std::ssize(best));
+  if (count > 0) std::ranges::nth_element(best, best.begin() + count - 1, std::greater());
+  choice.shortlists.counts[query] = static_cast<u32>(count);
+  for (i64 place = 0; place < count; ++place)
+    choice.shortlists.rows[(query * choice.shortlists.capacity) + place] = choice.row_of(best[place], rows);
+}
+
 struct Prefiltering : Prefilter {
   Range rows_of(u32 range) const { return entries.rows_of(range); }
   void expect(i64 query) const { prefetch(filters + query); }
@@ -314,6 +328,13 @@ void run_on_cpu(Device& device, const Scan& scan) {
 
 void run_on_cpu(Device& device, const Pick& pick) {
   sweep(device, pick.entries, Picking{pick}, filter_nanoseconds(pick.entries.pairing.shape));
+}
+
+void run_on_cpu(Device& device, const ChoosePicks& choice) {
+  parallel_ranges(device.threads(), choice.pick.entries.count, 256, [&](Range entries) {
+    std::vector<float> best;
+    for (i64 entry = entries.begin; entry < entries.end; ++entry) choose_picks(choice, entry, best);
+  });
 }
 
 void run_on_cpu(Device& device, const Prefilter& prefilter) {

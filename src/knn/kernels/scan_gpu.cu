@@ -105,6 +105,42 @@ __global__ void __launch_bounds__(pick_warps* warp_size, Held > 0 ? 4 : 3)
   });
 }
 
+// A warp finds its entry's least wanted pick bit by bit.
+__global__ void __launch_bounds__(pick_warps* warp_size)
+    choose_picks_kernel(const __grid_constant__ ChoosePicks choice) {
+  const Pick& pick = choice.pick;
+  const i64 entry = warp_in_grid();
+  if (entry >= pick.entries.count) return;
+  const i64 query = pick.entries.lists[entry];
+  const Range rows = pick.rows_of(pick.entries.ranges[entry]);
+  const float* picks = pick.picks + (entry * pick.groups);
+  const auto present = static_cast<int>(lesser<i64>(pick.groups, rows.size()));
+  const auto reaches = [&](int group, u32 bound) {
+    return group < present && static_cast<u32>(key_of(picks[group], 0) >> 32) >= bound;
+  };
+
+  u32 least = 0;
+  for (int bit = 31, reaching = present; bit >= 0 && reaching > choice.wanted; --bit) {
+    int count = 0;
+    for (int first = 0; first < present; first += warp_size)
+      count += __popc(lanes_where(reaches(first + lane_number(), least | (1U << bit))));
+    if (count < choice.wanted) continue;
+    least |= 1U << bit;
+    reaching = count;
+  }
+
+  int count = 0;
+  for (int first = 0; first < present; first += warp_size) {
+    const bool is_chosen = reaches(first + lane_number(), least);
+    const unsigned chosen = lanes_where(is_chosen);
+    if (const int place = count + rank_among(chosen); is_chosen && place < choice.wanted)
+      choice.shortlists.rows[(query * choice.shortlists.capacity) + place] =
+          choice.row_of(picks[first + lane_number()], rows);
+    count += __popc(chosen);
+  }
+  if (lane_number() == 0) choice.shortlists.counts[query] = lesser(count, choice.wanted);
+}
+
 template <int Held>
 __global__ void __launch_bounds__(prefilter_warps* warp_size, 2)
     prefilter_kernel(const __grid_constant__ Prefilter prefilter) {
@@ -169,6 +205,10 @@ void run_on_gpu(Device& device, const Scan& scan) {
 void run_on_gpu(Device& device, const Pick& pick) {
   const std::array kernels{pick_kernel<0>, pick_kernel<1>, pick_kernel<2>};
   launch(device, kernels[spans_held(pick.entries)], pick, pick.entries.count, pick_warps);
+}
+
+void run_on_gpu(Device& device, const ChoosePicks& choice) {
+  launch(device, choose_picks_kernel, choice, choice.pick.entries.count * warp_size, pick_warps);
 }
 
 void run_on_gpu(Device& device, const Prefilter& prefilter) {

@@ -73,7 +73,7 @@ Search::Search(const Job& job, Shape shape, const CodedRows& queries, int width,
   Device& device = job.device();
   const i64 count = queries.rows.size();
   if (device.is_cuda() && count * width > 0 && count <= most_staged_queries(job, width)) {
-    staged_.emplace(job, count, width);
+    staged_.emplace(job, count, most_staged_queries(job, width), width);
   } else {
     parts_ = parts_for(job, count, width, block_rows);
     entry_lists_ = {device, parts_ * count};

@@ -5,46 +5,8 @@
 namespace shardwork::knn {
 namespace {
 
-int capacity_for(int width) { return (6 * width) + 64; }
-
 // With twice as many groups as keys, the best picks are within the nearest 1.4 times as many rows.
 int groups_for(int width) { return static_cast<int>(round_up(2 * i64{width}, Pick::group_multiple)); }
-
-// Picks differ in their places, so each has its own rank. An index stands for eight of them.
-struct ShortlistPicks {
-  Pick pick;
-  int wanted;
-  Shortlists shortlists;
-
-  SW_HD static Octet<int> ranks_of(const Octet<float>& own, const float* all, int groups) {
-    Octet<int> ranks{};
-    for (int first = 0; first < groups; first += 8) {
-      for (const float other : octet_at(all + first).values) {
-#ifndef __CUDA_ARCH__
-#pragma omp simd
-#endif
-        for (int index = 0; index < 8; ++index) ranks.values[index] += other > own.values[index] ? 1 : 0;
-      }
-    }
-    return ranks;
-  }
-
-  SW_HD void operator()(i64 octet) const {
-    const i64 entry = static_cast<u32>(octet) / static_cast<u32>(pick.groups / 8);
-    const i64 first = (8 * octet) - (entry * pick.groups);
-    const i64 query = pick.entries.lists[entry];
-    const Range rows = pick.rows_of(pick.entries.ranges[entry]);
-    if (first == 0) shortlists.counts[query] = static_cast<u32>(lesser<i64>(wanted, rows.size()));
-    const Octet<float> own = octet_at(pick.picks + (8 * octet));
-    const Octet<int> ranks = ranks_of(own, pick.picks + (entry * pick.groups), pick.groups);
-    for (int index = 0; index < 8; ++index) {
-      if (ranks.values[index] >= wanted || first + index >= rows.size()) continue;
-      shortlists.rows[(query * shortlists.capacity) + ranks.values[index]] =
-          static_cast<u32>(rows.begin - pick.entries.pairing.block.rows.begin) +
-          (bits_as<u32>(own.values[index]) & Pick::place_mask(rows));
-    }
-  }
-};
 
 struct FreezeFilter {
   Pairing pairing;
@@ -61,13 +23,15 @@ struct FreezeFilter {
 
 }  // namespace
 
-Shortlister::Shortlister(const Job& job, i64 queries, int width)
+Shortlister::Shortlister(const Job& job, i64 queries, int width, int room)
     : job_(job),
       counts_(job.device(), queries),
-      rows_(job.device(), queries * capacity_for(width)),
-      shortlists_{counts_.data(), rows_.data(), capacity_for(width)} {}
+      rows_(job.device(), queries * room * usual_capacity(width)),
+      shortlists_{counts_.data(), rows_.data(), room * usual_capacity(width)} {}
 
-i64 Shortlister::bytes_per_query(int width) { return 4 * (i64{capacity_for(width)} + groups_for(width) + 1); }
+i64 Shortlister::bytes_per_query(int width) {
+  return 4 * (i64{usual_capacity(width)} + groups_for(width) + 1);
+}
 
 void Shortlister::start_lists(const Entries& entries) const {
   Device& device = job_.device();
@@ -75,8 +39,7 @@ void Shortlister::start_lists(const Entries& entries) const {
   const Buffer<float> picks(device, entries.count * groups_for(pairing.width));
   const Pick pick{entries, groups_for(pairing.width), picks.data()};
   run_kernel(device, pick);
-  for_each(device, picks.size() / 8,
-           ShortlistPicks{pick, pairing.width + (pairing.skips_self ? 1 : 0), shortlists_});
+  run_kernel(device, ChoosePicks{pick, pairing.width + (pairing.skips_self ? 1 : 0), shortlists_});
   rerank(entries, {}, false);
 }
 

@@ -11,9 +11,10 @@ namespace shardwork::knn {
 
 class Shortlister {
  public:
-  /// For lists of `width` keys.
-  Shortlister(const Job& job, i64 queries, int width);
+  /// For lists of `width` keys. The shortlists take `room` times their usual capacity.
+  Shortlister(const Job& job, i64 queries, int width, int room = 1);
 
+  static int usual_capacity(int width) { return (6 * width) + 64; }
   static i64 bytes_per_query(int width);
   const Shortlists& shortlists() const { return shortlists_; }
 

@@ -59,10 +59,19 @@ struct SetAside {
   SW_HD void store(i64 /*segment*/, Sum sum) const { atomic_add(&tally->shortlisted, sum.total); }
 };
 
+// One warp scans the whole slice for a query that overflows, which few queries cannot hide. They get more
+// room.
+int room_for(i64 queries, i64 most_queries) {
+  constexpr i64 hiding_queries = 1 << 18;
+  return static_cast<int>(std::clamp<i64>(lesser(most_queries, hiding_queries) / queries, 1, 32));
+}
+
 }  // namespace
 
-StagedSearch::StagedSearch(const Job& job, i64 queries, int width)
-    : job_(job), shortlister_(job, queries, width), lists_(sequence<u32>(job.device(), queries)) {}
+StagedSearch::StagedSearch(const Job& job, i64 queries, i64 most_queries, int width)
+    : job_(job),
+      shortlister_(job, queries, width, room_for(queries, most_queries)),
+      lists_(sequence<u32>(job.device(), queries)) {}
 
 void StagedSearch::start_lists(const Pairing& pairing) {
   Device& device = job_.device();
@@ -109,7 +118,7 @@ void StagedSearch::see(const Pairing& pairing, i64 most_slice_rows,
   for (Range slice{0, pairing.block.rows.begin}; slice.end < pairing.block.rows.end;) {
     const i64 length = lesser(slice_rows_, most_slice_rows);
     slice = overlap({slice.end, slice.end + length}, pairing.block.rows);
-    const double filled = offer_slice(pairing, slice) / shortlister_.shortlists().capacity;
+    const double filled = offer_slice(pairing, slice) / Shortlister::usual_capacity(pairing.width);
     after_slice(slice.size());
     if (slice.size() < length) return;
     const double growth = lesser(most_growth, 0.4 / greater(filled, 0.01));

@@ -8,7 +8,8 @@ namespace shardwork::knn {
 
 class StagedSearch {
  public:
-  StagedSearch(const Job& job, i64 queries, int width);
+  /// The memory would do for `most_queries`.
+  StagedSearch(const Job& job, i64 queries, i64 most_queries, int width);
 
   /// Beside the lists.
   static i64 bytes_per_query(int width) { return Shortlister::bytes_per_query(width) + 28; }

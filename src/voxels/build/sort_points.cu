@@ -100,7 +100,12 @@ struct WriteLeafOfKeys {
   SW_HD void operator()(i64 leaf) const {
     const Range voxels = leaves.voxels_of(leaf);
     LeafMask mask{};
-    for (i64 voxel = voxels.begin; voxel < voxels.end; ++voxel) mask.set(voxel_keys[voxel] % leaf_voxels);
+    for (i64 voxel = voxels.begin; voxel < voxels.end; ++voxel) {
+      // Constant indices keep the mask in a GPU's registers.
+      const u64 offset = voxel_keys[voxel] % leaf_voxels;
+      for (u64 word = 0; word < LeafMask::size; ++word)
+        mask.words[word] |= word == offset / 64 ? u64{1} << (offset % 64) : 0;
+    }
     const Site site = packing.unpack(voxel_keys[voxels.begin]).leaf();
     leaves[leaf] = nanovdb::index_leaf(site.voxel, mask, voxels.begin);
     if (clouds != nullptr) clouds[leaf] = site.cloud;

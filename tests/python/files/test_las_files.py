@@ -73,7 +73,9 @@ def test_any_count_of_ranks_reads_each_point_once(tmp_path, capfd, write, point_
     write(tmp_path / "a.laz", cloud)
     for ranks in 1, 2, 4, 7:
         parts = [
-            LasFile(tmp_path / "a.laz", PointChoices()).read(share, ["intensity"]) for share in shares(ranks)
+            part
+            for share in shares(ranks)
+            for part in LasFile(tmp_path / "a.laz", PointChoices()).steps(share, ["intensity"])
         ]
         assert_array_equal(np.vstack([part.positions for part in parts]), cloud.xyz)
         assert_array_equal(np.hstack([part.values[0] for part in parts]), range(500))

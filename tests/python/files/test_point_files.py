@@ -118,8 +118,11 @@ def test_las_with_no_legacy_count_and_longer_records(tmp_path):
 def test_las_in_parts_and_truncated(tmp_path, name):
     points = write_las(tmp_path / name, 120_000)
     parts = [
-        LasFile(tmp_path / name, PointChoices()).read(Share(Fraction(part, 7), Fraction(part + 1, 7)), [])[0]
+        step.positions
         for part in range(7)
+        for step in LasFile(tmp_path / name, PointChoices()).steps(
+            Share(Fraction(part, 7), Fraction(part + 1, 7)), []
+        )
     ]
     assert_array_equal(np.vstack(parts), points)
     whole = (tmp_path / name).read_bytes()

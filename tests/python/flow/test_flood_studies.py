@@ -1,6 +1,7 @@
 """A study as one case file: GIS files in, and maps, tables and pictures out."""
 
 import json
+import shutil
 import warnings
 
 import numpy as np
@@ -13,7 +14,7 @@ import shapely
 import shardwork as sw
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
-from support import figures, refusal, run_python, uniform
+from support import ROOT, blocks_of, figures, refusal, run_python, uniform
 from test_flood_files import write_tiff
 
 WEST, SOUTH, UTM = 400_000, 5_000_000, "EPSG:32633"
@@ -361,3 +362,11 @@ def test_mistakes_are_named(tmp_path, text, cause):
     radar().where(radar().rain < 12).to_netcdf(tmp_path / "gaps.nc")
     with pytest.raises((sw.InputError, sw.FileError), match=cause):
         sw.load_case(write_case(tmp_path, text))
+
+
+def test_the_manuals_study_gives_the_flows_that_it_quotes(data, tmp_path):
+    shutil.copytree(ROOT / "examples/hugo", tmp_path, dirs_exist_ok=True)
+    shutil.copy(data / "terrain/hugo_site.asc", tmp_path)
+    (tmp_path / "study.toml").write_text(next(iter(blocks_of("docs/flood-studies.md"))).text)
+    peaks = [run["peak_flows"] for run in figures("flow", tmp_path / "study.toml")["storms"]]
+    assert [(round(peak["pipe"], 1), round(peak["road"], 1)) for peak in peaks] == [(1, 2.8), (1, 1.4)]

@@ -76,7 +76,17 @@ def write_valley(name):
         file.write(np.float32(100 + 0.5 * abs(rows - 4.5) - 0.1 * columns), 1)
 
 
+def write_catchment(name):
+    """A stand-in for Landlab's, of its size and with a valley where it has one."""
+    rows, columns = np.mgrid[54:-1:-1, :76]
+    heights = np.where(columns < 50, -9999, 1680 - 0.25 * columns + 0.8 * abs(rows - 27))
+    header = "ncols 76\nnrows 55\nxllcorner 0\nyllcorner 0\ncellsize 10\nNODATA_value -9999"
+    np.savetxt(name, heights, "%g", header=header, comments="")
+
+
 INPUTS = {
+    "hugo_site.asc": write_catchment,
+    "buildings.geojson": lambda _: shutil.copytree(ROOT / "examples/hugo", ".", dirs_exist_ok=True),
     "scan.laz": write_las,
     "autzen_trim.laz": write_las,
     "a.laz": write_las,
