@@ -12,7 +12,7 @@ export CCACHE_BASEDIR := $(CURDIR)
 build_tools = 'scikit-build-core>=0.11' 'nanobind>=2.4' ninja
 install = .venv/bin/pip install --quiet --no-build-isolation -Ccmake.define.CMAKE_CUDA_ARCHITECTURES='$(CUDAARCHS)'
 
-.PHONY: demo test test-torch test-embeddings test-install wheel race build lint format clean
+.PHONY: demo test test-torch test-embeddings test-hosts test-install wheel race build lint reference format clean
 
 demo: .venv/ready
 	scripts/require g++:g++ cmake:cmake
@@ -21,7 +21,7 @@ demo: .venv/ready
 
 test: build
 	ctest --test-dir build/dev --output-on-failure --parallel 2
-	.venv/bin/pytest -q -n 2 --dist worksteal -m 'not install and not embeddings$(if $(MARKS), and ($(MARKS)))'
+	.venv/bin/pytest -q -n 2 --dist worksteal -m 'not install and not embeddings and not hosts$(if $(MARKS), and ($(MARKS)))'
 
 # PyPI's PyTorch brings gigabytes of CUDA libraries, so this is conda-forge's. It imports only in its own Python,
 # which borrows the packages of .venv.
@@ -32,6 +32,11 @@ test-torch: build build/torch/ready
 test-embeddings: build
 	.venv/bin/pip install --quiet scanpy onnxruntime 'tokenizers<1' huggingface_hub
 	.venv/bin/pytest -q -m embeddings
+
+# On three network namespaces, which needs root or user namespaces.
+test-hosts: build
+	scripts/require ip:iproute2
+	.venv/bin/pytest -q -m hosts
 
 # The git URL gives the last commit, and the other routes the working tree.
 test-install: build
@@ -64,6 +69,9 @@ lint: build
 	.venv/bin/ruff check --quiet .
 	.venv/bin/mypy
 	$(sources) | python scripts/tidy.py
+
+reference: build
+	.venv/bin/python scripts/api_reference.py
 
 format: build
 	$(sources) | xargs clang-format -i

@@ -14,6 +14,11 @@ class Tables:
     def __init__(self, blocks: dict[str, str]) -> None:
         self._blocks = blocks
 
+    def rows(self, name: str) -> list[list[str]]:
+        """Without the header; none if there is no such table."""
+        lines = self._blocks.get(name, "").splitlines()[2:]
+        return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+
     def figure(self, job: str, row: str, column: str) -> float:
         header, *rows = (
             [cell.strip() for cell in line.split("|")[1:]] for line in self._blocks[job].splitlines()
@@ -115,9 +120,22 @@ def summary_table(tables: Tables) -> str:
     return _table(["work", "Shardwork, ms", "peer †, ms", "times as fast", "hardware limit, ms"], rows)
 
 
+def _least_favourable(tables: Tables, job: str) -> list[str]:
+    """Against a peer, or against the few lines of PyTorch that a user would write."""
+    rows = [_cells(tables, each) for each in COMPARISONS if each.job == job]
+    for title, ours, plain in tables.rows(f"{job}_everyday"):
+        if plain:
+            ratio = float(plain.replace(",", "")) / float(ours.replace(",", ""))
+            rows.append([title, ours, f"plain PyTorch: {plain}", f"{ratio:.1f}"])
+    return min(rows, key=lambda cells: float(cells[-1]))
+
+
 def readme_table(tables: Tables) -> str:
-    rows = [_cells(tables, each) for each in COMPARISONS if each.is_headline]
-    return _table(["work", "Shardwork, ms", "the usual tool, measured separately, ms", "times as fast"], rows)
+    rows = []
+    for each in COMPARISONS:
+        if each.is_headline:
+            rows += [[each.job, *_cells(tables, each)], ["", *_least_favourable(tables, each.job)]]
+    return _table(["job", "work", "Shardwork, ms", "the usual tool, ms", "times as fast"], rows)
 
 
 def growth_table(tables: Tables) -> str:

@@ -33,6 +33,7 @@ class ImmutableResult(Result, Generic[Native]):
 
     @property
     def context(self) -> Context:
+        """The devices and the budget that it lives in."""
         return Context._of(self._native.context)
 
     @cached_property

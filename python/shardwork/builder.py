@@ -33,6 +33,10 @@ class Builder(Generic[Built]):
     def __init__(self, job: Callable[..., Built], **options: Any) -> None:
         self._job, self._options = job, options
         self._spools: list[Spool] = []
+        self._row_count = 0
+
+    def __repr__(self) -> str:
+        return f"<Builder for {getattr(self._job, '__name__', 'a job')}: {self._row_count:,} rows>"
 
     def add(self, *columns: Array) -> Self:
         """Points, or vectors, or sources, targets and optionally weights."""
@@ -52,6 +56,7 @@ class Builder(Generic[Built]):
             spool.write(each)
         for spool, each in zip(self._spools, rows, strict=True):
             spool.keep(each)
+        self._row_count += len(rows[0])
         return self
 
     def build(self) -> Built:

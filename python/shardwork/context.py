@@ -36,10 +36,12 @@ class Context:
 
     @property
     def shards(self) -> int:
+        """How many there are, over all ranks."""
         return self._native.shards
 
     @property
     def memory(self) -> int | None:
+        """The budget of each shard in bytes, if it was given one."""
         return self._native.memory or None
 
     @property

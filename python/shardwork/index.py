@@ -75,6 +75,7 @@ class VectorIndex(Result):
 
     @property
     def context(self) -> Context:
+        """The devices and the budget that it lives in."""
         return Context._of(self._native.context)
 
     @property
@@ -83,6 +84,7 @@ class VectorIndex(Result):
         return self._native.digest()
 
     def figures(self) -> dict[str, Any]:
+        """Its counts and its digest."""
         info = self._native.info()
         return {"vectors": info.vectors, "length": self.length, "metric": self.metric, "cells": info.cells}
 

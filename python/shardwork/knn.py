@@ -87,6 +87,7 @@ class KnnGraph(ImmutableResult[_core.KnnGraph]):
 
     @property
     def context(self) -> Context:
+        """The devices and the budget that it lives in."""
         return Context._of(self._any_native().context)
 
     def _any_native(self) -> _core.KnnGraph:
@@ -225,10 +226,12 @@ class NeighborLists(ImmutableResult[_core.NeighborLists]):
 
     @cached_property
     def indices(self) -> Array:
+        """The k ids of each row."""
         return self._home.take_where_it_fits(self._native.indices())
 
     @cached_property
     def distances(self) -> Array | None:
+        """The distance of each id, if any were given."""
         distances = self._native.distances()
         return None if distances is None else self._home.take_where_it_fits(distances)
 

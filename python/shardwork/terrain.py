@@ -54,6 +54,7 @@ class Terrain(Result):
         return read_only(self._home.wrap(self._heights) if self._home.gpu >= 0 else self.heights_on_host())
 
     def heights_on_host(self) -> Array:
+        """`heights` as a NumPy array."""
         return self._heights.on_host().numpy(False)
 
     def figures(self) -> dict[str, Any]:

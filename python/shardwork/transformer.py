@@ -125,12 +125,14 @@ class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         return matrix
 
     def fit(self, X: Array, y: object = None) -> Self:
+        """Keep the rows to search among."""
         self.vectors_ = self._checked(X, reset=True)
         self.n_samples_fit_ = self._n_features_out = len(self.vectors_)
         self._index = _KeptIndex()
         return self
 
     def transform(self, X: Array) -> Any:
+        """A sparse matrix of each row's exact neighbours among the fitted rows."""
         check_is_fitted(self)
         return self._matrix(self._checked(X, reset=False))
 

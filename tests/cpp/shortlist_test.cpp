@@ -73,7 +73,8 @@ struct Asking {
 std::vector<Key> by_stages(const Asking& asking) {
   const Pairing& pairing = asking.pairing;
   i64 seen = 0;
-  StagedSearch(asking.job, pairing.queries.rows.size(), pairing.width).see(pairing, 3000, [&](i64 rows) {
+  const i64 queries = pairing.queries.rows.size();
+  StagedSearch(asking.job, queries, queries, pairing.width).see(pairing, 3000, [&](i64 rows) {
     seen += rows;
   });
   EXPECT_EQ(seen, asking.job.rows);

@@ -14,13 +14,14 @@ from .common import remark
 from .demo import demo
 from .flow import flow
 from .graph import graph
+from .help import Command
 from .info import info
 from .knn import knn
 from .terrain import terrain
 from .voxels import voxels
 
 app = typer.Typer(
-    help="Large arrays to GPU data structures, with the same bytes on any split of devices.",
+    help="Point clouds, graphs, nearest neighbours and floods, with the same result on any CPU or GPUs.",
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -43,7 +44,7 @@ def _options(
 
 
 for command in (voxels, terrain, graph, knn, cluster, flow, info, demo):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 # Typer has no public name for it.
 _UsageError = typer.BadParameter.__base__

@@ -230,10 +230,12 @@ class Simulation(Result):
 
     @property
     def time(self) -> float:
+        """The seconds since the start."""
         return self._native.time
 
     @property
     def steps(self) -> int:
+        """How many steps it has taken."""
         return self._native.steps
 
     @property

@@ -44,6 +44,10 @@ class GraphBlock:
     weights: Array | None
     positions: Array | None
 
+    def __repr__(self) -> str:
+        rows, columns = ("{:,} to {:,}".format(*ends) for ends in (self.row_range, self.column_range))
+        return f"<GraphBlock: rows {rows}, columns {columns}, {len(self.neighbors):,} edges>"
+
 
 def _restart_weights(personalization: Any) -> dict[Label, float]:
     """From a mapping or a Series, from several labels, or from one."""
@@ -155,6 +159,7 @@ class Graph(ImmutableResult[_core.Graph]):
 
     @cached_property
     def weights(self) -> Array | None:
+        """One for each edge, or None if the graph has no weights."""
         return self._take(self._native.weights()) if self.is_weighted else None
 
     @cached_property
@@ -190,6 +195,7 @@ class Graph(ImmutableResult[_core.Graph]):
         return Home.of(codes).take(self._native.vertex_of(source_of([Chunk(codes)])), flat=True)
 
     def label_of(self, vertices: Array) -> Array:
+        """The id of each of these vertex numbers."""
         with together(self._ranks):
             column = id_column(vertices, "vertices")
             source = source_of([Chunk(column)])

@@ -6,16 +6,14 @@ import warnings
 
 import numpy as np
 import pandas as pd
-import pyogrio
-import pyproj
 import pytest
-import rasterio
-import shapely
 import shardwork as sw
 import xarray as xr
 from numpy.testing import assert_allclose, assert_array_equal
 from support import ROOT, blocks_of, figures, refusal, run_python, uniform
 from test_flood_files import write_tiff
+
+pyogrio, pyproj, rasterio, shapely = map(pytest.importorskip, ("pyogrio", "pyproj", "rasterio", "shapely"))
 
 WEST, SOUTH, UTM = 400_000, 5_000_000, "EPSG:32633"
 X, Y = np.meshgrid(WEST + np.arange(1, 80, 2), SOUTH + np.arange(1, 60, 2))

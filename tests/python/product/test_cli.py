@@ -126,8 +126,10 @@ def test_the_demo(tmp_path):
     done = run_python("-m", "shardwork", "demo", "-o", tmp_path)
     assert "the digests match" in done.stdout, done.stderr
     assert all(
-        (tmp_path / f"{job}.png").read_bytes().startswith(PNG) for job in ("voxels", "graph", "knn", "flow")
+        (tmp_path / f"{job}.png").read_bytes().startswith(PNG)
+        for job in ("voxels", "graph", "knn", "clusters", "flow", "flood")
     )
+    assert "it finds 12 clusters" in done.stdout
 
 
 def test_the_summary_and_the_version(tmp_path):

@@ -3,6 +3,7 @@
 import gzip
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -11,7 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import shardwork as sw
 from knn_oracle import clustered
+from shardwork.cli.help import EXAMPLES
 from support import ROOT, blocks_of, hashed, run_python, uniform, write_anndata
 
 PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
@@ -208,3 +211,28 @@ def test_every_other_block_is_a_file_that_is_used():
                 block
             )
     assert 2 * len(BLOCKS) == sum((ROOT / page).read_text().count("```") for page in PAGES)
+
+
+@pytest.mark.parametrize("command", EXAMPLES)
+def test_the_help_shows_examples_that_run_and_no_python_types(command):
+    shown = run_python("-m", "shardwork", command, "--help").stdout
+    assert f"shardwork {command} {EXAMPLES[command][0]}" in shown
+    assert not re.search(r"<(bool|str|int|float|list|path)", shown, re.IGNORECASE)
+    for example in EXAMPLES[command] if command not in ("info", "demo") else []:
+        provide(example)
+        done = run_python("-m", "shardwork", command, *example.split())
+        assert done.returncode == 0, done.stderr
+
+
+def test_the_reference_is_what_make_reference_writes():
+    for path, page in runpy.run_path(str(ROOT / "scripts/api_reference.py"))["PAGES"].items():
+        assert (ROOT / path).read_text() == page(), path
+
+
+def test_inputs_and_parts_describe_themselves():
+    provide("edges.csv vectors.npy")
+    assert repr(sw.read_edges(["edges.csv"])) == "<EdgeTable: 300 edges, without weights>"
+    assert repr(sw.read_vectors(["vectors.npy"])) == "<VectorSet: 300 vectors of 16>"
+    assert repr(sw.Builder(sw.voxelize).add(POINTS)) == "<Builder for voxelize: 2,000 rows>"
+    (block,) = sw.build_graph([0, 1], [1, 2]).blocks(1, 1)
+    assert repr(block) == "<GraphBlock: rows 0 to 3, columns 0 to 3, 2 edges>"

@@ -73,6 +73,10 @@ class EdgeTable:
     """Its weights may be NaN, where opposite infinities were summed."""
     weights_are_distances: bool = False
 
+    def __repr__(self) -> str:
+        count = sum(len(chunk.array) for chunk in self.sources)
+        return f"<EdgeTable: {count:,} edges, {'with' if self.weights else 'without'} weights>"
+
 
 def _is_worth_opening(path: Path, share: Share) -> bool:
     return share.begin < share.end or not is_gzipped(path)

@@ -27,9 +27,8 @@ class Mosaic:
         for path, tile in zip(paths, self._tiles, strict=True):
             check_same_place(path, tile.crs, crs)
             steps = np.round(np.subtract(tile.origin, first.origin) / first.cell_size)
-            if not tile.lines_up_with(
-                RasterGrid(tile.cells, first.cell_size, first.origin + steps * first.cell_size)
-            ):
+            x, y = first.origin + steps * first.cell_size
+            if not tile.lines_up_with(RasterGrid(tile.cells, first.cell_size, (x, y))):
                 raise InputError(
                     f"{path} does not line up with {paths[0].name}: resample the tiles to the same cells"
                 )

@@ -66,6 +66,9 @@ class VectorSet:
     provenance: dict[str, Any] = field(default_factory=dict)
     """The formats, columns and units that were read, as in the summary."""
 
+    def __repr__(self) -> str:
+        return f"<VectorSet: {len(self):,} vectors of {self.chunks[0].array.shape[1] if self.chunks else 0}>"
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Column:
         return np.asarray(self.vectors, dtype)
 
