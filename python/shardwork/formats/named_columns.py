@@ -23,6 +23,23 @@ def _factor(heading: str, our_unit: str) -> float:
     return unit.factor * (1000 if our_unit == "mm" else 1) if unit else 1
 
 
+def _words_of(heading: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", BRACKETED.sub("", heading).lower()))
+
+
+def _headings(layout: _core.TextLayout, pattern: str) -> list[str]:
+    """The last line above the rows that names a wanted column, with any row of units below it."""
+    below: list[str] = []
+    for line in map(decoded, layout.headers[::-1]):
+        if len(line) >= len(layout.numeric) and any(
+            re.match(rf"({pattern})\b", _words_of(each)) for each in line
+        ):
+            units = [unit.strip("()[]- ") for unit in below] if len(below) == len(line) else [""] * len(line)
+            return [f"{name} ({unit})" if unit else name for name, unit in zip(line, units, strict=True)]
+        below = line
+    return []
+
+
 def read_named_columns(path: Path, wanted: Mapping[str, tuple[str, str]]) -> dict[str, list[float]]:
     """Those that it has. `wanted` gives for each the pattern of its heading's first words, and its unit.
 
@@ -30,8 +47,8 @@ def read_named_columns(path: Path, wanted: Mapping[str, tuple[str, str]]) -> dic
     """
     with reading(path):
         layout = _core.inspect_text(path, False)
-    headings = next((decoded(line) for line in layout.headers[::-1] if len(line) >= len(layout.numeric)), [])
-    plain = [" ".join(re.findall(r"[^\W_]+", BRACKETED.sub("", heading).lower())) for heading in headings]
+    headings = _headings(layout, "|".join(pattern for pattern, _ in wanted.values()))
+    plain = list(map(_words_of, headings))
     columns = {}
     for name, (pattern, _) in wanted.items():
         found = [column for column, heading in enumerate(plain) if re.match(rf"({pattern})\b", heading)]

@@ -138,6 +138,7 @@ def test_structures_and_gauges_come_from_layers_with_their_attributes(tmp_path):
         "class,manning,initial,continuing\n10,0.1,15,5\n40,0.04,,\n",
         "Land cover\n\nCODE;Name;Manning's n;Initial loss (cm);Continuing loss (mm/h)\n"
         "10;Trees;0,1;1,5;5\n40;Crops;0,04;;\n",
+        "class,manning,initial,continuing\n-,-,cm,cm/h\n10,0.1,1.5,0.5\n40,0.04,,\n",
         None,
     ],
 )
