@@ -8,13 +8,14 @@ import zipfile
 import h5py
 import numpy as np
 import pytest
-import rasterio
 import shardwork as sw
 from shardwork.flow.case_file import load_case
 from shardwork.flow.frames import FrameFile, describe_frames
 from shardwork.formats.npy import npy_header
 from shardwork.formats.npz import describe_result, read_member
 from shardwork.formats.rasters import raster_grid, read_raster
+
+rasterio = pytest.importorskip("rasterio")
 
 HUGE_NPY = npy_header(np.dtype("f4"), (10**12, 3)) + bytes(64)
 PLY = "ply\nformat {} 1.0\n{}element vertex {}\n"

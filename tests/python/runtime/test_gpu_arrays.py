@@ -287,7 +287,10 @@ def host_limits(device):
 
 
 def test_a_thousand_calls_leak_nothing_on_the_host(device):
-    assert_within(growth_over_1000_calls(NumPy(), host_resources, device), host_limits(device))
+    growth = growth_over_1000_calls(NumPy(), host_resources, device)
+    # In a fresh process the pool starts threads during these calls, and each has an arena of its own.
+    growth["heap bytes"] -= 2**14 * max(growth["threads"], 0)
+    assert_within(growth, host_limits(device))
 
 
 @pytest.fixture

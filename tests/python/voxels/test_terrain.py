@@ -4,11 +4,12 @@ import laspy
 import numpy as np
 import pyproj
 import pytest
-import rasterio
 import shardwork as sw
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import interpolate, stats
 from support import figures, refusal, summary, uniform
+
+rasterio = pytest.importorskip("rasterio")
 
 
 def centres_of(terrain):
