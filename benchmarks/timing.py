@@ -32,7 +32,8 @@ def gpu_row(name: str, ours: Callable[[], Any], plain: Callable[[], Any] | None 
     import torch
 
     def milliseconds(call: Callable[[], Any]) -> str:
-        return f"{1000 * median_seconds(lambda: (call(), torch.cuda.synchronize()))[0]:.3g}"
+        taken = 1000 * median_seconds(lambda: (call(), torch.cuda.synchronize()))[0]
+        return f"{taken:,.0f}" if taken >= 100 else f"{taken:.3g}"
 
     print(f"| {name} | {milliseconds(ours)} | {milliseconds(plain) if plain else ''} |", flush=True)
 
