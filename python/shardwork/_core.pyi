@@ -581,14 +581,22 @@ class CrossSection:
     def __init__(self, name: str, line: _Points, /) -> None: ...
 
 class Weir:
+    coefficient: float
     def __init__(self, name: str, line: _Points, crest: Sequence[float], /) -> None: ...
 
 class Culvert:
+    height: float | None
+    length: float | None
+    manning: float
+    entry_loss: float
+    exit_loss: float
     barrels: int
     inverts: Sequence[float]
     def __init__(self, name: str, ends: _Points, width: float, /) -> None: ...
 
 class Pump:
+    start_level: float | None
+    stop_level: float | None
     def __init__(self, name: str, source: Shape, target: Shape, discharge: TimeSeries, /) -> None: ...
 
 class Soil:

@@ -14,7 +14,7 @@ from .common import remark
 from .demo import demo
 from .flow import flow
 from .graph import graph
-from .help import Command
+from .help import Command, Group
 from .info import info
 from .knn import knn
 from .terrain import terrain
@@ -22,6 +22,7 @@ from .voxels import voxels
 
 app = typer.Typer(
     help="Point clouds, graphs, nearest neighbours and floods, with the same result on any CPU or GPUs.",
+    cls=Group,
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -37,7 +38,7 @@ def _print_version(is_asked: bool) -> None:
 @app.callback()
 def _options(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+        bool, typer.Option("--version", callback=_print_version, metavar="", help="Show the version.")
     ] = False,
 ) -> None:
     pass

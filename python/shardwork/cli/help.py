@@ -4,7 +4,7 @@ import inspect
 import re
 from typing import Any
 
-from typer.core import TyperArgument, TyperCommand
+from typer.core import TyperArgument, TyperCommand, TyperGroup
 
 EXAMPLES = {
     "voxels": ["scan.laz --voxel-size 0.5 -o thinned.laz", "scan.ply --points-per-voxel 8 -o scan.nvdb"],
@@ -25,6 +25,14 @@ def _value_word(annotation: Any) -> str | None:
     return next((word for name, word in _VALUE_WORDS.items() if re.search(rf"\b{name}\b", kind)), None)
 
 
+class Group(TyperGroup):
+    def get_help_option(self, ctx: Any) -> Any:
+        option = super().get_help_option(ctx)
+        if option:
+            option.metavar = ""
+        return option
+
+
 class Command(TyperCommand):
     """Typer would show Python's types, such as <list[Path]>."""
 
@@ -43,3 +51,9 @@ class Command(TyperCommand):
             elif option.metavar is None:
                 option.metavar = "" if getattr(option, "is_flag", False) else word
         self.help = "\n\n".join([*paragraphs, "For example:", *examples])
+
+    def get_help_option(self, ctx: Any) -> Any:
+        option = super().get_help_option(ctx)
+        if option:
+            option.metavar = ""
+        return option

@@ -28,6 +28,6 @@ class Schedule:
         gauges = [_core.Gauge(*gauge) for gauge in self.gauges]
         return _core.Schedule(self.until, self.every, self.times, gauges, self.gauge_every)
 
-    def complete(self, now: float, has_step_limit: bool, has_flows: bool) -> None:
+    def complete(self, now: float, has_step_limit: bool, has_flows: bool = False) -> None:
         """Checks it, and fixes the gauges' interval, so that resuming to a later end keeps it."""
         self.gauge_every = _core.checked_schedule(self.native(), now, has_step_limit, has_flows).gauge_every

@@ -157,7 +157,9 @@ def test_commands(block, request):
         provide(" ".join(words))
         done = run_python("-m", *words, ranks=ranks)
         assert done.returncode == 0 and "digest" in done.stdout, done.stderr
-        assert all(Path(name).stat().st_size for flag, name in pairwise(words) if flag in OUTPUT_FLAGS)
+        for output in (Path(name) for flag, name in pairwise(words) if flag in OUTPUT_FLAGS):
+            written = list(Path().glob(f"{output.stem}*{output.suffix}"))  # each storm adds its name
+            assert written and all(path.stat().st_size for path in written)
 
 
 @pytest.mark.parametrize("start", RUN_BY_ANOTHER_TEST | NOT_RUN)
