@@ -8,6 +8,8 @@ MARKS ?= not slow
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # So that every checkout shares one compiler cache.
 export CCACHE_BASEDIR := $(CURDIR)
+# So that a file which is not in the cache is not preprocessed twice.
+export CCACHE_DEPEND := 1
 
 build_tools = 'scikit-build-core>=0.11' 'nanobind>=2.4' ninja
 install = .venv/bin/pip install --quiet --no-build-isolation -Ccmake.define.CMAKE_CUDA_ARCHITECTURES='$(CUDAARCHS)'

@@ -65,6 +65,7 @@ class PointInput : public ShardInput {
     return {read(rows), dtype(), rows, quantizer_,
             clouds_ ? static_cast<const i64*>(clouds_->read(rows)) : nullptr};
   }
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): it adds the clouds' share
   std::vector<Range> batches(i64 scratch_per_row = 0) const {
     return ShardInput::batches(scratch_per_row + (clouds_ ? i64{sizeof(i64)} : 0));
   }

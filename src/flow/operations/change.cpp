@@ -24,7 +24,7 @@ void set_forcing(Simulation& simulation, const FlowOptions& options) {
       const auto same = std::ranges::find(earlier, settings.pumps[pump].name, &Pump::name);
       if (same != earlier.end()) running[pump] = history.running_pumps[same - earlier.begin()];
     }
-    history.running_pumps = running;
+    history.running_pumps = std::move(running);
 
     std::swap(subdomain.settings, settings);
     try {

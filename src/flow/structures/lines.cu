@@ -54,6 +54,7 @@ std::vector<WeirFace> own_weir_faces(const Subdomain& subdomain) {
     }
   }
   std::vector<WeirFace> faces;
+  faces.reserve(highest.size());
   for (const auto& [place, face] : highest) faces.push_back(face);
   return faces;
 }

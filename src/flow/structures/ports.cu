@@ -96,6 +96,7 @@ struct LookAtGround {
 std::vector<Land> lands_of(Communicator& team, const Subdomain& subdomain,
                            const std::vector<ShapeCell>& cells) {
   std::vector<i64> places;
+  places.reserve(cells.size());
   for (const ShapeCell& cell : cells)
     places.push_back(subdomain.box.contains(cell.column, cell.row) ? subdomain.place_of(cell.column, cell.row)
                                                                    : -1);

@@ -85,7 +85,7 @@ void check_count(std::size_t cells) {
 
 std::vector<ShapeCell> merged(std::vector<ShapeCell> cells) {
   const auto place = [](const ShapeCell& cell) { return std::pair(cell.row, cell.column); };
-  std::ranges::stable_sort(cells, {}, place);
+  std::ranges::sort(cells, {}, [&](const ShapeCell& cell) { return std::pair(place(cell), cell.length); });
   std::vector<ShapeCell> distinct;
   for (const ShapeCell& cell : cells) {
     if (!distinct.empty() && place(distinct.back()) == place(cell)) {

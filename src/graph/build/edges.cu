@@ -57,12 +57,13 @@ struct WritePayload {
   SW_HD void operator()(i64 index) const {
     const i64 edge = first_edge + index;
     const Weight weight = layout.has_weights ? weights[index] : 0;
-    if (weight != weight) atomic_max(inverted_bad, ~static_cast<u64>(edge));
+    const bool is_nan = weight != weight;  // NOLINT(misc-redundant-expression): the test for NaN
+    if (is_nan) atomic_max(inverted_bad, ~static_cast<u64>(edge));
     const i64 position = positions == nullptr ? first_position + edge : positions[index];
     const Range stored = places.of(edge);
     for (i64 copy = stored.begin; copy < stored.end; ++copy) {
       if (layout.has_positions) layout.first_of<i64>(payload, copy) = position;
-      if (layout.has_weights) layout.last_of<Weight>(payload, copy) = weight == weight ? weight : one_nan;
+      if (layout.has_weights) layout.last_of<Weight>(payload, copy) = is_nan ? one_nan : weight;
     }
   }
 };

@@ -105,8 +105,7 @@ std::vector<i64> balanced_boundaries(Communicator& team, const Buffer<Site>& own
   const Buffer<Sample> mine(device, lesser(8 * team.size(), 256));
   for_each(device, mine.size(), TakeSample{own.data(), own.size(), mine.size(), mine.data()});
   std::vector<Sample> samples = team.gather_all(mine.to_vector());
-  std::ranges::stable_sort(samples,
-                           [](const Sample& left, const Sample& right) { return left.key < right.key; });
+  std::ranges::sort(samples, [](const Sample& left, const Sample& right) { return left.key < right.key; });
 
   std::vector<WordPair> splitters{{0, 0}};
   auto next = samples.begin();

@@ -87,7 +87,7 @@ class ValuePasses {
   const double* held_values_ = nullptr;
 };
 
-inline constexpr i64 bytes_to_add(i64 columns) { return 8 + (20 * columns); }
+constexpr i64 bytes_to_add(i64 columns) { return 8 + (20 * columns); }
 /// A row for each voxel of the window.
 void write_means(ValuePasses& passes, Range window, double* means);
 

@@ -29,7 +29,7 @@ void write_scattered(const std::string& name) {
 
 }  // namespace
 
-int main() {
+int main() {  // NOLINT(bugprone-exception-escape): a failure should end the test
   const auto sphere = nanovdb::createLevelSetSphere<float>(20, {5, -8, 0}, 1, 3, {0, 0, 0}, "sphere");
   write<float>("level_set", sphere);
   write<float>("fog", nanovdb::createFogVolumeSphere<float>(140, {64, 64, 64}));
