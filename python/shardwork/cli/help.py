@@ -25,15 +25,19 @@ def _value_word(annotation: Any) -> str | None:
     return next((word for name, word in _VALUE_WORDS.items() if re.search(rf"\b{name}\b", kind)), None)
 
 
-class Group(TyperGroup):
+class _PlainHelpOption:
     def get_help_option(self, ctx: Any) -> Any:
-        option = super().get_help_option(ctx)
+        option = super().get_help_option(ctx)  # type: ignore[misc]
         if option:
             option.metavar = ""
         return option
 
 
-class Command(TyperCommand):
+class Group(_PlainHelpOption, TyperGroup):
+    pass
+
+
+class Command(_PlainHelpOption, TyperCommand):
     """Typer would show Python's types, such as <list[Path]>."""
 
     def __init__(self, name: str, **settings: Any) -> None:
@@ -51,9 +55,3 @@ class Command(TyperCommand):
             elif option.metavar is None:
                 option.metavar = "" if getattr(option, "is_flag", False) else word
         self.help = "\n\n".join([*paragraphs, "For example:", *examples])
-
-    def get_help_option(self, ctx: Any) -> Any:
-        option = super().get_help_option(ctx)
-        if option:
-            option.metavar = ""
-        return option

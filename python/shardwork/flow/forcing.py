@@ -9,7 +9,7 @@ import numpy as np
 from .. import _core
 from .._core import FlowOptions, InputError, TimeSeries
 from .._execution import count_from, number
-from .options import Series, check_keys, numbers, pair, series, set_constants
+from .options import Series, check_keys, numbers, one_or_pair, pair, series, set_constants
 from .shapes import NO_SHAPE, SHAPE_KEYS, line_of, shape_of
 from .times import as_date
 
@@ -38,12 +38,11 @@ def _rain_grid(given: Item, options: FlowOptions) -> _core.RainGrid:
         rates = np.empty(0, np.float32)
     if rates.ndim != 3:
         raise InputError("the rates of the gridded rain must be an array of the shape (times, ny, nx)")
-    size = given.get("cell_size", options.cell_size)
     return _core.RainGrid(
         times,
         np.ascontiguousarray(rates * np.float32(_METRES_A_SECOND_IN_MM_AN_HOUR)),
         pair(given.get("origin", options.origin), "the origin of the gridded rain"),
-        pair(size if np.ndim(size) else [size] * 2, "the cell_size of the gridded rain"),
+        one_or_pair(given.get("cell_size", options.cell_size), "the cell_size of the gridded rain"),
     )
 
 

@@ -50,6 +50,11 @@ def pair(values: Any, name: str) -> tuple[float, float]:
     return listed[0], listed[1]
 
 
+def one_or_pair(values: Any, name: str) -> tuple[float, float]:
+    """One number stands for both axes."""
+    return pair(values if np.ndim(values) else [values] * 2, name)
+
+
 def cell_counts(values: Any, name: str = "cells") -> tuple[int, int]:
     first, second = pair(values, name)
     if not all(count.is_integer() and 1 <= count <= 2**30 for count in (first, second)):
@@ -78,7 +83,7 @@ def is_double(dtype: Any) -> bool:
 
 def set_geometry(options: _core.FlowOptions, cell_size: Any, origin: Any, nodata: str) -> None:
     if cell_size is not None:
-        options.cell_size = pair(cell_size if np.ndim(cell_size) else [cell_size] * 2, "cell_size")
+        options.cell_size = one_or_pair(cell_size, "cell_size")
     if origin is not None:
         options.origin = pair(origin, "origin")
     if nodata not in ("wall", "outlet"):
