@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdio>
 #include <functional>
+#include <iomanip>
 #include <map>
 #include <string>
 #include <thread>
@@ -38,9 +39,25 @@ struct Built {
   i64 result_bytes;
 };
 
-void run(const std::string& name, i64 input_bytes, i64 budget, double bus,
-         const std::function<Built(const Execution&)>& build) {
-  const Built freely = build({"cuda:0", 1, 0, nullptr, nullptr});
+/// Of the first so many rows of the input.
+using Build = std::function<Built(i64 rows, const Execution&)>;
+
+std::string growth_table =
+    "| input | rows | budget MiB | s | a tenth of the rows, s | ratio |\n|---|---|---|---|---|---|\n";
+
+/// The budget must make both sizes work in passes.
+void measure_growth(const std::string& name, i64 rows, i64 budget, const Build& build) {
+  const auto seconds = [&](i64 some) {
+    return build(some, {"cuda:0", 1, budget, nullptr, nullptr}).report.seconds;
+  };
+  const double of_tenth = seconds(rows / 10);
+  const double of_all = seconds(rows);
+  growth_table += message("| ", name.substr(0, name.find(':')), " | ", rows, " | ", budget >> 20, " | ",
+                          std::setprecision(3), of_all, " | ", of_tenth, " | ", of_all / of_tenth, " |\n");
+}
+
+void run(const std::string& name, i64 rows, i64 input_bytes, i64 budget, double bus, const Build& build) {
+  const Built freely = build(rows, {"cuda:0", 1, 0, nullptr, nullptr});
   release_cached_memory();
   const i64 before = free_gpu_bytes();
   std::atomic<i64> least = before;
@@ -56,7 +73,7 @@ void run(const std::string& name, i64 input_bytes, i64 budget, double bus,
     stages[std::exchange(current, stage)] +=
         std::chrono::duration<double>(now - std::exchange(since, now)).count();
   };
-  const Built built = build({"cuda:0", 1, budget, nullptr, note_stage});
+  const Built built = build(rows, {"cuda:0", 1, budget, nullptr, note_stage});
   watcher = {};
   const double transfer = static_cast<double>(input_bytes + built.result_bytes) / bus;
   std::printf("| %s | %ld | %ld | %ld | %.2f | %.2f | %.1f | %.2f | %ld | %s |\n", name.c_str(), budget >> 20,
@@ -76,16 +93,19 @@ Buffer<T> made_on_host(Device& device, i64 count, const Make& make) {
   return values;
 }
 
-void run_voxels(Device& device, double bus, i64 count, GridKind kind, i64 budget, const std::string& name) {
+void run_voxels(Device& device, double bus, i64 count, GridKind kind, i64 budget, i64 growth_budget,
+                const std::string& name) {
   const auto points = made_on_host<Triple<float>>(
       device, count, [&](auto* made) { for_each(device, count, MakePoint{Cloud::torus, made}); });
-  run(name, points.bytes(), budget, bus, [&](const Execution& execution) {
+  const Build build = [&](i64 rows, const Execution& execution) {
     VoxelOptions options;
     options.grid = kind;
     options.execution = execution;
-    const VoxelGrid grid = voxelize(view_of(&points.data()->x, count, 3), options);
+    const VoxelGrid grid = voxelize(view_of(&points.data()->x, rows, 3), options);
     return Built{grid.report(), grid.digest(), grid.info().bytes};
-  });
+  };
+  run(name, count, points.bytes(), budget, bus, build);
+  measure_growth(name, count, growth_budget, build);
 }
 
 void run_graph(double bus, const std::string& name) {
@@ -94,26 +114,34 @@ void run_graph(double bus, const std::string& name) {
   rmat.execution.device = "cuda:0";
   RmatEdges edges = rmat_edges(rmat);
   for (ShardedArray* ends : {&edges.sources, &edges.targets}) ends->slices = {ends->joined(Location::host())};
-  run(name, 16 * edges.sources.total_rows, i64{4} << 30, bus, [&](const Execution& execution) {
+  const Build build = [&](i64 rows, const Execution& execution) {
+    EdgeList list;
+    list.sources = view_of(static_cast<const i64*>(edges.sources.slices.front().data), rows, 1);
+    list.targets = view_of(static_cast<const i64*>(edges.targets.slices.front().data), rows, 1);
     GraphOptions options;
     options.order = VertexOrder::degree;
     options.execution = execution;
-    const Graph graph = build_graph(edges.list(), options);
+    const Graph graph = build_graph(list, options);
     return Built{graph.report(), graph.digest(), (4 * graph.info().edges) + (16 * graph.info().vertices)};
-  });
+  };
+  const i64 count = edges.sources.total_rows;
+  run(name, count, 16 * count, i64{4} << 30, bus, build);
+  measure_growth(name, count, i64{1} << 30, build);
 }
 
 void run_knn(Device& device, double bus, const std::string& name) {
-  constexpr i64 rows = 10'000'000;
+  constexpr i64 count = 10'000'000;
   const auto values = made_on_host<float>(
-      device, rows * 128, [&](float* made) { for_each(device, rows * 128, MakeVector{true, 128, made}); });
-  run(name, values.bytes(), i64{4} << 30, bus, [&](const Execution& execution) {
+      device, count * 128, [&](float* made) { for_each(device, count * 128, MakeVector{true, 128, made}); });
+  const Build build = [&](i64 rows, const Execution& execution) {
     KnnOptions options;
     options.k = 32;
     options.execution = execution;
     const KnnGraph graph = knn_graph(view_of(values.data(), rows, 128), options);
     return Built{graph.report(), graph.digest(), rows * 32 * 8};
-  });
+  };
+  run(name, count, values.bytes(), i64{4} << 30, bus, build);
+  measure_growth(name, count / 5, 256 << 20, build);
 }
 
 void run_all(const std::string& filter) {
@@ -127,14 +155,15 @@ void run_all(const std::string& filter) {
   const auto when_wanted = [&](const std::string& name, const auto& work) {
     if (name.find(filter) != std::string::npos) work(name);
   };
-  when_wanted("voxels: torus, 2G points", [&](const auto& name) {
-    run_voxels(*device, bus, 2'000'000'000, GridKind::index, i64{2} << 30, name);
+  when_wanted("index grid: torus, 2G points", [&](const auto& name) {
+    run_voxels(*device, bus, 2'000'000'000, GridKind::index, i64{2} << 30, i64{2} << 30, name);
   });
-  when_wanted("voxels: torus, 100M, Point grid", [&](const auto& name) {
-    run_voxels(*device, bus, 100'000'000, GridKind::points, 500 << 20, name);
+  when_wanted("Point grid: torus, 100M points", [&](const auto& name) {
+    run_voxels(*device, bus, 100'000'000, GridKind::points, 500 << 20, 100 << 20, name);
   });
   when_wanted("graph: scale 26", [&](const auto& name) { run_graph(bus, name); });
   when_wanted("knn: mixture 10M x 128, k 32", [&](const auto& name) { run_knn(*device, bus, name); });
+  std::printf("\n%s", growth_table.c_str());
 }
 
 }  // namespace

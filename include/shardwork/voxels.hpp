@@ -99,7 +99,9 @@ class VoxelGrid {
   ShardedArray points() const;
 
   /// For the library's own operations.
-  State& state() const { return *state_; }
+  State& state() const;
+  /// For those that need no leaves, which `state` may first have to write.
+  State& state_as_built() const { return *state_; }
 
  private:
   std::shared_ptr<State> state_;

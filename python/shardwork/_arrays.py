@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -35,6 +36,14 @@ def _kind_of(array_type: type) -> tuple[bool, str | None]:
     return bool({"numpy", "pyarrow"} & set(packages)), library
 
 
+def _is_plain_gpu_tensor(array: Array) -> bool:
+    """PyTorch's side of the DLPack protocol is slow Python, a third of a small job. These can do without."""
+    torch = sys.modules.get("torch")
+    return (
+        torch is not None and type(array) is torch.Tensor and array.is_cuda and array.layout == torch.strided
+    )
+
+
 @dataclass(frozen=True)
 class Chunk:
     """Rows of an input, and where they came from, for error messages."""
@@ -53,6 +62,8 @@ class Home:
 
     @classmethod
     def of(cls, array: Array) -> "Home":
+        if _is_plain_gpu_tensor(array):
+            return cls(array.get_device(), "torch")
         array = with_dlpack(array)
         array_type: type = type(array)
         is_on_host, library = _kind_of(array_type)
@@ -74,6 +85,8 @@ class Home:
     def wrap(self, rows: _core.Slice, *, flat: bool = False) -> Array:
         if rows.gpu < 0:
             return rows.numpy(flat)
+        if self.library == "torch":
+            return sys.modules["torch"].from_dlpack(rows.capsule(flat))
         return self.adopt(GpuArray(rows, flat))
 
     def adopt(self, exported: Array) -> Array:
@@ -143,6 +156,10 @@ def _exporter_of(array: Array) -> Array:
 
 
 def _exported_from_gpu(array: Array, home: Home) -> object:
+    if _is_plain_gpu_tensor(array):
+        torch = sys.modules["torch"]
+        if torch.cuda.current_stream(home.gpu).cuda_stream == 0:  # the default stream, which a job waits for
+            return torch.utils.dlpack.to_dlpack(array)
     with home.as_current_gpu():
         # The producer makes this stream wait for its own, and the job waits for this one.
         return _exporter_of(array).__dlpack__(stream=LEGACY_DEFAULT_STREAM)

@@ -19,6 +19,12 @@ inline std::vector<Range> pieces_of(Range range, i64 length) {
   return pieces;
 }
 
+inline i64 total_size(const std::vector<Range>& ranges) {
+  i64 total = 0;
+  for (const Range range : ranges) total += range.size();
+  return total;
+}
+
 template <class T>
 T download_one(Device& device, const T* value) {
   T copy;

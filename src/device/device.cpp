@@ -11,6 +11,7 @@
 #include "device/cpu/threads.hpp"
 #include "device/cuda/gpus.hpp"
 #include "device/message.hpp"
+#include "device/side_copy.hpp"
 
 namespace shardwork {
 namespace {
@@ -96,6 +97,7 @@ std::shared_ptr<Device> Device::open(Location location, DeviceShare share) {
 }
 
 void Device::end_call() noexcept {
+  while (!borrowers_.empty()) borrowers_.front()->repay();
   free_share_ = -1;
   rest();
 }
@@ -118,6 +120,19 @@ bool Device::budget_allows(i64 bytes) const {
   if (!has_explicit_budget() && bytes <= last_reading_of(location_).if_recent() / sharers_.of_device / margin)
     return true;
   return bytes <= budget();
+}
+
+i64 Device::spare_bytes() const {
+  i64 spare = budget() - used_;
+  for (const SideCopy* borrower : borrowers_) spare += borrower->bytes();
+  return spare;
+}
+
+// The last sixteenth is left for the gaps in a GPU's pool.
+bool Device::can_lend(i64 bytes) const { return budget_allows((used_ + bytes) / 15 * 16); }
+
+void Device::recall_loans(i64 bytes_wanted) {
+  while (!borrowers_.empty() && !can_lend(bytes_wanted)) borrowers_.front()->repay();
 }
 
 void require_budget(i64 least, i64 budget) {
@@ -144,6 +159,10 @@ void Device::count(i64 bytes) noexcept {
 
 void* Device::take_counted(i64 bytes) {
   void* data = take_memory(bytes);
+  while (data == nullptr && !borrowers_.empty()) {
+    borrowers_.front()->repay();
+    data = take_memory(bytes);
+  }
   if (data == nullptr) {
     last_reading_of(location_).note(0);
     return nullptr;
@@ -155,12 +174,14 @@ void* Device::take_counted(i64 bytes) {
 
 void* Device::allocate(i64 bytes, Use& use) {
   if (use == Use::scratch) {
+    recall_loans(bytes);
     if (has_explicit_budget()) require_budget(used_ + bytes, budget());
     if (void* data = take_counted(bytes)) return data;
     refuse(used_ + bytes, is_cuda());
   }
   if (is_cuda()) {
     const bool has_room = results_limit_ < 0 || results_ + bytes <= results_limit_;
+    if (has_room) recall_loans(bytes);
     if (has_room && (!has_explicit_budget() || used_ + bytes <= budget())) {
       if (void* data = take_counted(bytes)) {
         results_ += bytes;

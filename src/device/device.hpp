@@ -4,6 +4,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "device/portable.hpp"
 #include "shardwork/array.hpp"
@@ -26,8 +27,8 @@ struct Sharers {
   int of_machine = 1;
 };
 
-/// The points in a stream that peers wait for during an exchange.
-enum class Milestone : u8 { sends_ready, receives_done };
+/// The points in a stream that other streams wait for.
+enum class Milestone : u8 { sends_ready, receives_done, side_copy_ready };
 
 /// What memory is for. A result counts against the budget only while it is on a GPU.
 enum class Use : u8 { scratch, result, result_on_host };
@@ -37,6 +38,8 @@ enum class Readers : u8 { own_stream, any_stream };
 
 /// Throws BudgetError if the budget is less.
 void require_budget(i64 least, i64 budget);
+
+class SideCopy;
 
 class Device : public std::enable_shared_from_this<Device> {
  public:
@@ -60,8 +63,8 @@ class Device : public std::enable_shared_from_this<Device> {
   i64 capacity() const;
   /// Whether the budget is at least this. It asks the driver only where the answer is in doubt.
   bool budget_allows(i64 bytes) const;
-  /// What no buffer holds of the budget.
-  i64 spare_bytes() const { return budget() - used_; }
+  /// What no buffer holds of the budget, or holds only on loan.
+  i64 spare_bytes() const;
   bool has_explicit_budget() const { return share_.budget > 0; }
   i64 peak_bytes() const { return peak_; }
   /// What the context's other results hold of the budget.
@@ -123,6 +126,10 @@ class Device : public std::enable_shared_from_this<Device> {
   virtual void rest() noexcept {}
 
  private:
+  friend class SideCopy;
+
+  bool can_lend(i64 bytes) const;
+  void recall_loans(i64 bytes_wanted);
   bool fits_host(i64 bytes) const;
   void* take_counted(i64 bytes);
   void count(i64 bytes) noexcept;
@@ -136,6 +143,7 @@ class Device : public std::enable_shared_from_this<Device> {
   std::atomic<i64> used_ = 0;    // results are freed from any thread
   std::atomic<i64> results_ = 0;
   std::atomic<i64> peak_ = 0;
+  std::vector<SideCopy*> borrowers_;  // oldest first
 };
 
 /// Runs long kernels beside the device's stream, which goes first, until the end of the scope.

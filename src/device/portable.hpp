@@ -30,6 +30,7 @@ struct Range {
 
   SW_HD i64 size() const { return end - begin; }
   SW_HD bool contains(i64 value) const { return begin <= value && value < end; }
+  bool operator==(const Range&) const = default;
 };
 
 template <class T>

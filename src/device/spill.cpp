@@ -52,6 +52,8 @@ Spill::Spill(Device& device, i64 bytes) : device_(device) {
 }
 
 Spill::~Spill() {
+  reading_.reset();
+  writing_.reset();
   if (descriptor_ >= 0) close(descriptor_);
 }
 
@@ -67,7 +69,17 @@ void Spill::grow(i64 bytes) {
   }
 }
 
+void Spill::finish_writing() {
+  if (const auto writing = std::move(writing_)) writing->finish();
+}
+
+void Spill::settle() {
+  finish_writing();
+  reading_.reset();
+}
+
 void Spill::forget_before(i64 offset) {
+  settle();
   while (!pieces_.empty() && pieces_.begin()->first + pieces_.begin()->second.size() <= offset)
     pieces_.erase(pieces_.begin());
 }
@@ -82,22 +94,61 @@ void Spill::for_pieces(i64 offset, i64 bytes, const Copy& copy) const {
   }
 }
 
-void Spill::read(i64 offset, void* to, i64 bytes) const {
-  if (descriptor_ >= 0) return move_all(pread, "read", descriptor_, static_cast<u8*>(to), bytes, offset);
-  for_pieces(offset, bytes, [&](const u8* held, i64 done, i64 length) {
-    device_.copy_in(static_cast<u8*>(to) + done, held, Location::host(), length);
-  });
+void Spill::read_by(Device& device, const Parts& parts, u8* to) const {
+  for (const Range part : parts) {
+    if (descriptor_ >= 0) {
+      move_all(pread, "read", descriptor_, to, part.size(), part.begin);
+    } else {
+      for_pieces(part.begin, part.size(), [&](const u8* held, i64 done, i64 length) {
+        device.copy_in(to + done, held, Location::host(), length);
+      });
+    }
+    to += part.size();
+  }
+}
+
+void Spill::write_by(Device& device, i64 offset, const u8* from, i64 bytes) {
+  if (descriptor_ >= 0) return move_all(pwrite, "write", descriptor_, from, bytes, offset);
+  for_pieces(offset, bytes,
+             [&](u8* held, i64 done, i64 length) { device.download(held, from + done, length); });
+}
+
+Buffer<u8> Spill::read(const Parts& parts) {
+  finish_writing();
+  if (reading_ && parts == expected_) {
+    Buffer<u8> ahead = std::exchange(reading_, nullptr)->finish();
+    if (ahead.size() > 0) return ahead;
+  }
+  Buffer<u8> bytes(device_, total_size(parts));
+  read_by(device_, parts, bytes.data());
+  return bytes;
+}
+
+void Spill::read_ahead(Parts parts) {
+  settle();
+  expected_ = std::move(parts);
+  reading_ = SideCopy::read_ahead(device_, total_size(expected_),
+                                  [this](Device& lane, u8* to) { read_by(lane, expected_, to); });
 }
 
 void Spill::write(i64 offset, const void* from, i64 bytes) {
-  if (descriptor_ >= 0)
-    return move_all(pwrite, "write", descriptor_, static_cast<const u8*>(from), bytes, offset);
-  for_pieces(offset, bytes, [&](u8* held, i64 done, i64 length) {
-    device_.download(held, static_cast<const u8*>(from) + done, length);
-  });
+  settle();
+  write_by(device_, offset, static_cast<const u8*>(from), bytes);
 }
 
-u64 Spill::word_at(i64 offset) const {
+void Spill::append(Buffer<u8> bytes) {
+  settle();
+  const Range added{size_, size_ + bytes.size()};
+  grow(added.size());
+  const auto copy = [this, added](Device& device, const u8* from) {
+    write_by(device, added.begin, from, added.size());
+  };
+  if (!SideCopy::pays(device_, added.size())) return copy(device_, bytes.data());
+  writing_ = std::make_unique<SideCopy>(std::move(bytes), copy);
+}
+
+u64 Spill::word_at(i64 offset) {
+  finish_writing();
   u64 word = 0;
   auto* bytes = reinterpret_cast<u8*>(&word);
   if (descriptor_ >= 0) {

@@ -43,11 +43,13 @@ struct Plan {
   bool resident = true;  ///< whether tables stay on the device
   i64 block_rows = 0;    ///< of a table that is visited
   i64 batch_bytes = 0;
+  bool has_replicas = false;  ///< whether a shard keeps the vectors and links that others send it
 };
 
 struct Needs {
-  i64 fixed_bytes;     ///< that every shard holds whatever the budget
-  i64 resident_bytes;  ///< more, if the tables stay on the device
+  i64 fixed_bytes;        ///< that every shard holds whatever the budget
+  i64 resident_bytes;     ///< more, if the tables stay on the device
+  i64 replica_bytes = 0;  ///< yet more, for replicas; 0 if there is no use for any
 };
 
 /// For a graph, or the neighbours of queries.
@@ -82,6 +84,8 @@ struct Job : Sizes {
     }
     queued_products += pairs * shape.code_stride();
   }
+  /// Whether to fetch some rows of a table beats visiting all of them.
+  bool can_fetch() const { return plan.resident && team.size() > 1; }
   /// Whether a visit copies nothing, so that small batches cost nothing.
   bool visits_are_free() const { return plan.resident && team.size() == 1; }
 };

@@ -59,12 +59,14 @@ class Approximation {
         info_(info) {}
 
   std::optional<Output> from_random_lists() {
+    const Vectors::KeepVisitors visitors(vectors_);
     RowTable<Key> lists = empty_lists(job_, vectors_);
     fill_lists(job_, vectors_, lists, Lists::short_ones);
     return by_descent(lists, nullptr);
   }
 
   std::optional<Output> from_start(const Source& start, Range share, i64 columns) {
+    const Vectors::KeepVisitors visitors(vectors_);
     RowTable<Key> lists = empty_lists(job_, vectors_);
     {
       ShardInput ids(job_.team, start, share, Dtype::int64, columns);
@@ -82,6 +84,7 @@ class Approximation {
     Range ranks{0, first_probes(sample_.coverage_of(inverted), most, wanted_)};
     if (ranks.size() == 0) return std::nullopt;
     const Vectors sorted(job_, reorder(job_, vectors_.table(), inverted.order));
+    const Vectors::KeepVisitors visitors(sorted);
     RowTable<Key> lists = empty_lists(job_, sorted);
     for (; ranks.size() > 0; ranks = {ranks.end, lesser(2 * ranks.end, most)}) {
       scan_inverted_lists(job_, inverted, sorted, ranks, lists);

@@ -3,6 +3,7 @@
 #include "device/algorithms/atomics.hpp"
 #include "device/message.hpp"
 #include "knn/for_each_costly.hpp"
+#include "knn/vectors/fetch.hpp"
 
 namespace shardwork::knn {
 namespace {
@@ -112,7 +113,9 @@ Output write_output(const Job& job, const RowTable<float>& queries, const RowTab
   auto indices = RowTable<i32>::result(job.team, queries.starts(), count, job.plan.resident);
   auto distances = RowTable<float>::result(job.team, queries.starts(), count, job.plan.resident);
   const auto faults = Buffer<RangeFaults>::copy_of(device, {RangeFaults{}});
-  const i64 most_rows = job.plan.resident ? max_vectors : job.batch_rows(8 * (count + lists.width()));
+  const bool fetches = numbering.places != nullptr && job.can_fetch();
+  i64 most_rows = job.plan.resident ? max_vectors : job.batch_rows(8 * (count + lists.width()));
+  if (fetches) most_rows = job.batch_rows((24 * lists.width()) + fetch_bytes_per_row);
   for (const Range rows : indices.batches(most_rows)) {
     const Window<i32> ids = indices.blank(rows);
     const Window<float> lengths = distances.blank(rows);
@@ -120,10 +123,14 @@ Output write_output(const Job& job, const RowTable<float>& queries, const RowTab
                       ids.data, lengths.data, faults.data()};
     const auto write_from = [&](const Window<Key>& block) {
       for_each_costly(device, rows.size() * job.k, nanoseconds_per_tie * job.k,
-                      WriteNeighbor{out, job.k, block.data, block.rows, lists.width(), numbering.places,
-                                    numbering.order});
+                      WriteNeighbor{out, job.k, block.data, block.rows, lists.width(),
+                                    fetches ? nullptr : numbering.places, numbering.order});
     };
-    if (numbering.places != nullptr) {
+    if (fetches) {
+      const Buffer<Key> fetched(device, rows.size() * lists.width());
+      fetch_rows(job.team, lists, numbering.places + rows.begin, rows.size(), fetched.data());
+      write_from({fetched.data(), rows, {}});
+    } else if (numbering.places != nullptr) {
       lists.visit(job.plan.block_rows, 0, write_from);
     } else {
       write_from(lists.read(rows));

@@ -26,24 +26,34 @@ i64 resident_bytes(const Sizes& sizes, int shards) {
   return sizes.most_own_rows * ((2 * sizes.coded_bytes()) + list_bytes + (6 * links_per_row) + visitor);
 }
 
+// The vectors and the links, with a state for each. A shard's rows are on their way both in and out.
+i64 replica_bytes(const Sizes& sizes, int shards) {
+  if (shards == 1 || !sizes.may_approximate) return 0;
+  return (sizes.rows * (sizes.coded_bytes() + (4 * links_per_row) + 8)) +
+         (sizes.most_own_rows * greater<i64>(sizes.coded_bytes(), 4 * links_per_row));
+}
+
 }  // namespace
 
 Needs needs_of(const Sizes& sizes, int shards) {
-  return {fixed_bytes(sizes, shards), resident_bytes(sizes, shards)};
+  return {fixed_bytes(sizes, shards), resident_bytes(sizes, shards), replica_bytes(sizes, shards)};
 }
 
 Plan make_plan(Communicator& team, const Sizes& sizes, Needs needs) {
   const i64 budget = team.least_budget();
-  const auto [fixed, resident] = needs;
+  const auto [fixed, resident, replicas] = needs;
   const i64 block_row_bytes = 2 * (sizes.coded_bytes() + (8 * i64{sizes.list_width()}) + (4 * links_per_row));
   // Fewer than some hundred rows at a time would take for ever.
   const i64 least_batch = 128 * (block_row_bytes + (sizes.may_approximate ? 4 * candidates_per_row : 0));
   const i64 spare = budget - fixed;
   require_budget(fixed + (2 * least_batch), budget);
-  if (resident > (spare - least_batch) / 4 * 3) return {false, spare / 3 / block_row_bytes, spare / 8 * 5};
+  const i64 most_held = (spare - least_batch) / 4 * 3;
+  if (resident > most_held) return {false, spare / 4 / block_row_bytes, spare / 4 * 3};
+  const bool has_replicas = replicas > 0 && resident + replicas <= most_held;
+  const i64 left = spare - resident - (has_replicas ? replicas : 0);
   const i64 ample = team.device().is_cuda() ? i64{2} << 30 : i64{512} << 20;
   return {true, greater<i64>(1, sizes.most_own_rows),
-          team.min(lesser((spare - resident) / 8 * 7, team.size() == 1 ? ample : 2 * ample))};
+          team.min(lesser(left / 8 * 7, team.size() == 1 ? ample : 2 * ample)), has_replicas};
 }
 
 }  // namespace shardwork::knn

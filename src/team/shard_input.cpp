@@ -103,6 +103,15 @@ ShardInput::ShardInput(Communicator& team, const Source& source, Range share, Dt
   }
 }
 
+ArrayView ShardInput::Piece::view_of(Range some) const {
+  const i64 first = chunk_first + some.begin - rows.begin;
+  return rows_of(chunk->array, {first, first + some.size()});
+}
+
+std::vector<ShardInput::Piece>::const_iterator ShardInput::piece_of(i64 row) const {
+  return std::ranges::partition_point(pieces_, [&](const Piece& each) { return each.rows.end <= row; });
+}
+
 bool ShardInput::in_place(const Piece& piece) const {
   const ArrayView& array = piece.chunk->array;
   return !piece.chunk->reader && array.location == device_.location() && is_packed(array, dtype_);
@@ -136,10 +145,7 @@ std::vector<Range> ShardInput::batches(i64 scratch_per_row) const {
 void ShardInput::copy_piece(const Piece& piece, Range rows, std::byte* to) {
   const Source::Chunk& chunk = *piece.chunk;
   const i64 shift = piece.chunk_first - piece.rows.begin;
-  if (!chunk.reader) {
-    pack_rows(device_, rows_of(chunk.array, {rows.begin + shift, rows.end + shift}), dtype_, to);
-    return;
-  }
+  if (!chunk.reader) return pack_rows(device_, piece.view_of(rows), dtype_, to);
   ArrayView part = chunk.array;
   const i64 read_row_bytes = part.columns * size_of(part.dtype);
   const i64 length = std::min(rows.size(), divide_up(small_bytes, read_row_bytes));
@@ -152,33 +158,52 @@ void ShardInput::copy_piece(const Piece& piece, Range rows, std::byte* to) {
   }
 }
 
-const void* ShardInput::read(Range rows) {
-  if (rows.size() == 0) return nullptr;
-  const auto covers = [&](Range held) { return held.begin <= rows.begin && rows.end <= held.end; };
-  if (covers(staged_rows_)) return staged_.data() + ((rows.begin - staged_rows_.begin) * row_bytes_);
-
-  auto piece =
-      std::ranges::partition_point(pieces_, [&](const Piece& each) { return each.rows.end <= rows.begin; });
-  if (covers(piece->rows) && in_place(*piece)) {
-    const i64 first = piece->chunk_first + rows.begin - piece->rows.begin;
-    return rows_of(piece->chunk->array, {first, first + rows.size()}).data;
-  }
+void ShardInput::stage(Range rows) {
   staged_rows_ = {};
+  if (ahead_ && overlap(ahead_rows_, rows) == rows) {
+    staged_ = {};
+    staged_ = std::exchange(ahead_, nullptr)->finish().as<std::byte>();
+    if (staged_.size() > 0) {
+      staged_rows_ = ahead_rows_;
+      return;
+    }
+  }
+  ahead_.reset();
   if (staged_.size() < rows.size() * row_bytes_) {
     staged_ = {};
     staged_ = Buffer<std::byte>(device_, rows.size() * row_bytes_);
   }
-  for (; piece != pieces_.end() && piece->rows.begin < rows.end; ++piece) {
+  for (auto piece = piece_of(rows.begin); piece != pieces_.end() && piece->rows.begin < rows.end; ++piece) {
     const Range part = overlap(piece->rows, rows);
     copy_piece(*piece, part, staged_.data() + ((part.begin - rows.begin) * row_bytes_));
   }
   staged_rows_ = rows;
-  return staged_.data();
+}
+
+// A reader is the caller's code, and is left to the caller's own thread.
+void ShardInput::read_ahead(Range rows) {
+  const auto piece = piece_of(rows.begin);
+  if (piece == pieces_.end() || piece->chunk->reader || piece->chunk->array.location.is_cuda()) return;
+  ahead_rows_ = overlap(piece->rows, rows);
+  ahead_ = SideCopy::read_ahead(device_, ahead_rows_.size() * row_bytes_,
+                                [view = piece->view_of(ahead_rows_), dtype = dtype_](Device& lane, u8* to) {
+                                  pack_rows(lane, view, dtype, to);
+                                });
+}
+
+const void* ShardInput::read(Range rows) {
+  if (rows.size() == 0) return nullptr;
+  if (overlap(staged_rows_, rows) != rows) {
+    const Piece& piece = *piece_of(rows.begin);
+    if (rows.end <= piece.rows.end && in_place(piece)) return piece.view_of(rows).data;
+    stage(rows);
+    read_ahead({rows.end, rows.end + rows.size()});
+  }
+  return staged_.data() + ((rows.begin - staged_rows_.begin) * row_bytes_);
 }
 
 std::string ShardInput::describe(i64 row, const std::string& noun) const {
-  const Piece& piece =
-      *std::ranges::find_if(pieces_, [&](const Piece& each) { return each.rows.contains(row); });
+  const Piece& piece = *piece_of(row);
   const Provenance& from = piece.chunk->provenance;
   if (from.name.empty()) return message(noun, ' ', first_global_row_ + row);
   return message(from.name, ": ", noun, ' ', from.first_row + piece.chunk_first + row - piece.rows.begin);

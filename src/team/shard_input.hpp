@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "device/buffer.hpp"
+#include "device/side_copy.hpp"
 #include "shardwork/source.hpp"
 #include "team/communicator.hpp"
 
@@ -58,10 +58,11 @@ class ShardInput {
   /// Cuts this shard's rows into batches for which `scratch_per_row` bytes, and any copy, fit the budget
   /// easily.
   std::vector<Range> batches(i64 scratch_per_row = 0) const;
-  /// Valid until the next read.
+  /// Valid until the next read. A GPU that must copy them copies as many more, which are likely to be next.
   const void* read(Range rows);
-  /// Frees the buffer that reads go through.
+  /// Frees the buffers that reads go through.
   void drop_copy() {
+    ahead_.reset();
     staged_ = {};
     staged_rows_ = {};
   }
@@ -74,10 +75,15 @@ class ShardInput {
     const Source::Chunk* chunk;
     Range rows;       // of this shard
     i64 chunk_first;  // the chunk's row at rows.begin
+
+    ArrayView view_of(Range some) const;
   };
 
+  std::vector<Piece>::const_iterator piece_of(i64 row) const;
   bool in_place(const Piece& piece) const;
   void copy_piece(const Piece& piece, Range rows, std::byte* to);
+  void stage(Range rows);
+  void read_ahead(Range rows);
 
   Device& device_;
   Range share_;
@@ -88,6 +94,8 @@ class ShardInput {
   std::vector<Piece> pieces_;
   Buffer<std::byte> staged_;
   Range staged_rows_;
+  std::unique_ptr<SideCopy> ahead_;
+  Range ahead_rows_;
 };
 
 }  // namespace shardwork

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "device/algorithms/digest.hpp"
+#include "voxels/build/compact.hpp"
 #include "voxels/nanovdb/on_request.hpp"
 
 namespace shardwork {
@@ -56,14 +57,28 @@ u64 term_of_batch(Communicator& team, const GridPart& part) {
 
 }  // namespace
 
-VoxelGrid::VoxelGrid(std::shared_ptr<State> state) : state_(std::move(state)) {}
+VoxelGrid::VoxelGrid(std::shared_ptr<State> state) : state_(std::move(state)) {
+  state_->has_unwritten_leaves = state_->parts.front().unwritten_leaves.has_value();
+}
+
+VoxelGrid::State& VoxelGrid::state() const {
+  if (!state_->has_unwritten_leaves) return *state_;
+  // Runs take turns, so one thread writes them and the others wait.
+  state_->team.run([&](Communicator& /*team*/) {
+    GridPart& part = state_->parts.front();
+    if (part.unwritten_leaves) write_leaves_of_keys(part, *part.unwritten_leaves);
+    part.unwritten_leaves.reset();
+  });
+  state_->has_unwritten_leaves = false;
+  return *state_;
+}
 
 const GridInfo& VoxelGrid::info() const { return state_->parts.front().info; }
 const Report& VoxelGrid::report() const { return state_->report; }
 Context VoxelGrid::context() const { return state_->team.context(); }
 
 Digest VoxelGrid::digest() const {
-  return state_->team.collect_digest([&](Communicator& team) {
+  return state().team.collect_digest([&](Communicator& team) {
     const GridPart& part = state_->part_of(team);
     if (part.info.clouds) return term_of_batch(team, part);
     u64 mine = 0;
@@ -76,14 +91,14 @@ Digest VoxelGrid::digest() const {
 
 std::vector<Slice> VoxelGrid::slices() const {
   std::vector<Slice> all;
-  for (const BufferShare& share : shares_of(*state_))
+  for (const BufferShare& share : shares_of(state()))
     std::ranges::copy(share.slices(), std::back_inserter(all));
   std::ranges::sort(all, {}, &Slice::offset);
   return all;
 }
 
 Slice VoxelGrid::buffer(Location location) const {
-  const std::vector<BufferShare> shares = shares_of(*state_);
+  const std::vector<BufferShare> shares = shares_of(state());
   if (report().shards == 1) return ShardedArray{{shares.front().storage()}}.joined(location);
   if (std::ssize(shares) == report().shards) return ShardedArray{slices()}.joined(location);
   return ShardedArray{state_->team.collect([&](Communicator& team) {

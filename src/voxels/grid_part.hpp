@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "team/team.hpp"
+#include "voxels/build/key_packing.hpp"
 #include "voxels/nanovdb/buffer_share.hpp"
 #include "voxels/nanovdb/summary.hpp"
 #include "voxels/point_input.hpp"
@@ -77,6 +78,8 @@ struct GridPart {
   Buffer<nanovdb::Leaf> compact_leaves;
   BufferShare buffer;
   bool is_compact = false;
+  /// Stands for the leaves of scattered voxels, until VoxelGrid::state is called.
+  std::optional<VoxelKeys> unwritten_leaves;
   /// For each shard the key of the first leaf after its own; see Site::key.
   std::vector<WordPair> splitters;
 
@@ -123,6 +126,7 @@ struct VoxelGrid::State : JobState<voxels::GridPart> {
     return team.collect_slices([&](Communicator& shard) { return work(shard, part_of(shard)); });
   }
 
+  std::atomic<bool> has_unwritten_leaves = false;
   /// Empty until the buffer is asked for.
   std::vector<voxels::BufferShare> written_shares;
   std::recursive_mutex writing;

@@ -4,7 +4,7 @@
 #include "device/algorithms/algorithms.hpp"
 #include "device/algorithms/digest.hpp"
 #include "device/algorithms/pack.hpp"
-#include "device/buffer.hpp"
+#include "device/spill.hpp"
 #include "support.hpp"
 
 namespace shardwork {
@@ -21,7 +21,7 @@ std::vector<T> seeded(i64 count, u64 limit) {
 
 TEST_P(DeviceTest, CopiesOfEverySizeComeBackWhole) {
   const auto device = Device::open(location());
-  for (const i64 count : {0, 1, 8192, 8193, 1 << 20, (3 << 20) + 5}) {
+  for (const i64 count : {0, 1, 8192, 8193, 1 << 20, (3 << 20) + 5, (9 << 20) + 1}) {
     const auto values = seeded<u64>(count, ~u64{0});
     EXPECT_TRUE(Buffer<u64>::copy_of(*device, values).to_vector() == values) << count;
   }
@@ -36,6 +36,47 @@ TEST_P(DeviceTest, BudgetCountsLiveBuffersAndNamesTheShortfall) {
   }
   const Buffer<u8> second(*device, 4096);
   EXPECT_EQ(device->peak_bytes(), 4096);
+}
+
+TEST_P(DeviceTest, ASideCopyGivesItsBufferBackWhenTheBudgetRunsShort) {
+  constexpr i64 count = 1 << 18;
+  const auto device = Device::open(location(), {0, 24 * count});
+  const auto values = seeded<u64>(count, ~u64{0});
+  std::vector<u64> copied(count);
+  SideCopy copy(Buffer<u64>::copy_of(*device, values).as<u8>(),
+                [&](Device& lane, const u8* from) { lane.download(copied.data(), from, 8 * count); });
+  EXPECT_EQ(device->spare_bytes(), 24 * count);
+  const Buffer<u64> fits(*device, count);
+  EXPECT_EQ(copy.bytes(), 8 * count);
+  const Buffer<u64> crowds(*device, 2 * count);
+  EXPECT_TRUE(copied == values);
+  EXPECT_EQ(copy.finish().size(), 0);
+  EXPECT_EQ(device->peak_bytes(), 24 * count);
+}
+
+TEST_P(DeviceTest, ASideCopysErrorComesWhenItIsFinished) {
+  const auto device = Device::open(location());
+  SideCopy copy(Buffer<u8>(*device, 8), [](Device& /*lane*/, u8* /*buffer*/) { throw FileError("no room"); });
+  copy.repay();
+  EXPECT_EQ(error_of<FileError>([&] { return copy.finish(); }), "no room");
+}
+
+TEST_P(DeviceTest, ASpillGivesTheLatestBytesWhateverWasReadAhead) {
+  constexpr i64 count = 1 << 18;
+  const auto device = Device::open(location());
+  auto expected = seeded<u64>(3 * count, ~u64{0});
+  Spill spill(*device);
+  for (auto first = expected.begin(); first != expected.end(); first += count)
+    spill.append(Buffer<u64>::copy_of(*device, {first, first + count}).as<u8>());
+  const Spill::Parts all{{0, 8}, {8, spill.size()}};
+  spill.read_ahead(all);
+  EXPECT_EQ(spill.items<u64>({5, 6}).read(0), expected[5]);
+  EXPECT_TRUE(spill.read(all).as<u64>().to_vector() == expected);
+
+  spill.read_ahead(all);
+  expected.back() = 7;
+  spill.write(spill.size() - 8, Buffer<u64>::copy_of(*device, {7}).data(), 8);
+  EXPECT_TRUE(spill.read(all).as<u64>().to_vector() == expected);
 }
 
 TEST_P(DeviceTest, AbsurdSizesAreRefused) {

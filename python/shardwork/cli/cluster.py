@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from .. import clusters
 from .._core import Ranks
 from .._execution import on_progress
+from .._files import check_outputs
 from .._ranks import gather, own_rank, together
 from .._vectors import metric_for
 from ..clusters import CLUSTER_DEFAULTS
@@ -24,7 +25,6 @@ from .common import (
     Memory,
     Plot,
     Shards,
-    check_outputs,
     execution_options,
     print_figures,
     progress_bar,

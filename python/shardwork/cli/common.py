@@ -1,9 +1,8 @@
 """What the commands share: the options of every job, progress, and the summary."""
 
 import json
-import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
@@ -12,9 +11,8 @@ import rich.console
 import rich.progress
 import typer
 
-from .._core import FileError, InputError, Ranks
+from .._core import Ranks
 from .._execution import Progress, make_execution
-from .._files import check_suffix
 from .._ranks import is_first
 from .._results import RUN_FIGURES, Result
 from ..formats.plain_text import terminal_text
@@ -50,26 +48,6 @@ def execution_options(
 
 def split_list(text: str | None) -> list[str] | None:
     return None if text is None else [part.strip() for part in text.split(",") if part.strip()]
-
-
-def _is_same_file(first: Path, second: Path) -> bool:
-    try:
-        return first.samefile(second)
-    except OSError:
-        return False  # reading or writing it will say why
-
-
-def check_outputs(
-    outputs: Iterable[Path | None], inputs: Sequence[Path], suffixes: Sequence[str] | None = None
-) -> None:
-    """Refuse now what would otherwise fail, or do harm, after the work is done."""
-    for path in filter(None, outputs):
-        if suffixes is not None:
-            check_suffix(path, suffixes)
-        if not os.access(path.parent, os.W_OK | os.X_OK) or os.path.isdir(path):  # noqa: PTH112 (no error for a long name)
-            raise FileError(f"{path}: cannot write: its folder is missing or read-only, or it is a folder")
-        if any(_is_same_file(path, each) for each in inputs):
-            raise InputError(f"{path}: this is an input, and would be overwritten")
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import typer
 
 from .._core import InputError, Ranks, TimeTable
 from .._execution import Progress
+from .._files import check_outputs
 from .._ranks import is_first, together
 from ..flow.case_file import Case
 from ..flow.envelope import CRITICAL_STORM, worst_of, write_envelope
@@ -22,7 +23,7 @@ from ..flow.run import Logbook, Run
 from ..flow.schedule import Schedule
 from ..flow.simulation import Simulation, is_checkpoint
 from ..plots import PICTURE_SUFFIXES
-from .common import check_outputs, remark, run_figures
+from .common import remark, run_figures
 
 _ANIMATION_FRAMES = 50
 

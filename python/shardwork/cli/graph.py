@@ -9,6 +9,7 @@ import typer
 
 from .._core import InputError
 from .._execution import on_progress
+from .._files import check_outputs
 from .._ranks import together
 from ..formats.edges import EDGE_FORMATS, read_edges
 from ..formats.edges.saved import read_saved_edges
@@ -30,7 +31,6 @@ from .common import (
     Memory,
     Plot,
     Shards,
-    check_outputs,
     execution_options,
     format_option,
     print_figures,

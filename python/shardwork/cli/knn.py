@@ -8,6 +8,7 @@ import typer
 from .._arrays import Array
 from .._core import InputError, Ranks
 from .._execution import on_progress
+from .._files import check_outputs
 from .._ranks import gather, is_first, own_rank, together
 from .._vectors import metric_named
 from ..formats.npy import map_npy
@@ -24,7 +25,6 @@ from .common import (
     Memory,
     Plot,
     Shards,
-    check_outputs,
     execution_options,
     print_figures,
     progress_bar,

@@ -7,6 +7,7 @@ import typer
 
 from .._core import InputError
 from .._execution import on_progress
+from .._files import check_outputs
 from .._ranks import together
 from ..formats.points import read_points
 from ..formats.points.steps import ClassError
@@ -19,7 +20,6 @@ from .common import (
     Memory,
     Plot,
     Shards,
-    check_outputs,
     execution_options,
     print_figures,
     progress_bar,

@@ -12,6 +12,7 @@ import typer
 
 from .._core import InputError, Ranks, Reduction, VoxelOptions
 from .._execution import on_progress
+from .._files import check_outputs
 from .._ranks import gather, is_first, together
 from ..downsampling import choose_rules, downsample, split_rule
 from ..formats.meshes import read_mesh
@@ -29,7 +30,6 @@ from .common import (
     Memory,
     Plot,
     Shards,
-    check_outputs,
     execution_options,
     print_figures,
     progress_bar,

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._core import InputError
 from .._execution import on_progress
-from .._files import check_suffix
+from .._files import check_outputs
 from .._ranks import ranks_of, together
 from . import case_file
 from .hydrographs import draw_hydrographs
@@ -34,6 +34,8 @@ class Study(Simulation):
         end, count = self._end_of(self.until if until is None and steps is None else until, steps)
         if end == math.inf and steps is None:
             raise InputError("the case has no end: give `until` or `steps`")
+        if steps and end == math.inf and self.time >= self._run.logbook.schedule.until:
+            raise InputError(f"the case ended at time {self.time:g}: give a later `until` to go on")
         if self._run.logbook.schedule.until < end < math.inf:
             self._run.extend(end)
         with on_progress(self._progress):
@@ -80,8 +82,5 @@ def load_case(
         if storm is None and len(loaded.storms) > 1:
             raise InputError(f"{fspath(case)}: choose a storm: {', '.join(loaded.storms)}")
         path = None if output is None else Path(output)
-        if path:
-            check_suffix(path, (".nc",))
-            if path.exists() and any(map(path.samefile, loaded.inputs)):
-                raise InputError(f"{path}: this is an input, and would be overwritten")
+        check_outputs([path], loaded.inputs, (".nc",))
     return Study(loaded, path, options)

@@ -12,7 +12,23 @@
 namespace shardwork {
 namespace {
 
-constexpr i64 stage_bytes = i64{8} << 20;
+/// Pinned memory through which a copy passes, piece by piece. The bus runs at half its speed from memory that
+/// is still in the cores' own caches, so the ring is larger than those.
+class StagingRing {
+ public:
+  explicit StagingRing(i64 bytes)
+      : bytes_(bytes), block_(pinned_blocks(), lesser<i64>(pieces(), Stream::stage_count) * piece_bytes) {}
+
+  i64 pieces() const { return divide_up(bytes_, piece_bytes); }
+  Range bytes_of(i64 piece) const { return {piece * piece_bytes, lesser(bytes_, (piece + 1) * piece_bytes)}; }
+  std::byte* stage_of(i64 piece) const { return block_.data() + (piece % Stream::stage_count * piece_bytes); }
+
+ private:
+  static constexpr i64 piece_bytes = i64{8} << 20;
+
+  i64 bytes_;
+  Block block_;
+};
 
 class CudaDevice final : public Device {
  public:
@@ -132,39 +148,36 @@ class CudaDevice final : public Device {
     check_cuda(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, own_stream().handle), "copying");
   }
 
+  cudaEvent_t stage_event(i64 piece) const { return own_stream().stages[piece % Stream::stage_count]; }
+
   void await_stage(i64 piece) const {
-    watch_until([&] { return cudaEventQuery(own_stream().stages[piece % 2]); });
-    check_cuda(cudaEventSynchronize(own_stream().stages[piece % 2]), "copying");
+    watch_until([&] { return cudaEventQuery(stage_event(piece)); });
+    check_cuda(cudaEventSynchronize(stage_event(piece)), "copying");
   }
 
-  // Threads fill one half of the staging block while the GPU drains the other.
+  // Threads fill one stage while the GPU drains the others.
   void staged_upload(std::byte* to, const std::byte* from, i64 bytes) {
-    const Block staging(pinned_blocks(), 2 * stage_bytes);
-    for (i64 piece = 0; piece * stage_bytes < bytes; ++piece) {
-      const i64 at = piece * stage_bytes;
-      const i64 size = std::min(stage_bytes, bytes - at);
-      std::byte* stage = staging.data() + (piece % 2 * stage_bytes);
-      if (piece >= 2) await_stage(piece);
-      parallel_copy(threads(), stage, from + at, size);
-      enqueue_copy(to + at, stage, size);
-      record(own_stream().stages[piece % 2]);
+    const StagingRing ring(bytes);
+    for (i64 piece = 0; piece < ring.pieces(); ++piece) {
+      const Range part = ring.bytes_of(piece);
+      if (piece >= Stream::stage_count) await_stage(piece);
+      parallel_copy(threads(), ring.stage_of(piece), from + part.begin, part.size());
+      enqueue_copy(to + part.begin, ring.stage_of(piece), part.size());
+      record(stage_event(piece));
     }
     synchronize();
   }
 
   void staged_download(std::byte* to, const std::byte* from, i64 bytes) {
-    const Block staging(pinned_blocks(), 2 * stage_bytes);
-    const auto stage = [&](i64 piece) { return staging.data() + (piece % 2 * stage_bytes); };
-    const auto size = [&](i64 piece) { return std::min(stage_bytes, bytes - (piece * stage_bytes)); };
-    const i64 pieces = divide_up(bytes, stage_bytes);
-    for (i64 piece = 0; piece <= pieces; ++piece) {
-      if (piece < pieces) {
-        enqueue_copy(stage(piece), from + (piece * stage_bytes), size(piece));
-        record(own_stream().stages[piece % 2]);
+    const StagingRing ring(bytes);
+    for (i64 piece = 0, queued = 0; piece < ring.pieces(); ++piece) {
+      for (; queued < lesser(ring.pieces(), piece + Stream::stage_count); ++queued) {
+        enqueue_copy(ring.stage_of(queued), from + ring.bytes_of(queued).begin, ring.bytes_of(queued).size());
+        record(stage_event(queued));
       }
-      if (piece == 0) continue;
-      await_stage(piece - 1);
-      parallel_copy(threads(), to + ((piece - 1) * stage_bytes), stage(piece - 1), size(piece - 1));
+      await_stage(piece);
+      const Range part = ring.bytes_of(piece);
+      parallel_copy(threads(), to + part.begin, ring.stage_of(piece), part.size());
     }
   }
 

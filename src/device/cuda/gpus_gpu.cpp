@@ -48,6 +48,14 @@ const GpuFacts& facts_of(int gpu) {
   return all.at(gpu);
 }
 
+void touch_pages(std::byte* data, i64 bytes) {
+  constexpr i64 huge_page_bytes = i64{2} << 20;
+  parallel_for(usable_threads(), divide_up(bytes, huge_page_bytes), [=](i64 piece, int /*worker*/) {
+    const i64 end = lesser(bytes, (piece + 1) * huge_page_bytes);
+    for (i64 at = piece * huge_page_bytes; at < end; at += page_bytes) data[at] = {};
+  });
+}
+
 }  // namespace
 
 int gpu_count() {
@@ -107,6 +115,7 @@ void wait_for_producer(Device& device, const ArrayView& array) {
     check_cuda(cudaStreamSynchronize(producer), "waiting for the input");
     return;
   }
+  if (cudaStreamQuery(producer) == cudaSuccess) return;
   const std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)> ready(create_event(), cudaEventDestroy);
   check_cuda(cudaEventRecord(ready.get(), producer), "waiting for the input");
   check_cuda(cudaStreamWaitEvent(stream_of(device), ready.get()), "waiting for the input");
@@ -129,7 +138,7 @@ BlockCache& pinned_blocks() {
   const auto allocate = [](i64 bytes) -> void* {
     void* data = allocate_host(round_up(bytes, page_bytes), page_bytes);
     if (data == nullptr) return nullptr;
-    parallel_zero(usable_threads(), data, bytes);
+    touch_pages(static_cast<std::byte*>(data), bytes);
     if (int gpu = 0; cudaGetDevice(&gpu) == cudaSuccess) pinning_gpu = gpu;
     if (cudaHostRegister(data, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped) == cudaSuccess)
       return data;

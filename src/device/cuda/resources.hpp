@@ -20,14 +20,15 @@ cudaEvent_t create_event();
 class Stream {
  public:
   static constexpr i64 inbox_bytes = i64{64} << 10;
+  static constexpr int stage_count = 8;
 
   explicit Stream(cudaMemPool_t pool);
 
   cudaStream_t handle = nullptr;
   cudaStream_t background = nullptr;  ///< of lower priority
   cudaEvent_t fork = create_event();
-  std::array<cudaEvent_t, 2> milestones;
-  std::array<cudaEvent_t, 2> stages;
+  std::array<cudaEvent_t, 3> milestones{};
+  std::array<cudaEvent_t, stage_count> stages{};
   /// Pinned. A download to pageable memory would hold up other threads' streams while it waits.
   void* inbox = nullptr;
 

@@ -26,8 +26,9 @@ cudaEvent_t create_event() {
   return event;
 }
 
-Stream::Stream(cudaMemPool_t pool)
-    : milestones{create_event(), create_event()}, stages{create_event(), create_event()}, pool_(pool) {
+Stream::Stream(cudaMemPool_t pool) : pool_(pool) {
+  for (cudaEvent_t& event : milestones) event = create_event();
+  for (cudaEvent_t& event : stages) event = create_event();
   check_cuda(cudaStreamCreateWithPriority(&handle, cudaStreamNonBlocking, -1), "creating a stream");
   check_cuda(cudaStreamCreateWithPriority(&background, cudaStreamNonBlocking, 0), "creating a stream");
   check_cuda(cudaHostAlloc(&inbox, inbox_bytes, cudaHostAllocPortable), "pinning memory");

@@ -2,6 +2,7 @@
 #include "flow/equations/flood.hpp"
 #include "flow/grid/cells.hpp"
 #include "flow/grid/rims.hpp"
+#include "flow/stepping/tick.hpp"
 
 namespace shardwork::flow {
 namespace {
@@ -53,6 +54,8 @@ struct Ghosts {
       if (!has_neighbor(right, up)) list.add(rim_of(subdomain, right, up, true));
     });
   }
+
+  i64 size() const { return list.starts[list.count]; }
 };
 
 template <class T>
@@ -116,6 +119,40 @@ struct FillState {
   }
 };
 
+template <class T>
+FillState<T> state_filler(const Subdomain& subdomain, int copy) {
+  const Settings& settings = subdomain.settings;
+  FillState<T> rule{Ghosts(subdomain),
+                    {subdomain, subdomain.state_plane(copy)},
+                    settings.variables(),
+                    {},
+                    subdomain.physics<T>(),
+                    subdomain.field<T>(fields::bed),
+                    subdomain.clock.data(),
+                    {},
+                    {subdomain.box.columns.begin, subdomain.box.rows.begin},
+                    {settings.cells[0], settings.cells[1]}};
+  for (int side = 0; side < 4; ++side) {
+    rule.far_fields[side] = subdomain.far_field_of(side);
+    if (settings.sides[side].kind != SideKind::fixed) continue;
+    for (int variable = 0; variable < most_variables; ++variable)
+      rule.fixed[side][variable] = static_cast<T>(subdomain.forcing.fixed_states[side][variable]);
+  }
+  return rule;
+}
+
+template <class T>
+struct TickAndFill {
+  static constexpr i64 first_ghost = 32;  // so that the clock has a warp to itself
+  Tick tick;
+  FillState<T> fill;
+
+  SW_HD void operator()(i64 index) const {
+    if (index == 0) tick(0);
+    if (index >= first_ghost) fill(index - first_ghost);
+  }
+};
+
 // Beyond an open side lies an outlet.
 template <class T>
 struct FillTerrain {
@@ -167,37 +204,33 @@ void share_planes(Communicator& team, const Subdomain& subdomain, int first_plan
   if (std::ranges::count(settings.sides, SideKind::periodic, &Side::kind) == 0) return;
   settings.with_precision([&]<class T>(T /*type*/) {
     const WrapRound<T> rule{Ghosts(subdomain), {subdomain, first_plane}, planes};
-    for_each(subdomain.device(), rule.ghosts.list.starts[rule.ghosts.list.count], rule);
+    for_each(subdomain.device(), rule.ghosts.size(), rule);
   });
 }
 
 void fill_state_ghosts(const Subdomain& subdomain, int copy) {
-  const Settings& settings = subdomain.settings;
-  settings.with_precision([&]<class T>(T /*type*/) {
-    FillState<T> rule{Ghosts(subdomain),
-                      {subdomain, subdomain.state_plane(copy)},
-                      settings.variables(),
-                      {},
-                      subdomain.physics<T>(),
-                      subdomain.field<T>(fields::bed),
-                      subdomain.clock.data(),
-                      {},
-                      {subdomain.box.columns.begin, subdomain.box.rows.begin},
-                      {settings.cells[0], settings.cells[1]}};
-    for (int side = 0; side < 4; ++side) {
-      rule.far_fields[side] = subdomain.far_field_of(side);
-      if (settings.sides[side].kind != SideKind::fixed) continue;
-      for (int variable = 0; variable < most_variables; ++variable)
-        rule.fixed[side][variable] = static_cast<T>(subdomain.forcing.fixed_states[side][variable]);
-    }
-    for_each(subdomain.device(), rule.ghosts.list.starts[rule.ghosts.list.count], rule);
+  subdomain.settings.with_precision([&]<class T>(T /*type*/) {
+    const FillState<T> rule = state_filler<T>(subdomain, copy);
+    for_each(subdomain.device(), rule.ghosts.size(), rule);
+  });
+}
+
+// One launch for both is a fifth of a small grid's step. The ghosts of a level side must wait for the clock.
+void tick_and_fill_ghosts(const Subdomain& subdomain, double until, i64 last_step, int copy) {
+  if (std::ranges::count(subdomain.settings.sides, SideKind::level, &Side::kind) > 0) {
+    tick(subdomain, until, last_step);
+    return fill_state_ghosts(subdomain, copy);
+  }
+  subdomain.settings.with_precision([&]<class T>(T /*type*/) {
+    const TickAndFill<T> rule{next_tick(subdomain, until, last_step), state_filler<T>(subdomain, copy)};
+    for_each(subdomain.device(), rule.first_ghost + rule.fill.ghosts.size(), rule);
   });
 }
 
 void fill_terrain_ghosts(const Subdomain& subdomain, const Field& field) {
   subdomain.settings.with_precision([&]<class T>(T /*type*/) {
     const FillTerrain<T> rule{Ghosts(subdomain), {subdomain, field}, field == fields::bed};
-    for_each(subdomain.device(), rule.ghosts.list.starts[rule.ghosts.list.count], rule);
+    for_each(subdomain.device(), rule.ghosts.size(), rule);
   });
 }
 

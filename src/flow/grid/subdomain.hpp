@@ -34,6 +34,7 @@ struct Subdomain {
 
   Forcing forcing;
   Buffer<u32> was_ever_wet;
+  bool is_mostly_dry = false;  ///< at the start of this batch of steps
   double initial_volume = 0;
 
   // Kernels read a whole strip to the right of a cell, twice their reach to its left, and a row ahead.
@@ -157,6 +158,7 @@ inline constexpr int most_subgrid_halo_planes = 4;
 
 /// Takes in the last step's tallies, and starts another step unless the time or the step number is reached.
 void tick(const Subdomain& subdomain, double until, i64 last_step);
+void tick_and_fill_ghosts(const Subdomain& subdomain, double until, i64 last_step, int copy);
 /// Gridded rain, losses and the peak of depth x speed, on a copy of the state that a step has written.
 void pass_over_ground(const Subdomain& subdomain, int copy);
 /// One shard of each process is given `readings`, and adds to them.

@@ -42,6 +42,7 @@ FloodPlanes<T> flood_planes(const Subdomain& subdomain) {
           .inflow_count = subdomain.forcing.poured_inflows,
           .was_ever_wet = subdomain.was_ever_wet.data(),
           .wet_pitch = subdomain.wet_pitch(),
+          .is_mostly_dry = subdomain.is_mostly_dry,
           .faces = subdomain.face_planes<T>()};
 }
 
@@ -68,6 +69,7 @@ void take_subgrid_step(Communicator& team, const Subdomain& subdomain, int from)
   derive_from_state(team, subdomain, 1 - from, true);
 }
 
+/// The ghosts of `from` must be filled.
 template <class T>
 void take_pass(Communicator& team, const Subdomain& subdomain, int from, bool is_odd, bool is_second_stage) {
   const Settings& settings = subdomain.settings;
@@ -88,7 +90,6 @@ void take_pass(Communicator& team, const Subdomain& subdomain, int from, bool is
       .flood = flood_planes<T>(subdomain),
       .boxes = {subdomain.local()}};
   Device& device = team.device();
-  fill_state_ghosts(subdomain, from);
   const Structures& structures = subdomain.forcing.structures;
   if (team.size() == 1 || !device.is_cuda() || structures.is_used() || settings.has_ground_pass()) {
     prepare_for_step(subdomain);
@@ -151,6 +152,14 @@ i64 steps_to_queue(const Subdomain& subdomain, i64 most, double until) {
   return static_cast<i64>(lesser(foreseen, static_cast<double>(most)));
 }
 
+/// It only chooses a GPU's tiles, and a smaller grid has short ones in any case.
+bool is_mostly_dry(const Subdomain& subdomain) {
+  constexpr i64 least_blocks = 4096;
+  const Buffer<u32>& blocks = subdomain.was_ever_wet;
+  if (!subdomain.device().is_cuda() || blocks.size() < least_blocks) return false;
+  return std::ranges::count(blocks.to_vector(), 1U) < blocks.size() / 8;
+}
+
 void check_clock(Communicator& team, const Subdomain& subdomain) {
   const Clock& now = subdomain.now;
   if (std::isinf(now.rate)) check_state(team, subdomain);
@@ -184,14 +193,20 @@ void advance(Communicator& team, Subdomain& subdomain, Until until, const Gauges
     const Heartbeat uninterrupted;  // a state that is half stepped cannot be used or saved
     const auto queued_at = std::chrono::steady_clock::now();
     const i64 steps = steps_to_queue(subdomain, most_steps, until.time);
+    subdomain.is_mostly_dry = is_mostly_dry(subdomain);
     sampler.sample(0, subdomain.current);
     for (i64 step = 0; step < steps; ++step) {
-      tick(subdomain, until.time, last_step);
       const int from = has_two_stages ? subdomain.current : static_cast<int>((subdomain.current + step) % 2);
       subdomain.settings.with_precision([&]<class T>(T /*type*/) {
-        if (subdomain.settings.has_subgrid()) return take_subgrid_step(team, subdomain, from);
+        if (subdomain.settings.has_subgrid()) {
+          tick(subdomain, until.time, last_step);
+          return take_subgrid_step(team, subdomain, from);
+        }
+        tick_and_fill_ghosts(subdomain, until.time, last_step, from);
         take_pass<T>(team, subdomain, from, (first + step) % 2 == 1, false);
-        if (has_two_stages) take_pass<T>(team, subdomain, 1 - from, false, true);
+        if (!has_two_stages) return;
+        fill_state_ghosts(subdomain, 1 - from);
+        take_pass<T>(team, subdomain, 1 - from, false, true);
       });
       sampler.sample(step + 1, has_two_stages ? from : 1 - from);
       if (team.size() > 1) all_gather_into(team, subdomain.tally.data(), one_each, subdomain.tallies.data());

@@ -81,7 +81,8 @@ struct GpuRunner {
     const i64 strip_rows = tiling.count(step.boxes);
     if (strip_rows == 0) return;
     // Tall tiles waste little on their first rows, and a whole number of waves of them leaves no tail.
-    constexpr i64 tallest = 96;
+    // Where few tiles are wet, though, a step takes as long as one tile does.
+    const i64 tallest = step.flood.is_mostly_dry ? 32 : 96;
     const i64 places = divide_up(strip_rows, resident * tallest) * resident;
     tiling.rows = greater<i64>(4, divide_up(strip_rows, places));
     while (tiling.count(step.boxes) > places && tiling.rows < 2 * tallest) ++tiling.rows;

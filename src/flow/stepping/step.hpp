@@ -82,6 +82,7 @@ struct FloodPlanes {
   int inflow_count = 0;
   u32* was_ever_wet = nullptr;  ///< for each block of wet_block by wet_block cells
   i64 wet_pitch = 0;
+  bool is_mostly_dry = false;
   FacePlanes<T> faces;
 };
 

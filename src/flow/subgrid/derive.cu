@@ -6,7 +6,7 @@ namespace shardwork::flow {
 namespace {
 
 template <class T>
-struct Pass {
+struct Derivation {
   Planes<T> state;
   Ground<T> ground;
   SubgridPlanes<T> planes;
@@ -18,7 +18,7 @@ struct Pass {
 };
 
 template <class T>
-struct FindFlatLevel : Pass<T> {
+struct FindFlatLevel : Derivation<T> {
   SW_HD void operator()(i64 column, i64 row) const {
     if (!this->is_due()) return;
     const SubgridPlanes<T>& planes = this->planes;
@@ -38,7 +38,7 @@ struct FindFlatLevel : Pass<T> {
 };
 
 template <class T>
-struct TiltSurface : Pass<T> {
+struct TiltSurface : Derivation<T> {
   /// The gentlest of the slopes to the level surfaces on either side, and of the bed. So still water has
   /// none.
   SW_HD T tilt_along(i64 at, int axis) const {
@@ -74,7 +74,7 @@ struct TiltSurface : Pass<T> {
 };
 
 template <class T>
-struct FindSections : Pass<T> {
+struct FindSections : Derivation<T> {
   SW_HD FaceSection<T> section_along(i64 at, int axis) const {
     const SubgridPlanes<T>& planes = this->planes;
     const i64 before = at - planes.stride(axis);
@@ -100,7 +100,7 @@ struct FindSections : Pass<T> {
 };
 
 template <class T>
-struct RecordCell : Pass<T> {
+struct RecordCell : Derivation<T> {
   Physics<T> physics;
   Peaks<T> peaks;
   T* max_depth_speed;
@@ -155,11 +155,11 @@ void derive_from_state(Communicator& team, const Subdomain& subdomain, int copy,
   const Box own = subdomain.local();
   share_planes(team, subdomain, subdomain.state_plane(copy), subdomain.settings.variables());
   subdomain.settings.with_precision([&]<class T>(T /*type*/) {
-    const Pass<T> pass{{subdomain, subdomain.state_plane(copy)},
-                       Ground<T>(subdomain),
-                       SubgridPlanes<T>(subdomain),
-                       subdomain.clock.data(),
-                       is_in_step};
+    const Derivation<T> pass{{subdomain, subdomain.state_plane(copy)},
+                             Ground<T>(subdomain),
+                             SubgridPlanes<T>(subdomain),
+                             subdomain.clock.data(),
+                             is_in_step};
     for_cells(device, own.grown(1), FindFlatLevel<T>{pass});
     for_cells(device, own, TiltSurface<T>{pass});
     share_planes(team, subdomain, plane_of(subdomain, Work::level), most_subgrid_halo_planes);

@@ -12,7 +12,6 @@ namespace {
 
 using namespace graph;
 
-constexpr const char* stage = "finding components";
 constexpr i64 sampled_vertices = 1024;
 
 template <class Vertex>
@@ -105,7 +104,7 @@ Buffer<Vertex> find_roots(Communicator& team, const GraphPart& part) {
   Frontier frontier(team, graph, part.info.shard_rows);
   const UniteTheRest<Vertex> rest{{}, forest, may_skip ? commonest_root(parents) : -1, frontier.queue()};
   for_each(device, graph.csr.rows, rest);
-  frontier.spread(rest, stage);
+  frontier.spread(rest, "finding components");
   join_forests(team, parents);
   return parents;
 }

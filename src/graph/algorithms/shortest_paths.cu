@@ -39,7 +39,7 @@ struct Relax {
   }
 };
 
-struct Start {
+struct StartPaths {
   Relax relax;
   i64 source;
   ActiveQueue queue;
@@ -83,7 +83,7 @@ Slice find_distances(Communicator& team, const GraphPart& part, i64 source_label
   Backlog backlog(team, rows, Backlog::Start::empty);
   Relax relax{part.weight_view(), distances.data(),    stamps.data(),
               backlog.list(),     bits_as<u64>(delta), Relax::first_step_stamp};
-  for_each(device, graph.owns(source) ? 1 : 0, Start{relax, source, frontier.queue()});
+  for_each(device, graph.owns(source) ? 1 : 0, StartPaths{relax, source, frontier.queue()});
   ++relax.first_stamp;
   while (true) {
     relax.first_stamp += frontier.spread(relax, "finding paths").steps;

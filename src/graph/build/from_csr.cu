@@ -246,7 +246,7 @@ void check_distinct(Communicator& team, const Plan& plan, const Buffer<i64>& lab
     if (is_one_batch) {
       runs.hold(std::move(batch));
     } else {
-      runs.start_run(batch);
+      runs.start_run(std::move(batch));
     }
   }
   if (is_one_batch && team.size() == 1) return;

@@ -61,7 +61,7 @@ i64 merge_duplicates(Communicator& team, const Plan& plan, Rows& rows, Payload p
       if (is_resident) {
         merged.hold(std::move(chunk));
       } else {
-        merged.extend_run(chunk);
+        merged.extend_run(std::move(chunk));
       }
     });
     rows.edges = std::move(merged);

@@ -99,7 +99,7 @@ class SlotWriter {
     if (count == form_.edges) {
       slotted_.words.hold(std::move(words));
     } else {
-      slotted_.words.append(words);
+      slotted_.words.append(std::move(words));
     }
   }
 
@@ -167,10 +167,10 @@ class SlotWriter {
     epoch_ = {{epoch_.edges.end, epoch_.edges.end}, {epoch_.ids.end, epoch_.ids.end}};
     if (is_only_epoch) return slotted_.ids.hold(std::move(records));
 
-    const Buffer<u32> order = sort_with_order(records.keys, form_.id_bits);
+    Buffer<u32> order = sort_with_order(records.keys, form_.id_bits);
     records.payload = gather_rows(device_, records.payload.data(), order.data(), order.size());
-    slotted_.ids.start_run(records);
-    slotted_.slots.append(order);
+    slotted_.ids.start_run(std::move(records));
+    slotted_.slots.append(std::move(order));
   }
 
   Communicator& team_;
@@ -292,7 +292,7 @@ SlottedEdges slot_rows(Communicator& team, const Plan& plan, Rows& rows, bool by
     if (chunk.keys.size() == edges) {
       payload.hold(std::move(chunk.payload));
     } else {
-      payload.append(chunk.payload);
+      payload.append(std::move(chunk.payload));
     }
   });
   writer.add_vertices(IdBatch::of({rows.layout.first_row, rows.layout.first_row + own_rows}));

@@ -128,6 +128,20 @@ struct FollowLinks {
   }
 };
 
+struct WishForLinked {
+  const Link* links;
+  Wishes wishes;
+
+  SW_HD void operator()(i64 index) const { wishes.add(row_of(links[index])); }
+};
+
+struct WishForCandidate {
+  const u32* candidates;
+  Wishes wishes;
+
+  SW_HD void operator()(i64 index) const { wishes.add(candidates[index]); }
+};
+
 struct WasReplaced {
   const Key* before;
   const Key* after;
@@ -183,10 +197,13 @@ struct TakeIds {
 void offer_candidates(const Job& job, const Vectors& vectors, const Window<Key>& lists,
                       const Buffer<u32>& candidates, i64 count) {
   const CodedWindow queries = vectors.read(lists.rows);
-  vectors.visit(lists.rows.begin, [&](const CodedRows& block) {
+  const auto offer = [&](const CodedRows& block) {
     run_kernel(job.device(), Offer{{job.shape, queries, block, lists.data, job.list_width(), true},
                                    candidates.data(),
                                    static_cast<int>(count)});
+  };
+  vectors.visit(lists.rows.begin, offer, [&](Wishes wishes) {
+    for_each(job.device(), candidates.size(), WishForCandidate{candidates.data(), wishes});
   });
 }
 
@@ -233,6 +250,13 @@ void offer_ids(const Job& job, const Vectors& vectors, ShardInput& ids, i64 colu
 i64 descend_once(const Job& job, const Vectors& vectors, int round, RowTable<Key>& lists) {
   Device& device = job.device();
   const RowTable<Link> links = pick_links(job, round, lists);
+  std::optional<Replica> linked;
+  if (job.plan.has_replicas) {
+    linked.emplace(job.team, links).fetch([&](Wishes wishes) {
+      for_each(device, links.own().size() * links_per_row,
+               WishForLinked{links.read(links.own()).data, wishes});
+    });
+  }
   u64 replaced = 0;
   const i64 small_batch = device.is_cuda() ? 1 << 17 : 2048 * device.threads();
   const i64 batch_rows = job.batch_rows((4 * (candidates_per_row + links_per_row)) + (16 * lists.width()));
@@ -243,11 +267,16 @@ i64 descend_once(const Job& job, const Vectors& vectors, int round, RowTable<Key
                                static_cast<double>(lists.own().size() + 1));
     const Buffer<u32> candidates(device, rows.size() * candidates_per_row);
     const Window<Link> own = links.read(rows);
-    links.visit(job.plan.block_rows, 0, [&](const Window<Link>& block) {
+    const auto follow = [&](const Window<Link>& block) {
       for_each(device, candidates.size() / 4,
                FollowLinks{own.data, reinterpret_cast<const FourLinks*>(block.data), block.rows,
                            reinterpret_cast<FourLinks*>(candidates.data())});
-    });
+    };
+    if (linked) {
+      follow(linked->window<Link>());
+    } else {
+      links.visit(job.plan.block_rows, 0, follow);
+    }
     const Window<Key> window = lists.read(rows);
     const Buffer<Key> before(device, rows.size() * lists.width());
     device.copy_in(before.data(), window.data, device.location(), before.bytes());

@@ -136,7 +136,7 @@ class PairStore {
     if (!host_holds(job_.team, static_cast<double>(count_)))
       throw BudgetError("more pairs lie within this radius than the memory can hold");
     if (!spill_) spill_ = std::make_unique<Spill>(job_.device());
-    spill_->append(pairs);
+    spill_->append(std::move(pairs).as<u8>());
   }
 
   /// Collective. The lower rows, the upper rows and the distances.

@@ -53,6 +53,30 @@ struct ListProbe {
   }
 };
 
+struct FlagCell {
+  const u32* cells;
+  u32* is_probed;
+
+  SW_HD void operator()(i64 index) const { atomic_max(is_probed + cells[index], 1); }
+};
+
+struct WishForProbedRow {
+  const u32* starts;
+  i64 cells;
+  const u32* is_probed;
+  Wishes wishes;
+
+  SW_HD void operator()(i64 place) const {
+    if (is_probed[lower_bound(starts + 1, {0, cells}, place + 1)] != 0) wishes.add(place);
+  }
+};
+
+CodedWindow gather_centres(const Job& job, const CodedRows& centres, const Buffer<i64>& listed) {
+  Buffer<float> values =
+      gather_rows(job.device(), centres.values, listed.data(), listed.size(), job.shape.pitch());
+  return encode(job, {values.data(), {0, listed.size()}, std::move(values)});
+}
+
 }  // namespace
 
 i64 bytes_for_nearest(int count) {
@@ -113,6 +137,19 @@ CodedWindow train_centres(const Job& job, const Vectors& vectors) {
     move_centres(job, training.table(), nearest.data(), centres);
   }
   return encode(job, std::move(centres));
+}
+
+CodedWindow group_centres(const Job& job, const CodedRows& centres) {
+  Device& device = job.device();
+  const i64 cells = centres.rows.size();
+  const auto groups = static_cast<i64>(std::sqrt(cells));
+  const CodedWindow leaders = gather_centres(job, centres, sequence<i64>(device, groups, 0, cells / groups));
+  const Buffer<u32> group_of_cell(device, cells);
+  for (const Range some : pieces_of({0, cells}, job.batch_rows(bytes_for_nearest(1)))) {
+    const Buffer<Key> nearest = nearest_centres(job, rows_within(job.shape, centres, some), leaders, 1);
+    for_each(device, some.size(), CellOfKey{nearest.data(), group_of_cell.data() + some.begin});
+  }
+  return gather_centres(job, centres, converted<i64>(sort_into_cells(group_of_cell, groups).order));
 }
 
 Buffer<u32> cell_of_own_rows(const Job& job, const Vectors& vectors, const CodedRows& centres) {
@@ -176,6 +213,14 @@ void CellScan::offer(const Pairing& pairing, const u32* starts) const {
     shortlister_.offer({pairing, stage.cells.size(), stage.lists.data(), stage.cells.data(), starts},
                        stage.probes, stage.probes.ranks.begin == 0);
   }
+}
+
+void CellScan::wish_for_cells(const Buffer<u32>& starts, Wishes wishes) const {
+  Device& device = team_.device();
+  const auto is_probed = Buffer<u32>::zeroed(device, starts.size() - 1);
+  for (const Stage& stage : stages_)
+    for_each(device, stage.cells.size(), FlagCell{stage.cells.data(), is_probed.data()});
+  for_each(device, wishes.rows, WishForProbedRow{starts.data(), is_probed.size(), is_probed.data(), wishes});
 }
 
 i64 most_scanning_queries(const Job& job) {

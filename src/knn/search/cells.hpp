@@ -9,6 +9,9 @@ namespace shardwork::knn {
 /// Collective. The same on every shard.
 CodedWindow train_centres(const Job& job, const Vectors& vectors);
 
+/// Puts near centres side by side, so that consecutive places need the rows of few other cells.
+CodedWindow group_centres(const Job& job, const CodedRows& centres);
+
 /// A key for each query and each cell. There must be some of both.
 Buffer<Key> measure_centres(const Job& job, const CodedRows& queries, const CodedRows& centres);
 /// The keys of each query's `count` nearest cells.
@@ -39,6 +42,8 @@ class CellScan {
 
   /// The block's rows are sorted by cell, and `starts` is as in CellOrder.
   void offer(const Pairing& pairing, const u32* starts) const;
+  /// For the rows that `offer` reads.
+  void wish_for_cells(const Buffer<u32>& starts, Wishes wishes) const;
 
  private:
   /// Each query with its cells of some ranks, sorted by cell.

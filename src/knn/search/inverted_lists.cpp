@@ -5,7 +5,7 @@
 namespace shardwork::knn {
 
 InvertedLists build_inverted_lists(const Job& job, const Vectors& vectors) {
-  CodedWindow centres = train_centres(job, vectors);
+  CodedWindow centres = group_centres(job, train_centres(job, vectors));
   Buffer<u32> cells = cell_of_own_rows(job, vectors, centres);
   cells = all_gather(job.team, cells.data(), cells.size());
   return {sort_into_cells(cells, job.cell_count()), std::move(centres)};
@@ -23,9 +23,12 @@ void scan_inverted_lists(const Job& job, const InvertedLists& inverted, const Ve
                         static_cast<double>(rows.begin - own.begin) / static_cast<double>(own.size() + 1));
     const Window<Key> window = lists.read(rows);
     // The rows' own cells come first, which tightens their filters soonest.
-    sorted.visit(rows.begin, [&](const CodedRows& block) {
-      scan.offer({job.shape, queries, block, window.data, width, true}, inverted.starts.data());
-    });
+    sorted.visit(
+        rows.begin,
+        [&](const CodedRows& block) {
+          scan.offer({job.shape, queries, block, window.data, width, true}, inverted.starts.data());
+        },
+        [&](Wishes wishes) { scan.wish_for_cells(inverted.starts, wishes); });
     lists.write(window);
   }
 }

@@ -29,7 +29,7 @@ struct CutIntoParts {
 };
 
 // A key's place is the count of smaller keys in all parts.
-struct PlaceKey {
+struct MergeKey {
   const Key* lists;
   i64 parts;
   i64 keys_per_part;
@@ -127,7 +127,7 @@ Buffer<Key> Search::finish() && {
 Buffer<Key> merge_lists(Device& device, Buffer<Key> lists, i64 parts, int width) {
   if (parts == 1) return lists;
   Buffer<Key> merged = filled(device, lists.size() / parts, no_key);
-  for_each(device, lists.size(), PlaceKey{lists.data(), parts, merged.size(), width, merged.data()});
+  for_each(device, lists.size(), MergeKey{lists.data(), parts, merged.size(), width, merged.data()});
   return merged;
 }
 

@@ -75,6 +75,12 @@ CodedWindow encode(const Job& job, Window<float> window) {
   return coded;
 }
 
+CodedRows rows_within(Shape shape, const CodedRows& all, Range rows) {
+  const i64 skipped = rows.begin - all.rows.begin;
+  return {all.values + (skipped * shape.pitch()), all.codes + (skipped * shape.code_stride()),
+          all.summaries + skipped, rows};
+}
+
 CodedWindow encode_unless_spatial(const Job& job, Window<float> window) {
   if (!job.shape.is_spatial()) return encode(job, std::move(window));
   return {uncoded(window), std::move(window.staged), {}, {}};
@@ -97,18 +103,28 @@ Vectors::Vectors(const Job& job, RowTable<float> table) : job_(job), table_(std:
 
 CodedWindow Vectors::with_codes(Window<float> window) const {
   if (!table_.is_resident() || window.staged.size() > 0) return encode(job_, std::move(window));
-  const i64 skipped = window.rows.begin - resident_.rows.begin;
-  return {{window.data, resident_.codes + (skipped * job_.shape.code_stride()), resident_.summaries + skipped,
-           window.rows},
-          {},
-          {},
-          {}};
+  return {rows_within(job_.shape, resident_, window.rows), {}, {}, {}};
 }
 
 CodedWindow Vectors::read(Range rows) const { return with_codes(table_.read(rows)); }
 
-void Vectors::visit(i64 first, const std::function<void(const CodedRows&)>& see) const {
-  table_.visit(job_.plan.block_rows, first, [&](Window<float> block) { see(with_codes(std::move(block))); });
+Vectors::KeepVisitors::KeepVisitors(const Vectors& vectors) : vectors_(vectors) {
+  if (vectors.job_.plan.has_replicas) replica_.emplace(vectors.job_.team, vectors.table_);
+  vectors.visitors_ = this;
+}
+
+void Vectors::visit(i64 first, const std::function<void(const CodedRows&)>& see,
+                    const MakeWishes& make_wishes) const {
+  if (visitors_ == nullptr || !visitors_->replica_) {
+    return table_.visit(job_.plan.block_rows, first,
+                        [&](Window<float> block) { see(with_codes(std::move(block))); });
+  }
+  CodedWindow& coded = visitors_->coded_;
+  if (visitors_->replica_->fetch(make_wishes) || coded.values == nullptr) {
+    coded = {};
+    coded = encode(job_, visitors_->replica_->window<float>());
+  }
+  see(coded);
 }
 
 RowTable<float> draw_rows(const Job& job, const RowTable<float>& table, Draw purpose, i64 count,
@@ -155,6 +171,11 @@ RowTable<float> take_own_rows(const Job& job, const RowTable<float>& table, cons
 RowTable<float> reorder(const Job& job, const RowTable<float>& table, const Buffer<u32>& order) {
   RowTable<float> ordered(job.team, even_boundaries(order.size(), job.team.size()), table.width(),
                           job.plan.resident);
+  if (job.can_fetch()) {
+    for (const Range rows : ordered.batches(job.batch_rows(job.value_bytes() + fetch_bytes_per_row)))
+      fetch_rows(job.team, table, order.data() + rows.begin, rows.size(), ordered.blank(rows).data);
+    return ordered;
+  }
   for (const Range rows : ordered.batches(job.plan.resident ? max_vectors : job.batch_rows(0))) {
     const Window<float> to = ordered.blank(rows);
     table.visit(job.plan.block_rows, 0, [&](const Window<float>& from) {

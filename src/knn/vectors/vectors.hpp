@@ -5,7 +5,7 @@
 
 #include "knn/job.hpp"
 #include "knn/kernels/kernels.hpp"
-#include "team/tables/row_table.hpp"
+#include "knn/vectors/fetch.hpp"
 
 namespace shardwork::knn {
 
@@ -19,6 +19,8 @@ struct CodedWindow : CodedRows {
 
 CodedWindow encode(const Job& job, Window<float> window);
 inline CodedRows uncoded(const Window<float>& window) { return {window.data, nullptr, nullptr, window.rows}; }
+/// Some of these rows, by their global numbers.
+CodedRows rows_within(Shape shape, const CodedRows& all, Range rows);
 /// A tree reads no codes.
 CodedWindow encode_unless_spatial(const Job& job, Window<float> window);
 /// A copy of the listed rows, which are counted from the first. They keep their numbers.
@@ -35,8 +37,25 @@ class Vectors {
     return std::move(table_);
   }
   CodedWindow read(Range rows) const;
-  /// Collective, as RowTable::visit.
-  void visit(i64 first, const std::function<void(const CodedRows&)>& see) const;
+  /// Collective, as RowTable::visit. `see` may read only the rows that are wished for.
+  void visit(i64 first, const std::function<void(const CodedRows&)>& see,
+             const MakeWishes& make_wishes = {}) const;
+
+  /// While it lives, visits keep what they bring from other shards, if the plan has room. One at a time.
+  class KeepVisitors {
+   public:
+    explicit KeepVisitors(const Vectors& vectors);
+    KeepVisitors(const KeepVisitors&) = delete;
+    KeepVisitors& operator=(const KeepVisitors&) = delete;
+    ~KeepVisitors() { vectors_.visitors_ = nullptr; }
+
+   private:
+    friend class Vectors;
+
+    const Vectors& vectors_;
+    std::optional<Replica> replica_;
+    CodedWindow coded_{};
+  };
 
  private:
   CodedWindow with_codes(Window<float> window) const;
@@ -44,6 +63,7 @@ class Vectors {
   const Job& job_;
   RowTable<float> table_;
   CodedWindow resident_;
+  mutable KeepVisitors* visitors_ = nullptr;
 };
 
 /// Collective. A random row from each of `count` equal parts of the table. Shards keep those that they hold.

@@ -36,6 +36,8 @@ class Route {
   }
 
   i64 received_rows() const { return plan_.received_rows(); }
+  /// Where each sender's rows start among those received.
+  const std::vector<i64>& arrivals() const { return plan_.arrivals(); }
 
   /// A part of `send`, which holds no more than one shard's rows: sends those for `to`, and receives
   /// `from`'s.

@@ -66,14 +66,24 @@ class RowTable {
   }
 
   Window<T> read(Range rows) const {
-    Window<T> window = blank(rows);
-    if (spill_) spill_->read(bytes_of(rows.begin - own().begin), window.data, window.staged.bytes());
-    return window;
+    if (!spill_) return blank(rows);
+    Buffer<T> staged = spill_->read(spilled_bytes(rows)).template as<T>();
+    return {staged.data(), rows, std::move(staged)};
   }
 
   void write(const Window<T>& window) {
     if (spill_)
       spill_->write(bytes_of(window.rows.begin - own().begin), window.data, bytes_of(window.rows.size()));
+  }
+
+  /// Calls see(window) on each of these blocks of this shard's rows. A GPU copies the next one meanwhile.
+  template <class See>
+  void read_in_turn(const std::vector<Range>& blocks, const See& see) const {
+    for (std::size_t block = 0; block < blocks.size(); ++block) {
+      Window<T> window = read(blocks[block]);
+      if (spill_ && block + 1 < blocks.size()) spill_->read_ahead(spilled_bytes(blocks[block + 1]));
+      see(std::move(window));
+    }
   }
 
   /// Collective. Calls see(window) on every block of all shards, from this shard's block that holds `first`.
@@ -83,9 +93,8 @@ class RowTable {
     std::vector<Range> mine = batches(block_rows);
     std::vector<Range> in_turn = mine;
     std::ranges::rotate(in_turn, std::ranges::find_if(in_turn, [&](Range rows) { return first < rows.end; }));
-    for (const Range rows : in_turn) {
-      if (rows.size() > 0) see(read(rows));
-    }
+    std::erase_if(in_turn, [](Range rows) { return rows.size() == 0; });
+    read_in_turn(in_turn, see);
     for (int step = 1; step < shards; ++step) {
       const int from = (team_->rank() + step) % shards;
       const int to = (team_->rank() + shards - step) % shards;
@@ -106,6 +115,9 @@ class RowTable {
  private:
   Range rows_of(int shard) const { return {starts_[shard], starts_[shard + 1]}; }
   i64 bytes_of(i64 rows) const { return rows * width_ * static_cast<i64>(sizeof(T)); }
+  Spill::Parts spilled_bytes(Range rows) const {
+    return {{bytes_of(rows.begin - own().begin), bytes_of(rows.end - own().begin)}};
+  }
 
   std::vector<Range> cut(int shard, i64 most_rows) const {
     i64 count = 0;

@@ -8,12 +8,6 @@
 namespace shardwork {
 namespace {
 
-i64 total_size(const std::vector<Range>& ranges) {
-  i64 total = 0;
-  for (const Range range : ranges) total += range.size();
-  return total;
-}
-
 template <class Value, class Word>
 void sort_as(RecordsOf<Word>& records, int bits) {
   auto values = std::move(records.payload).template as<Value>();
@@ -40,7 +34,7 @@ template <class Word>
 void RunsOf<Word>::add(Records records, bool is_all, int sender) {
   sort_records(records, key_bits_);
   if (is_all) return hold(std::move(records));
-  start_run(records, sender);
+  start_run(std::move(records), sender);
 }
 
 template <class Word>
@@ -51,18 +45,18 @@ void RunsOf<Word>::hold(Records records) {
 }
 
 template <class Word>
-void RunsOf<Word>::start_run(const Records& records, int sender) {
+void RunsOf<Word>::start_run(Records records, int sender) {
   if (records.keys.size() == 0) return;
   runs_.insert(std::ranges::upper_bound(runs_, sender, {}, &Run::sender),
                {{size(), size() + records.keys.size()}, sender});
-  keys_.append(records.keys);
-  payload_.append(records.payload);
+  keys_.append(std::move(records.keys));
+  payload_.append(std::move(records.payload));
 }
 
 template <class Word>
-void RunsOf<Word>::extend_run(const Records& records) {
-  keys_.append(records.keys);
-  payload_.append(records.payload);
+void RunsOf<Word>::extend_run(Records records) {
+  keys_.append(std::move(records.keys));
+  payload_.append(std::move(records.payload));
   runs_ = {{{0, size()}, 0}};
 }
 
@@ -114,35 +108,42 @@ RunsOf<Word>::Parts RunsOf<Word>::below(Parts parts, u128 key) const {
 }
 
 template <class Word>
-RecordsOf<Word> RunsOf<Word>::read_and_advance(const Parts& parts, Parts& left) const {
-  const i64 size = total_size(parts);
-  Records records{{*device_, size}, {*device_, size * payload_words_}};
-  i64 first = 0;
-  for (std::size_t run = 0; run < parts.size(); first += parts[run++].size()) {
-    keys_.read(parts[run], records.keys.data() + first);
-    payload_.read(words_of(parts[run]), records.payload.data() + (first * payload_words_));
-    left[run].begin = parts[run].end;
+RunsOf<Word>::Parts RunsOf<Word>::words_of(Parts parts) const {
+  for (Range& part : parts) part = words_of(part);
+  return parts;
+}
+
+template <class Word>
+RunsOf<Word>::Parts RunsOf<Word>::next_chunk(const Parts& left, i64 most, i64 tie_multiple) const {
+  const std::optional<u64> key = key_within(left, most);
+  if (!key) return left;
+  const Parts with_ties = below(left, u128{*key} + 1);
+  Parts parts = below(with_ties, *key);
+  i64 room = most - total_size(parts);
+  if (total_size(with_ties) > most) room -= room % tie_multiple;
+  for (std::size_t run = 0; run < parts.size(); ++run) {
+    const i64 ties = lesser(room, with_ties[run].end - parts[run].end);
+    parts[run].end += ties;
+    room -= ties;
   }
-  return records;
+  return parts;
+}
+
+template <class Word>
+RecordsOf<Word> RunsOf<Word>::read_and_advance(const Parts& parts, Parts& left) {
+  for (std::size_t run = 0; run < parts.size(); ++run) left[run].begin = parts[run].end;
+  return {keys_.read(parts), payload_.read(words_of(parts))};
 }
 
 template <class Word>
 void RunsOf<Word>::for_chunks(i64 most, i64 tie_multiple, const std::function<void(Records)>& take) && {
   if (is_resident_) return take({keys_.take({}), payload_.take({})});
-  for (Parts left = whole_runs(); total_size(left) > 0;) {
-    Parts parts = left;
-    if (const std::optional<u64> key = key_within(left, most)) {
-      const Parts with_ties = below(left, u128{*key} + 1);
-      parts = below(with_ties, *key);
-      i64 room = most - total_size(parts);
-      if (total_size(with_ties) > most) room -= room % tie_multiple;
-      for (std::size_t run = 0; run < parts.size(); ++run) {
-        const i64 ties = lesser(room, with_ties[run].end - parts[run].end);
-        parts[run].end += ties;
-        room -= ties;
-      }
-    }
+  Parts left = whole_runs();
+  for (Parts parts = next_chunk(left, most, tie_multiple); total_size(left) > 0;) {
     Records chunk = read_and_advance(parts, left);
+    parts = next_chunk(left, most, tie_multiple);
+    keys_.read_ahead(parts);
+    payload_.read_ahead(words_of(parts));
     if (parts.size() > 1) sort_records(chunk, key_bits_);
     take(std::move(chunk));
   }

@@ -39,9 +39,9 @@ class RunsOf {
   /// Keeps the only batch on the device, as it is.
   void hold(Records records);
   /// Spills sorted records as a run of their own.
-  void start_run(const Records& records, int sender = 0);
+  void start_run(Records records, int sender = 0);
   /// Spills records that carry on the order of the only run.
-  void extend_run(const Records& records);
+  void extend_run(Records records);
 
   /// Calls take(chunk) on all records in order, at most `most` at a time if they are spilled. Equal keys are
   /// cut only after a multiple of `tie_multiple` of them, which must not exceed `most`.
@@ -65,10 +65,12 @@ class RunsOf {
   Range words_of(Range records) const {
     return {records.begin * payload_words_, records.end * payload_words_};
   }
+  Parts words_of(Parts parts) const;
   Parts whole_runs() const;
   std::optional<u64> key_within(const Parts& left, i64 most) const;
   Parts below(Parts parts, u128 key) const;
-  Records read_and_advance(const Parts& parts, Parts& left) const;
+  Parts next_chunk(const Parts& left, i64 most, i64 tie_multiple) const;
+  Records read_and_advance(const Parts& parts, Parts& left);
 
   Device* device_;
   int payload_words_;

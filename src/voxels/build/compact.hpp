@@ -8,8 +8,26 @@
 
 namespace shardwork::voxels {
 
-/// The last step of every compact grid, once its leaves are written and its voxels numbered.
+struct NodeCount {
+  Bounds bounds;
+  i64 lowers;
+  i64 uppers;
+
+  SW_HD static NodeCount identity() { return {Bounds::identity(), 0, 0}; }
+  SW_HD void merge(const NodeCount& other) {
+    bounds.merge(other.bounds);
+    lowers += other.lowers;
+    uppers += other.uppers;
+  }
+};
+
+/// The last step of every compact grid, once its voxels are numbered.
+void describe_nodes(GridPart& part, const NodeCount& all);
+/// As describe_nodes, from the leaves.
 void count_nodes(Communicator& team, GridPart& part);
+
+/// For a grid of one shard that has its `voxel_starts`.
+void write_leaves_of_keys(GridPart& part, const VoxelKeys& voxels);
 
 /// Leaves in any order, which can be made again.
 struct LeafSource {

@@ -6,19 +6,6 @@
 namespace shardwork::voxels {
 namespace {
 
-struct NodeCount {
-  Bounds bounds;
-  i64 lowers;
-  i64 uppers;
-
-  SW_HD static NodeCount identity() { return {Bounds::identity(), 0, 0}; }
-  SW_HD void merge(const NodeCount& other) {
-    bounds.merge(other.bounds);
-    lowers += other.lowers;
-    uppers += other.uppers;
-  }
-};
-
 struct CountNewNodes {
   using Value = NodeCount;
   LeavesView leaves;
@@ -46,6 +33,10 @@ void count_nodes(Communicator& team, GridPart& part) {
   NodeCount all = NodeCount::identity();
   for (const NodeCount& each : team.gather(reduce_all(team.device(), part.leaves.size(), count)))
     all.merge(each);
+  describe_nodes(part, all);
+}
+
+void describe_nodes(GridPart& part, const NodeCount& all) {
   part.info.lower_nodes = all.lowers;
   part.info.upper_nodes = all.uppers;
   part.layout = nanovdb::Layout::of(part.info, 0);

@@ -6,6 +6,7 @@
 #include "device/launch.hpp"
 #include "voxels/build/plan.hpp"
 #include "voxels/build/point_passes.hpp"
+#include "voxels/build/running_masks.hpp"
 #include "voxels/nanovdb/format.hpp"
 
 namespace shardwork::voxels {
@@ -29,7 +30,7 @@ SW_HD u64 hash_of_lower(Coord voxel) {
   return mix_bits(mix_bits(key.first) + key.second);
 }
 
-struct Sample {
+struct SampledVoxel {
   Coord voxel;
   i32 is_valid;
 };
@@ -40,12 +41,12 @@ struct SamplePoints {
   i64 count;
   i64 sample_count;
   Quantizer quantizer;
-  Sample* samples;
+  SampledVoxel* samples;
 
   SW_HD void operator()(i64 index) const {
     // Jittered, since a regular step can lock on to one column of a scan.
     const Range stretch = even_share(count, index, sample_count);
-    Sample sample{};
+    SampledVoxel sample{};
     sample.is_valid =
         quantizer.voxel_of(points[stretch.begin + (mix_bits(index) % stretch.size())], sample.voxel) ? 1 : 0;
     samples[index] = sample;
@@ -75,12 +76,13 @@ std::vector<Coord> sample_voxels(Device& device, PointInput& input) {
   std::vector<Coord> voxels;
   for (const Range rows : batches) {
     const PointBatch batch = input.batch(rows);
-    const Buffer<Sample> samples(device, lesser(rows.size(), divide_up(sampled_points, std::ssize(batches))));
+    const Buffer<SampledVoxel> samples(device,
+                                       lesser(rows.size(), divide_up(sampled_points, std::ssize(batches))));
     batch.with_points([&]<class T>(const Triple<T>* points) {
       for_each(device, samples.size(),
                SamplePoints<T>{points, rows.size(), samples.size(), batch.quantizer, samples.data()});
     });
-    for (const Sample& sample : samples.to_vector()) {
+    for (const SampledVoxel& sample : samples.to_vector()) {
       if (sample.is_valid != 0) voxels.push_back(sample.voxel);
     }
   }
@@ -150,8 +152,14 @@ struct Marked {
   bool is_complete;  ///< or else the table filled up
 };
 
-Marked mark_leaves(Communicator& team, PointInput& input, const LeafTable& table, bool skip_invalid) {
-  pass_over_all(team, "finding leaves", input, table, MarkLeaves{table.view().status, skip_invalid});
+Marked mark_leaves(Communicator& team, PointInput& input, const LeafTable& table, bool skip_invalid,
+                   RunningMasks* masks = nullptr) {
+  for (const Range rows : input.batches()) {
+    team.report("finding leaves", static_cast<double>(rows.begin) / static_cast<double>(input.rows()));
+    const PointBatch points = input.batch(rows);
+    pass_over(team.device(), points, table, MarkLeaves{table.view().status, skip_invalid});
+    if (masks != nullptr) masks->add(points);
+  }
   auto [status, lower_keys] = table.list_nodes();
   const bool is_complete = !table.view().is_overfull(status.hashed);
   if (is_complete && status.inverted_bad != 0) input.refuse(static_cast<i64>(~status.inverted_bad));
@@ -192,11 +200,14 @@ TouchedLeaves find_leaves(Communicator& team, PointInput& input, LeafSearch sear
   auto [box, hashed] = first_shape(device, input);
   for (; device.budget_allows(budget_per_table_byte * LeafTable::bytes_for(box, hashed)); hashed *= 4) {
     LeafTable table(device, box, hashed);
-    Marked marked = mark_leaves(team, input, table, search.skip_invalid);
+    RunningMasks running(device, table, input);
+    Marked marked =
+        mark_leaves(team, input, table, search.skip_invalid, search.wants_masks ? &running : nullptr);
+    Buffer<LeafMask> masks = std::move(running).finish();
     if (!marked.is_complete && search.may_give_up && hashed * least_points_per_lower >= input.rows())
       return scattered();
     Topology topology = table.number_leaves(std::move(marked.lower_keys));
-    if (marked.is_complete) return {std::move(table), std::move(topology), marked.skipped};
+    if (marked.is_complete) return {std::move(table), std::move(topology), marked.skipped, std::move(masks)};
     check_branches_fit(team, search, topology.uppers, topology.lowers());
   }
   return search.may_give_up ? scattered() : find_lower_nodes(team, input, search);

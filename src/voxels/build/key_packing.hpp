@@ -26,6 +26,13 @@ class KeyPacking {
   }
 
   int bits() const { return bits_; }
+  /// The low bits that tell apart the voxels of one node of side 2^shift.
+  int bits_within(int shift) const {
+    int bits = 0;
+    for (int level = levels - 1; shift_of(level) < shift; --level)
+      bits += widths_[level][0] + widths_[level][1] + widths_[level][2];
+    return bits;
+  }
   /// One bit is left for keys that must come last.
   bool fits() const { return bits_ < 64; }
 
@@ -64,6 +71,12 @@ class KeyPacking {
   u32 base_[3] = {};
   int widths_[levels][3] = {};
   int bits_;
+};
+
+/// A grid's voxels, ascending.
+struct VoxelKeys {
+  Buffer<u64> keys;
+  KeyPacking packing;
 };
 
 }  // namespace shardwork::voxels

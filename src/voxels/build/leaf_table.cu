@@ -141,6 +141,7 @@ LeafTable LeafTable::of(const Topology& topology, i64 most_bytes) {
 LeafTable::Contents LeafTable::list_nodes() const {
   Device& device = status_.device();
   const Buffer<WordPair> used(device, box_.slots() + hash_keys_.size());
+  device.zero(&status_.data()->lowers, sizeof(u64));
   reduce_segments(device, used.size(), ListUsedSlots{view(), used.data()});
   const TableStatus status = status_.read(0);
   Buffer<WordPair> keys(device, static_cast<i64>(status.lowers));

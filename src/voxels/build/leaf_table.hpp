@@ -133,7 +133,7 @@ class LeafTable {
     TableStatus status;
     Buffer<WordPair> lower_keys;  ///< ascending
   };
-  /// Call it once, after the pass that fills the table. It waits for the device.
+  /// It waits for the device.
   Contents list_nodes() const;
   /// Numbers the marked leaves in NanoVDB's order, here and in the result.
   Topology number_leaves(Buffer<WordPair> lower_keys) const;

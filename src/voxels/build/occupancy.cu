@@ -54,11 +54,14 @@ Topology unite(const Job& job, const Topology& mine) {
 }
 
 /// Each shard marks the leaves that it touches, and only (leaf, mask) pairs travel.
-Buffer<LeafMask> mark_and_merge(const Job& job, const LeafTable& table, Topology mine, Topology& whole) {
+Buffer<LeafMask> mark_and_merge(const Job& job, const LeafTable& table, Topology mine, Buffer<LeafMask> masks,
+                                Topology& whole) {
   Communicator& team = job.team;
   Device& device = team.device();
-  auto masks = Buffer<LeafMask>::zeroed(device, mine.leaves);
+  const bool are_marked = masks.size() > 0;
+  if (!are_marked) masks = Buffer<LeafMask>::zeroed(device, mine.leaves);
   const auto mark_voxels = [&] {
+    if (are_marked) return;
     pass_over_all(team, stage, job.input, table, MarkVoxels{reinterpret_cast<u32*>(masks.data())});
   };
   // The shards agree on the topology in many short steps, which hide behind the pass if it needs no uploads.
@@ -91,6 +94,7 @@ Buffer<LeafMask> mark_and_merge(const Job& job, const LeafTable& table, Topology
 }  // namespace
 
 Topology unite_leaves(const Job& job, TouchedLeaves touched) {
+  touched.masks = {};
   if (job.team.size() == 1 && touched.table) return std::move(touched.topology);
   touched.table.reset();
   return unite(job, touched.topology);
@@ -99,7 +103,8 @@ Topology unite_leaves(const Job& job, TouchedLeaves touched) {
 Occupancy::Occupancy(const Job& job, TouchedLeaves touched, Topology& topology)
     : job_(job), topology_(topology) {
   if (job.plan.resident && touched.table) {
-    resident_masks_ = mark_and_merge(job, *touched.table, std::move(touched.topology), topology);
+    resident_masks_ =
+        mark_and_merge(job, *touched.table, std::move(touched.topology), std::move(touched.masks), topology);
   } else {
     topology = unite_leaves(job, std::move(touched));
   }

@@ -2,6 +2,7 @@
 // their places then drops them straight into the grid, and the sorted places give the masks and tables.
 #include "device/message.hpp"
 #include "team/exchange/route.hpp"
+#include "voxels/build/deal_points.hpp"
 #include "voxels/build/offsets.hpp"
 #include "voxels/build/values.hpp"
 
@@ -80,23 +81,6 @@ struct ReadCount {
   SW_HD i64 operator()(i64 leaf) const { return counts[leaf]; }
 };
 
-template <class Place>
-struct AppendSender {
-  Place senders;
-  Place sender;
-  Place* keys;
-
-  SW_HD void operator()(i64 index) const { keys[index] = (keys[index] * senders) + sender; }
-};
-
-template <class Place>
-struct DropSender {
-  Place senders;
-  Place* keys;
-
-  SW_HD void operator()(i64 index) const { keys[index] /= senders; }
-};
-
 /// Refuses more than a Point grid allows. It is 0 if no leaf has over `least`.
 i64 most_points_in_a_leaf(const Buffer<i64>& point_starts, i64 least) {
   Device& device = point_starts.device();
@@ -124,9 +108,6 @@ Buffer<i64> count_leaf_points(const Job& job, PointRouter& router, Range owned) 
   return point_starts;
 }
 
-/// The points of one round arrive in global order. Those of several do not, so their keys end in the sender.
-int senders_in_keys(const Job& job) { return job.plan.resident ? 1 : job.team.size(); }
-
 template <class Place, class Point>
 class PointSorter {
  public:
@@ -135,13 +116,12 @@ class PointSorter {
         device_(job.device()),
         topology_(topology),
         part_(part),
-        router_(job.make_router(topology)),
-        senders_(senders_in_keys(job)) {}
+        router_(job.make_router(topology)) {}
 
   // One round brings a resident shard all its points, and so counts them too.
   void fill() {
     if (job_.plan.resident) {
-      const Arrivals all = receive_round(0);
+      const Arrivals all = receive_all();
       part_.allocate_with_points(job_.team, all.keys.size(), sizeof(Point));
       return write_window(part_.leaves, 0, all);
     }
@@ -150,10 +130,18 @@ class PointSorter {
     const Buffer<i64> starts = count_leaf_points(job_, router_, owned);
     job_.require_window(most_points_in_a_leaf(starts, 0), point_bytes);
     part_.allocate_with_points(job_.team, starts.read(owned.size()), sizeof(Point));
-    job_.for_each_window(owned, starts, point_bytes, [&](Range window) {
-      const Range points{starts.read(window.begin - owned.begin), starts.read(window.end - owned.begin)};
-      write_window(window, points.begin, receive_window(window, points.size()));
+    std::vector<PointWindow> windows;
+    job_.for_each_window(owned, starts, point_bytes, [&](Range leaves) {
+      if (leaves.size() == 0) return;
+      windows.push_back(
+          {leaves, {starts.read(leaves.begin - owned.begin), starts.read(leaves.end - owned.begin)}});
     });
+    deal_points<Place>(job_, router_, windows, stored_points());
+    for (const auto& [leaves, points] : windows) {
+      job_.team.report("sorting points",
+                       static_cast<double>(points.begin) / static_cast<double>(part_.points.size()));
+      write_window(leaves, points.begin, read_back(points));
+    }
   }
 
  private:
@@ -163,49 +151,38 @@ class PointSorter {
     Buffer<Point> storage;  ///< empty if the points are the input's own
   };
 
-  Arrivals receive_round(i64 round) {
-    Buffer<Place> keys = router_.locate<Place>("placing points", round);
-    const auto* points = static_cast<const Point*>(job_.input.batch(router_.rows_of(round)).data);
-    if (job_.plan.resident && job_.team.size() == 1 && job_.skipped == 0)
-      return {std::move(keys), points, {}};
+  Point* stored_points() const { return reinterpret_cast<Point*>(part_.buffer.data(Section::points)); }
+
+  Arrivals receive_all() {
+    Buffer<Place> keys = router_.locate<Place>("placing points", 0);
+    const auto* points = static_cast<const Point*>(job_.input.batch(router_.rows_of(0)).data);
+    if (job_.team.size() == 1 && job_.skipped == 0) return {std::move(keys), points, {}};
     const Route to_owners(job_.team, keys.data(), keys.size(), router_.splitters());
-    if (senders_ > 1)
-      for_each(device_, keys.size(),
-               AppendSender<Place>{senders_, static_cast<Place>(job_.team.rank()), keys.data()});
     Buffer<Point> arrived = to_owners.send(points);
     points = arrived.data();
     return {to_owners.send(keys.data()), points, std::move(arrived)};
   }
 
-  Arrivals receive_window(Range window, i64 expected) {
-    Buffer<Place> keys(device_, expected);
-    Buffer<Point> storage(device_, expected);
-    router_.ask_for(window);
-    i64 count = 0;
-    for (i64 round = 0; round < router_.rounds(); ++round) {
-      const Arrivals some = receive_round(round);
-      if (count + some.keys.size() > expected) refuse_replay();
-      device_.copy_in(keys.data() + count, some.keys.data(), device_.location(), some.keys.bytes());
-      device_.copy_in(storage.data() + count, some.points, device_.location(), some.storage.bytes());
-      count += some.keys.size();
-    }
-    if (count != expected) refuse_replay();
+  Arrivals read_back(Range stored) const {
+    Buffer<Point> storage(device_, stored.size());
     const Point* points = storage.data();
-    return {std::move(keys), points, std::move(storage)};
+    device_.copy_in(storage.data(), stored_points() + stored.begin, part_.buffer.storage().location,
+                    storage.bytes());
+    const PointBatch batch{points, job_.input.dtype(), stored, part_.quantizer(), nullptr};
+    return {router_.places_of<Place>(batch), points, std::move(storage)};
   }
 
   /// Moves the points into the grid, and returns their places.
   Buffer<Place> sort(Range window, i64 first_point, const Arrivals& arrived) {
     const i64 count = arrived.keys.size();
     Buffer<Place> places(device_, count);
-    Point* target = reinterpret_cast<Point*>(part_.buffer.data(Section::points)) + first_point;
+    Point* target = stored_points() + first_point;
     // The sort goes back and forth, which is slow if a GPU's grid lies on the host.
     const Buffer<Point> staged(device_, part_.buffer.storage().location == device_.location() ? 0 : count);
     sort_pairs<Place, Point>(device_, {arrived.keys.data(), arrived.points},
                              {places.data(), staged.size() > 0 ? staged.data() : target}, count,
-                             bits_below((window.end * leaf_voxels * u64{senders_}) + 1));
+                             bits_below((window.end * leaf_voxels) + 1));
     device_.copy_in(target, staged.data(), device_.location(), staged.bytes());
-    if (senders_ > 1) for_each(device_, count, DropSender<Place>{senders_, places.data()});
     return places;
   }
 
@@ -228,12 +205,11 @@ class PointSorter {
   const Topology& topology_;
   GridPart& part_;
   PointRouter router_;
-  Place senders_;
 };
 
 template <class Point>
 void fill_with_narrowest_keys(const Job& job, const Topology& topology, GridPart& part) {
-  if (part.info.leaves * leaf_voxels * senders_in_keys(job) <= UINT32_MAX) {
+  if (part.info.leaves * leaf_voxels <= UINT32_MAX) {
     PointSorter<u32, Point>(job, topology, part).fill();
   } else {
     PointSorter<u64, Point>(job, topology, part).fill();

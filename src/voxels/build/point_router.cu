@@ -51,22 +51,30 @@ void PointRouter::ask_for(Range window) {
 }
 
 template <class Place>
+Buffer<Place> PointRouter::places_of(const PointBatch& points) const {
+  Buffer<Place> places(team_.device(), points.rows.size());
+  pass_over(team_.device(), points, table_,
+            LocatePoints<Place>{places.data(), points.rows.begin, static_cast<Place>(leaves_ * leaf_voxels)});
+  return places;
+}
+
+template <class Place>
 Buffer<Place> PointRouter::locate(const char* stage, i64 round) {
   const double of_window = static_cast<double>(round) / static_cast<double>(rounds());
   const double leaves_done =
       static_cast<double>(window_.begin - owned_.begin) + (of_window * static_cast<double>(window_.size()));
   team_.report(stage, leaves_done / static_cast<double>(greater<i64>(1, owned_.size())));
 
-  Device& device = team_.device();
-  const Range rows = batches_[round];
+  Buffer<Place> places = places_of<Place>(input_.batch(batches_[round]));
   const auto nowhere = static_cast<Place>(leaves_ * leaf_voxels);
-  Buffer<Place> places(device, rows.size());
-  pass_over(device, input_.batch(rows), table_, LocatePoints<Place>{places.data(), rows.begin, nowhere});
   if (windows_.size() > 0)
-    for_each(device, rows.size(), DropUnwanted<Place>{windows_.data(), team_.size(), nowhere, places.data()});
+    for_each(team_.device(), places.size(),
+             DropUnwanted<Place>{windows_.data(), team_.size(), nowhere, places.data()});
   return places;
 }
 
+template Buffer<u32> PointRouter::places_of<u32>(const PointBatch&) const;
+template Buffer<u64> PointRouter::places_of<u64>(const PointBatch&) const;
 template Buffer<u32> PointRouter::locate<u32>(const char*, i64);
 template Buffer<u64> PointRouter::locate<u64>(const char*, i64);
 

@@ -28,6 +28,9 @@ class PointRouter {
   /// The places of a round's points. Those that nobody asks for get the place after the last.
   template <class Place>
   Buffer<Place> locate(const char* stage, i64 round);
+  /// Of any points, whoever asks for them.
+  template <class Place>
+  Buffer<Place> places_of(const PointBatch& points) const;
   /// For a Route: splits places as the leaves are split, and drops the place after the last.
   Splitters splitters() const;
   /// Collective. One pass, which calls take(places) with what arrives in each round. With one shard that

@@ -93,7 +93,8 @@ GridPart build_part(Communicator& team, PointInput input, const VoxelOptions& op
   TouchedLeaves touched;
   touched.are_scattered = input.has_clouds() || (may_sort && are_few);
   if (!touched.are_scattered)
-    touched = find_leaves(team, input, {options.skip_invalid, with_buffer, may_sort});
+    touched = find_leaves(team, input,
+                          {options.skip_invalid, with_buffer, may_sort, options.grid != GridKind::points});
 
   // A shard that gave up must still name its bad point, before a later shard's is reported.
   std::optional<Survey> survey;

@@ -54,8 +54,9 @@ void check_alike(const VoxelGrid& first, const VoxelGrid& second) {
 
 VoxelGrid grid_union(const VoxelGrid& first, const VoxelGrid& second) {
   check_alike(first, second);
+  const VoxelGrid::State& others = second.state();
   return derive_grid(first, [&](Communicator& team, const GridPart& own, GridPart& either) {
-    const GridPart& other = second.state().part_of(team);
+    const GridPart& other = others.part_of(team);
     Bounds bounds = Bounds::of(own.info);
     bounds.merge(Bounds::of(other.info));
     const LeafOfEither rule{own.all_leaves(), own.leaves.size(), other.all_leaves()};
@@ -68,9 +69,10 @@ VoxelGrid grid_union(const VoxelGrid& first, const VoxelGrid& second) {
 // A leaf of the first grid goes to the shard that has it in the second, and stays there as a record.
 VoxelGrid grid_intersection(const VoxelGrid& first, const VoxelGrid& second) {
   check_alike(first, second);
+  const VoxelGrid::State& others = second.state();
   return derive_grid(first, [&](Communicator& team, const GridPart& own, GridPart& both) {
     Device& device = team.device();
-    const GridPart& other = second.state().part_of(team);
+    const GridPart& other = others.part_of(team);
     const LeafFinder finder(device, other, own.leaves.size());
     const auto make = [&](Range leaves) {
       Buffer<LeafRecord> records = make_records(device, leaves, LeafAsRecord{own.all_leaves()});

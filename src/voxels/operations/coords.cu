@@ -14,12 +14,25 @@ struct WriteCoord {
   }
 };
 
+struct UnpackCoord {
+  const u64* keys;
+  KeyPacking packing;
+  Coord* coords;
+
+  SW_HD void operator()(i64 voxel) const { coords[voxel] = packing.unpack(keys[voxel]).voxel; }
+};
+
 }  // namespace
 
 ShardedArray voxel_coords(const VoxelGrid& grid) {
-  return grid.state().collect_slices([](Communicator& team, const GridPart& part) {
+  return grid.state_as_built().collect_slices([](Communicator& team, const GridPart& part) {
     auto coords = Buffer<i32>::result(team.device(), 3 * part.voxels.size());
-    for_each_voxel(part, WriteCoord{reinterpret_cast<Coord*>(coords.data())});
+    auto* rows = reinterpret_cast<Coord*>(coords.data());
+    if (const std::optional<VoxelKeys>& voxels = part.unwritten_leaves) {
+      for_each(team.device(), part.voxels.size(), UnpackCoord{voxels->keys.data(), voxels->packing, rows});
+    } else {
+      for_each_voxel(part, WriteCoord{rows});
+    }
     return to_slice(std::move(coords), 0, 3);
   });
 }

@@ -47,6 +47,7 @@ constexpr u32 longest_list = 256;
 // A GPU takes long over a 128-bit division, so a small count divides digits of 24 bits.
 SW_HD i64 divide(i128 sum, i64 count) {
   if (count > longest_list) return static_cast<i64>(sum / count);
+  if (count <= 2) return count == 1 ? static_cast<i64>(sum) : static_cast<i64>(sum) / 2;
   const u128 magnitude = magnitude_of(sum);
   i64 quotient = 0;
   u32 remainder = 0;
@@ -142,24 +143,39 @@ struct LinkPoint {
   }
 };
 
+/// Adds up to `most_columns` at once, so that a point's coordinates share its link.
 struct AddList {
+  static constexpr int most_columns = 3;
   Arrivals from;
   Lists lists;
   Output output;
 
-  SW_HD void operator()(i64 entry) const {
-    const u32 head = lists.heads[entry / from.columns];
-    const double* column = from.values + (entry % from.columns);
-    u32 scale = 0;
+  SW_HD i64 groups() const { return divide_up(from.columns, most_columns); }
+
+  SW_HD void operator()(i64 index) const {
+    const i64 voxel = groups() == 1 ? index : index / groups();
+    const i64 first = (index - (voxel * groups())) * most_columns;
+    const i64 columns = from.columns - first;
+    const auto value_of = [&](u32 point, int column) {
+      return column < columns ? from.values[((point - 1) * from.columns) + first + column] : 0;
+    };
+    const u32 head = lists.heads[voxel];
+    u32 scales[most_columns] = {};
     u32 count = 0;
     for (u32 point = head; point != 0; point = lists.links[point - 1]) {
       if (++count > longest_list) return atomic_max(lists.has_long_list, 1);
-      scale = greater(scale, scale_of(column[(point - 1) * from.columns]));
+      for (int column = 0; column < most_columns; ++column)
+        scales[column] = greater(scales[column], scale_of(value_of(point, column)));
     }
-    i128 sum = 0;
-    for (u32 point = head; point != 0; point = lists.links[point - 1])
-      sum += to_fixed(column[(point - 1) * from.columns], scale);
-    output.write(entry, sum, scale, count);
+    i128 sums[most_columns] = {};
+    for (u32 point = head; point != 0; point = lists.links[point - 1]) {
+      for (int column = 0; column < most_columns; ++column)
+        sums[column] += to_fixed(value_of(point, column), scales[column]);
+    }
+    for (int column = 0; column < most_columns; ++column) {
+      if (column < columns)
+        output.write((voxel * from.columns) + first + column, sums[column], scales[column], count);
+    }
   }
 };
 
@@ -171,7 +187,8 @@ bool add_by_lists(Device& device, const Arrivals& from, Output output) {
   const Buffer<u32> links(device, from.count);
   const Lists lists{heads.data(), links.data(), heads.data() + voxels};
   for_each(device, from.count, LinkPoint{from, lists});
-  for_each(device, voxels * from.columns, AddList{from, lists, output});
+  const AddList add{from, lists, output};
+  for_each(device, voxels * add.groups(), add);
   return heads.read(voxels) == 0;
 }
 

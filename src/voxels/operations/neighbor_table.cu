@@ -28,15 +28,16 @@ struct WriteVoxelSite {
   }
 };
 
-/// A column is the `size` entries that differ in z alone.
+/// A column is the `size` entries that differ in z alone. A window has at most 2^32 entries, since a
+/// GPU divides narrow numbers much faster.
 struct Entries {
   const Site* centres;
   u32 size;
   i64* rows;
 
-  SW_HD Site site_of(i64 column, u32 step) const {
+  SW_HD Site site_of(u32 column, u32 step) const {
     const Site centre = centres[column / (size * size)];
-    const auto place = static_cast<u32>(column % (size * size));
+    const u32 place = column % (size * size);
     const i64 radius = size / 2;
     const Triple<i64> wide{centre.voxel.x - radius + (place / size), centre.voxel.y - radius + (place % size),
                            centre.voxel.z - radius + step};
