@@ -32,7 +32,12 @@ def gpu_row(name: str, ours: Callable[[], Any], plain: Callable[[], Any] | None 
     import torch
 
     def milliseconds(call: Callable[[], Any]) -> str:
-        taken = 1000 * median_seconds(lambda: (call(), torch.cuda.synchronize()))[0]
+        def finish() -> tuple[Any, None]:
+            return call(), torch.cuda.synchronize()
+
+        taken = 1000 * median_seconds(finish)[0]
+        if taken < 5:  # five such calls are too few for a steady median
+            taken = 1000 * median_seconds(finish, 101)[0]
         return f"{taken:,.0f}" if taken >= 100 else f"{taken:.3g}"
 
     print(f"| {name} | {milliseconds(ours)} | {milliseconds(plain) if plain else ''} |", flush=True)

@@ -58,6 +58,8 @@ class CpuDevice final : public Device {
     }
   }
 
+  void gather_in(void* to, const Stretches& from) override { from.copy(threads(), {0, from.size()}, to); }
+
   void download(void* to, const void* from, i64 bytes) override { parallel_copy(threads(), to, from, bytes); }
 
  private:

@@ -40,6 +40,7 @@ enum class Readers : u8 { own_stream, any_stream };
 void require_budget(i64 least, i64 budget);
 
 class SideCopy;
+class Stretches;
 
 class Device : public std::enable_shared_from_this<Device> {
  public:
@@ -98,6 +99,7 @@ class Device : public std::enable_shared_from_this<Device> {
   virtual void zero(void* data, i64 bytes) = 0;
   /// Copies into this device's memory. Host memory may be reused on return.
   virtual void copy_in(void* to, const void* from, Location from_location, i64 bytes) = 0;
+  virtual void gather_in(void* to, const Stretches& from) = 0;
   /// Copies to host memory, and waits for it.
   virtual void download(void* to, const void* from, i64 bytes) = 0;
 

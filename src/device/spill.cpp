@@ -9,7 +9,7 @@
 #include <string>
 #include <system_error>
 
-#include "device/cpu/heartbeat.hpp"
+#include "device/cpu/threads.hpp"
 #include "device/message.hpp"
 
 namespace shardwork {
@@ -95,16 +95,18 @@ void Spill::for_pieces(i64 offset, i64 bytes, const Copy& copy) const {
 }
 
 void Spill::read_by(Device& device, const Parts& parts, u8* to) const {
-  for (const Range part : parts) {
-    if (descriptor_ >= 0) {
+  if (descriptor_ >= 0) {
+    for (const Range part : parts) {
       move_all(pread, "read", descriptor_, to, part.size(), part.begin);
-    } else {
-      for_pieces(part.begin, part.size(), [&](const u8* held, i64 done, i64 length) {
-        device.copy_in(to + done, held, Location::host(), length);
-      });
+      to += part.size();
     }
-    to += part.size();
+    return;
   }
+  Stretches stretches;
+  for (const Range part : parts)
+    for_pieces(part.begin, part.size(),
+               [&](const u8* held, i64 /*done*/, i64 length) { stretches.add(held, length); });
+  device.gather_in(to, stretches);
 }
 
 void Spill::write_by(Device& device, i64 offset, const u8* from, i64 bytes) {

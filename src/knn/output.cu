@@ -131,7 +131,8 @@ Output write_output(const Job& job, const RowTable<float>& queries, const RowTab
       fetch_rows(job.team, lists, numbering.places + rows.begin, rows.size(), fetched.data());
       write_from({fetched.data(), rows, {}});
     } else if (numbering.places != nullptr) {
-      lists.visit(job.plan.block_rows, 0, write_from);
+      visit_wished(job, lists, job.plan.block_rows, 0,
+                   wish_for_listed(device, numbering.places + rows.begin, rows.size()), write_from);
     } else {
       write_from(lists.read(rows));
     }

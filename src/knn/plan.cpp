@@ -26,10 +26,10 @@ i64 resident_bytes(const Sizes& sizes, int shards) {
   return sizes.most_own_rows * ((2 * sizes.coded_bytes()) + list_bytes + (6 * links_per_row) + visitor);
 }
 
-// The vectors and the links, with a state for each. A shard's rows are on their way both in and out.
+// The vectors and the links, with two bits for each. A shard's rows are on their way both in and out.
 i64 replica_bytes(const Sizes& sizes, int shards) {
   if (shards == 1 || !sizes.may_approximate) return 0;
-  return (sizes.rows * (sizes.coded_bytes() + (4 * links_per_row) + 8)) +
+  return (sizes.rows * (sizes.coded_bytes() + (4 * links_per_row) + 1)) +
          (sizes.most_own_rows * greater<i64>(sizes.coded_bytes(), 4 * links_per_row));
 }
 

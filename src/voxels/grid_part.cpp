@@ -9,6 +9,7 @@ void GridPart::take_leaves(const Communicator& team, i64 count) {
   info.leaves = count;
   leaves = own_share(team, count);
   voxel_starts = Buffer<i64>::result(team.device(), leaves.size() + 1);
+  if (leaves.size() == 0) voxel_starts.zero();  // no window of leaves will write it
   info.shard_leaves.clear();
   for (int shard = 0; shard < team.size(); ++shard)
     info.shard_leaves.push_back(even_share(count, shard, team.size()).size());

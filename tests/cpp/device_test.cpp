@@ -79,6 +79,23 @@ TEST_P(DeviceTest, ASpillGivesTheLatestBytesWhateverWasReadAhead) {
   EXPECT_TRUE(spill.read(all).as<u64>().to_vector() == expected);
 }
 
+TEST_P(DeviceTest, ASpillJoinsManyShortParts) {
+  constexpr i64 count = 1 << 21;
+  const auto device = Device::open(location());
+  const auto words = seeded<u64>(count, ~u64{0});
+  Spill spill(*device);
+  for (auto first = words.begin(); first != words.end(); first += count / 8)
+    spill.append(Buffer<u64>::copy_of(*device, {first, first + (count / 8)}).as<u8>());
+  Spill::Parts parts;
+  std::vector<u64> expected;
+  for (i64 first = 0; first + 1000 < count; first += 601) {
+    const i64 end = first + static_cast<i64>(words[first] % 1000);
+    parts.push_back({8 * first, 8 * end});
+    expected.insert(expected.end(), words.begin() + first, words.begin() + end);
+  }
+  EXPECT_TRUE(spill.read(parts).as<u64>().to_vector() == expected);
+}
+
 TEST_P(DeviceTest, AbsurdSizesAreRefused) {
   const auto device = Device::open(location());
   EXPECT_THROW(Buffer<u64>(*device, i64{1} << 61), BudgetError);

@@ -39,7 +39,7 @@ def leiden_graph(kind, **split):
 
 
 KNN = {
-    "v1:6ea6daadaeac74d1": {},
+    "v1:9612f046662f4263": {},
     "v1:367410cb4f4cf11e": {"exact": True, "metric": "inner_product", "include_self": True},
     "v1:fa78d97b0ba57187": {"metric": "cosine", "start": "random", "seed": 5},
 }
@@ -48,13 +48,13 @@ SEARCHES = {
     "hits": "v1:4e04bbfc9e653d46",
     "masked hits": "v1:9dac9291017c6da4",
     "points": "v1:a4f76a8697bd58e7",
-    "copies": "v1:860c236e19b66f1d",
+    "copies": "v1:c7bfedb693b78352",
     "manhattan": "v1:331ca79875b29eca",
     "hamming": "v1:ad3abc9a4e897840",
     "correlation": "v1:5e4fb9c85207c60e",
     "radius": "v1:fac532c93f185430",
     "radius of points": "v1:9a9d454936217db5",
-    "clusters": "v1:d6ebcdc2b8165429",
+    "clusters": "v1:60b457bbc7b62249",
 }
 FLOWS = {"float32": "7452c55d8e82e51d", "float64": "88d0183abaa3d2f8"}
 FLOOD = "v1:dbddd0d4987af7a0"

@@ -1,5 +1,6 @@
 #include "device/cpu/threads.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 namespace shardwork {
@@ -30,6 +31,28 @@ void parallel_zero(int threads, void* data, i64 bytes) {
   parallel_for(threads, divide_up(bytes, copy_grain), [=](i64 piece, int /*worker*/) {
     const i64 first = piece * copy_grain;
     std::memset(static_cast<std::byte*>(data) + first, 0, lesser(copy_grain, bytes - first));
+  });
+}
+
+void touch_pages(int threads, void* data, i64 bytes) {
+  constexpr i64 page_bytes = 4096;
+  constexpr i64 huge_page_bytes = i64{2} << 20;
+  parallel_for(threads, divide_up(bytes, huge_page_bytes), [=](i64 piece, int /*worker*/) {
+    const i64 end = lesser(bytes, (piece + 1) * huge_page_bytes);
+    for (i64 at = piece * huge_page_bytes; at < end; at += page_bytes) static_cast<std::byte*>(data)[at] = {};
+  });
+}
+
+void Stretches::copy(int threads, Range bytes, void* to) const {
+  parallel_for(threads, divide_up(bytes.size(), copy_grain), [&](i64 piece, int /*worker*/) {
+    const i64 first = bytes.begin + (piece * copy_grain);
+    const Range mine{first, lesser(bytes.end, first + copy_grain)};
+    for (i64 stretch = std::ranges::upper_bound(starts_, first) - starts_.begin() - 1;
+         starts_[stretch] < mine.end; ++stretch) {
+      const Range part = overlap({starts_[stretch], starts_[stretch + 1]}, mine);
+      std::memcpy(static_cast<std::byte*>(to) + (part.begin - bytes.begin),
+                  data_[stretch] + (part.begin - starts_[stretch]), part.size());
+    }
   });
 }
 

@@ -49,8 +49,28 @@ void parallel_tasks(int threads, i64 count, const Task& task) {
   });
 }
 
-// Nothing stops these two, so they are safe while a peer or a GPU waits for the bytes.
+// Nothing stops the calls below, so they are safe while a peer or a GPU waits for the bytes.
 void parallel_copy(int threads, void* to, const void* from, i64 bytes);
 void parallel_zero(int threads, void* data, i64 bytes);
+/// Makes the system supply the pages of memory whose contents are not needed.
+void touch_pages(int threads, void* data, i64 bytes);
+
+/// Stretches of host memory, taken end to end.
+class Stretches {
+ public:
+  Stretches() = default;
+  Stretches(const void* data, i64 bytes) { add(data, bytes); }
+
+  void add(const void* data, i64 bytes) {
+    data_.push_back(static_cast<const std::byte*>(data));
+    starts_.push_back(size() + bytes);
+  }
+  i64 size() const { return starts_.back(); }
+  void copy(int threads, Range bytes, void* to) const;
+
+ private:
+  std::vector<const std::byte*> data_;
+  std::vector<i64> starts_{0};
+};
 
 }  // namespace shardwork

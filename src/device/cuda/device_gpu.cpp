@@ -51,8 +51,22 @@ class CudaDevice final : public Device {
     } else if (from_location.is_cuda() || bytes <= Stream::inbox_bytes) {
       enqueue_copy(to, from, bytes);  // the driver stages a small upload as fast as we could
     } else {
-      staged_upload(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
+      gather_in(to, Stretches(from, bytes));
     }
+  }
+
+  // Threads fill one stage while the GPU drains the others.
+  void gather_in(void* to, const Stretches& from) override {
+    if (from.size() == 0) return;
+    const StagingRing ring(from.size());
+    for (i64 piece = 0; piece < ring.pieces(); ++piece) {
+      const Range part = ring.bytes_of(piece);
+      if (piece >= Stream::stage_count) await_stage(piece);
+      from.copy(threads(), part, ring.stage_of(piece));
+      enqueue_copy(static_cast<std::byte*>(to) + part.begin, ring.stage_of(piece), part.size());
+      record(stage_event(piece));
+    }
+    synchronize();
   }
 
   void download(void* to, const void* from, i64 bytes) override {
@@ -155,19 +169,6 @@ class CudaDevice final : public Device {
     check_cuda(cudaEventSynchronize(stage_event(piece)), "copying");
   }
 
-  // Threads fill one stage while the GPU drains the others.
-  void staged_upload(std::byte* to, const std::byte* from, i64 bytes) {
-    const StagingRing ring(bytes);
-    for (i64 piece = 0; piece < ring.pieces(); ++piece) {
-      const Range part = ring.bytes_of(piece);
-      if (piece >= Stream::stage_count) await_stage(piece);
-      parallel_copy(threads(), ring.stage_of(piece), from + part.begin, part.size());
-      enqueue_copy(to + part.begin, ring.stage_of(piece), part.size());
-      record(stage_event(piece));
-    }
-    synchronize();
-  }
-
   void staged_download(std::byte* to, const std::byte* from, i64 bytes) {
     const StagingRing ring(bytes);
     for (i64 piece = 0, queued = 0; piece < ring.pieces(); ++piece) {
@@ -175,6 +176,8 @@ class CudaDevice final : public Device {
         enqueue_copy(ring.stage_of(queued), from + ring.bytes_of(queued).begin, ring.bytes_of(queued).size());
         record(stage_event(queued));
       }
+      // A stage spans too few huge pages for all threads to fault them in.
+      if (piece == 0 && ring.pieces() > 1) touch_pages(threads(), to, bytes);
       await_stage(piece);
       const Range part = ring.bytes_of(piece);
       parallel_copy(threads(), to + part.begin, ring.stage_of(piece), part.size());

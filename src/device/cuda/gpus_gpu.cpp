@@ -48,14 +48,6 @@ const GpuFacts& facts_of(int gpu) {
   return all.at(gpu);
 }
 
-void touch_pages(std::byte* data, i64 bytes) {
-  constexpr i64 huge_page_bytes = i64{2} << 20;
-  parallel_for(usable_threads(), divide_up(bytes, huge_page_bytes), [=](i64 piece, int /*worker*/) {
-    const i64 end = lesser(bytes, (piece + 1) * huge_page_bytes);
-    for (i64 at = piece * huge_page_bytes; at < end; at += page_bytes) data[at] = {};
-  });
-}
-
 }  // namespace
 
 int gpu_count() {
@@ -138,7 +130,7 @@ BlockCache& pinned_blocks() {
   const auto allocate = [](i64 bytes) -> void* {
     void* data = allocate_host(round_up(bytes, page_bytes), page_bytes);
     if (data == nullptr) return nullptr;
-    touch_pages(static_cast<std::byte*>(data), bytes);
+    touch_pages(usable_threads(), data, bytes);
     if (int gpu = 0; cudaGetDevice(&gpu) == cudaSuccess) pinning_gpu = gpu;
     if (cudaHostRegister(data, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped) == cudaSuccess)
       return data;

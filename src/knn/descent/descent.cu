@@ -135,13 +135,6 @@ struct WishForLinked {
   SW_HD void operator()(i64 index) const { wishes.add(row_of(links[index])); }
 };
 
-struct WishForCandidate {
-  const u32* candidates;
-  Wishes wishes;
-
-  SW_HD void operator()(i64 index) const { wishes.add(candidates[index]); }
-};
-
 struct WasReplaced {
   const Key* before;
   const Key* after;
@@ -202,9 +195,7 @@ void offer_candidates(const Job& job, const Vectors& vectors, const Window<Key>&
                                    candidates.data(),
                                    static_cast<int>(count)});
   };
-  vectors.visit(lists.rows.begin, offer, [&](Wishes wishes) {
-    for_each(job.device(), candidates.size(), WishForCandidate{candidates.data(), wishes});
-  });
+  vectors.visit(lists.rows.begin, offer, wish_for_listed(job.device(), candidates.data(), candidates.size()));
 }
 
 RowTable<Key> empty_lists(const Job& job, const Vectors& vectors) {
@@ -251,12 +242,15 @@ i64 descend_once(const Job& job, const Vectors& vectors, int round, RowTable<Key
   Device& device = job.device();
   const RowTable<Link> links = pick_links(job, round, lists);
   std::optional<Replica> linked;
-  if (job.plan.has_replicas) {
-    linked.emplace(job.team, links).fetch([&](Wishes wishes) {
-      for_each(device, links.own().size() * links_per_row,
-               WishForLinked{links.read(links.own()).data, wishes});
-    });
-  }
+  const auto wish_for_linked = [&](const Window<Link>& own) -> MakeWishes {
+    return [&device, data = own.data, count = own.rows.size() * links_per_row](Wishes wishes) {
+      for_each(device, count, WishForLinked{data, wishes});
+    };
+  };
+  if (job.plan.has_replicas) linked.emplace(job.team, links).fetch(wish_for_linked(links.read(links.own())));
+  // Each block costs a pass over all candidates, and links are shorter than the rows that blocks are planned
+  // for.
+  const i64 block_rows = job.plan.block_rows * (1 + (job.coded_bytes() / ((4 * links_per_row) + 8)));
   u64 replaced = 0;
   const i64 small_batch = device.is_cuda() ? 1 << 17 : 2048 * device.threads();
   const i64 batch_rows = job.batch_rows((4 * (candidates_per_row + links_per_row)) + (16 * lists.width()));
@@ -275,7 +269,7 @@ i64 descend_once(const Job& job, const Vectors& vectors, int round, RowTable<Key
     if (linked) {
       follow(linked->window<Link>());
     } else {
-      links.visit(job.plan.block_rows, 0, follow);
+      visit_wished(job, links, block_rows, 0, wish_for_linked(own), follow);
     }
     const Window<Key> window = lists.read(rows);
     const Buffer<Key> before(device, rows.size() * lists.width());

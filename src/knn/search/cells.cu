@@ -71,6 +71,22 @@ struct WishForProbedRow {
   }
 };
 
+/// To find the nearest cells takes more memory than to scan them, and must not shorten a scan's batches.
+Buffer<Key> nearest_in_pieces(const Job& job, const CodedRows& queries, const CodedRows& centres, int count,
+                              i64 bytes_per_query) {
+  const i64 rows = queries.rows.size();
+  const i64 spare = greater(rows * (bytes_per_query - (8 * i64{count})), job.plan.batch_bytes / 16);
+  const i64 most_rows = greater<i64>(1, spare / bytes_for_nearest(count));
+  if (rows <= most_rows) return nearest_centres(job, queries, centres, count);
+  Buffer<Key> nearest(job.device(), rows * count);
+  for (const Range some : pieces_of(queries.rows, most_rows)) {
+    const Buffer<Key> found = nearest_centres(job, rows_within(job.shape, queries, some), centres, count);
+    job.device().copy_in(nearest.data() + ((some.begin - queries.rows.begin) * count), found.data(),
+                         found.location(), found.bytes());
+  }
+  return nearest;
+}
+
 CodedWindow gather_centres(const Job& job, const CodedRows& centres, const Buffer<i64>& listed) {
   Buffer<float> values =
       gather_rows(job.device(), centres.values, listed.data(), listed.size(), job.shape.pitch());
@@ -155,10 +171,11 @@ CodedWindow group_centres(const Job& job, const CodedRows& centres) {
 Buffer<u32> cell_of_own_rows(const Job& job, const Vectors& vectors, const CodedRows& centres) {
   const Range own = vectors.table().own();
   Buffer<u32> cells(job.device(), own.size());
-  for (const Range rows : vectors.table().batches(job.batch_rows(bytes_for_nearest(1)))) {
-    const Buffer<Key> nearest = nearest_centres(job, vectors.read(rows), centres, 1);
-    for_each(job.device(), rows.size(), CellOfKey{nearest.data(), cells.data() + (rows.begin - own.begin)});
-  }
+  vectors.read_in_turn(job.batch_rows(bytes_for_nearest(1)), [&](const CodedRows& some) {
+    const Buffer<Key> nearest = nearest_centres(job, some, centres, 1);
+    for_each(job.device(), some.rows.size(),
+             CellOfKey{nearest.data(), cells.data() + (some.rows.begin - own.begin)});
+  });
   return cells;
 }
 
@@ -182,13 +199,14 @@ CellScan::CellScan(const Job& job, const CodedRows& queries, const CodedRows& ce
                    double fraction)
     : team_(job.team),
       fraction_(fraction),
-      nearest_(nearest_centres(job, queries, centres, static_cast<int>(ranks.end))),
+      nearest_(nearest_in_pieces(job, queries, centres, static_cast<int>(ranks.end),
+                                 bytes_per_query(ranks, width))),
       stages_(plan_stages(job, nearest_, ranks)),
       shortlister_(job, queries.rows.size(), width) {}
 
+// The nearest cells and the stages, and then the spares of a stage's sort or the shortlists.
 i64 CellScan::bytes_per_query(Range ranks, int width) {
-  return greater(bytes_for_nearest(static_cast<int>(ranks.end)),
-                 (40 * ranks.end) + Shortlister::bytes_per_query(width) + (8 * width));
+  return (16 * ranks.end) + greater(18 * ranks.end, Shortlister::bytes_per_query(width) + (8 * width) + 12);
 }
 
 std::vector<CellScan::Stage> CellScan::plan_stages(const Job& job, const Buffer<Key>& nearest, Range ranks) {
@@ -210,8 +228,17 @@ std::vector<CellScan::Stage> CellScan::plan_stages(const Job& job, const Buffer<
 void CellScan::offer(const Pairing& pairing, const u32* starts) const {
   for (const Stage& stage : stages_) {
     team_.report("scanning cells", fraction_);
+    if (stage.reach && overlap(*stage.reach, pairing.block.rows).size() == 0) continue;
     shortlister_.offer({pairing, stage.cells.size(), stage.lists.data(), stage.cells.data(), starts},
                        stage.probes, stage.probes.ranks.begin == 0);
+  }
+}
+
+void CellScan::note_reach(const Buffer<u32>& starts) {
+  for (Stage& stage : stages_) {
+    if (stage.cells.size() == 0) continue;
+    stage.reach = {starts.read(stage.cells.read(0)),
+                   starts.read(stage.cells.read(stage.cells.size() - 1) + 1)};
   }
 }
 

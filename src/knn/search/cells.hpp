@@ -42,6 +42,8 @@ class CellScan {
 
   /// The block's rows are sorted by cell, and `starts` is as in CellOrder.
   void offer(const Pairing& pairing, const u32* starts) const;
+  /// Lets `offer` pass over a block that has no cell of a stage. It waits for the device.
+  void note_reach(const Buffer<u32>& starts);
   /// For the rows that `offer` reads.
   void wish_for_cells(const Buffer<u32>& starts, Wishes wishes) const;
 
@@ -51,6 +53,7 @@ class CellScan {
     Probes probes;
     Buffer<u32> cells;
     Buffer<u32> lists;
+    std::optional<Range> reach{};  ///< the places from its first cell to its last
   };
 
   static std::vector<Stage> plan_stages(const Job& job, const Buffer<Key>& nearest, Range ranks);

@@ -19,8 +19,9 @@ void scan_inverted_lists(const Job& job, const InvertedLists& inverted, const Ve
                                job.visits_are_free() ? most_scanning_queries(job) : max_vectors);
   for (const Range rows : lists.batches(most_rows)) {
     const CodedWindow queries = sorted.read(rows);
-    const CellScan scan(job, queries, inverted.centres, ranks, width,
-                        static_cast<double>(rows.begin - own.begin) / static_cast<double>(own.size() + 1));
+    CellScan scan(job, queries, inverted.centres, ranks, width,
+                  static_cast<double>(rows.begin - own.begin) / static_cast<double>(own.size() + 1));
+    if (!job.plan.resident) scan.note_reach(inverted.starts);
     const Window<Key> window = lists.read(rows);
     // The rows' own cells come first, which tightens their filters soonest.
     sorted.visit(

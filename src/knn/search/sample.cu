@@ -105,7 +105,7 @@ Sample::Sample(const Job& job, const Vectors& vectors, Window<float> rows)
       nearest_(job.device(), size() * job.k) {
   Search search(job, job.shape, rows_, job.k + 1, false, job.plan.block_rows);
   search.on_progress = [&](i64 /*pairs*/) { job.team.report("sampling", 0); };
-  for (const Range block : vectors.table().batches(job.plan.block_rows)) search.see(vectors.read(block));
+  vectors.read_in_turn(job.plan.block_rows, [&](const CodedRows& block) { search.see(block); });
   const Buffer<Key> mine = std::move(search).finish();
   const Buffer<Key> all =
       merge_lists(job.device(), all_gather(job.team, mine.data(), mine.size()), job.team.size(), job.k + 1);

@@ -12,35 +12,31 @@ struct ListsRowIn {
   SW_HD bool operator()(i64 index) const { return rows.contains(listed[index]); }
 };
 
-struct WishForRow {
-  Wishes wishes;
+struct IsMissing {
+  const u32* wished;  // null for all
+  const u32* held;
+  i64 first_row;
 
-  SW_HD void operator()(i64 row) const { wishes.add(row); }
-};
-
-struct IsWanted {
-  const u32* states;
-
-  SW_HD bool operator()(i64 row) const { return states[row] == Wishes::wanted; }
+  SW_HD bool operator()(i64 row) const {
+    return (wished == nullptr || has_bit(wished, first_row + row)) && !has_bit(held, first_row + row);
+  }
 };
 
 struct MarkHeld {
-  const i64* rows;
-  u32* states;
+  const u32* rows;
+  i64 first_row;
+  u32* held;
 
-  SW_HD void operator()(i64 index) const { states[rows[index]] = Wishes::held; }
+  SW_HD void operator()(i64 index) const { set_bit(held, first_row + rows[index]); }
 };
 
-struct ScatterRows {
-  const u64* from;
-  const i64* places;
-  i64 width;
-  u64* to;
-
-  SW_HD void operator()(i64 index) const {
-    to[(places[index / width] * width) + (index % width)] = from[index];
-  }
-};
+template <class Test>
+Buffer<u32> select_rows(Device& device, i64 count, const Test& is_chosen) {
+  const Buffer<i64> chosen = select_indices(device, count, is_chosen);
+  Buffer<u32> rows(device, chosen.size() - 1);
+  shift(device, chosen.data(), rows.size(), 0, rows.data());
+  return rows;
+}
 
 /// In step s every shard asks the one that is s ranks on, and answers the one that is s ranks back.
 struct RingStep {
@@ -62,13 +58,13 @@ struct RingStep {
   }
 
   /// Writes these rows, which count from the owner's first, to these places of `to`.
-  void fetch(const Buffer<u32>& rows, const i64* places, u64* to) const {
+  void fetch(const Buffer<u32>& rows, const u32* places, u64* to) const {
     Device& device = team.device();
     team.report_again();
     const Buffer<u32> asked = pass(rows, owner(), team.gather(rows.size())[asker()], asker());
     const Buffer<u64> words = pass(gather_rows(device, table.own, asked.data(), asked.size(), table.width),
                                    asker(), rows.size() * table.width, owner());
-    for_each(device, words.size(), ScatterRows{words.data(), places, table.width, to});
+    scatter_rows(device, words, places, table.width, to);
   }
 };
 
@@ -77,8 +73,8 @@ struct RingStep {
 void fetch_rows(Communicator& team, const TableWords& table, const u32* listed, i64 count, void* to) {
   Device& device = team.device();
   for (RingStep ring{team, table, 0}; ring.step < team.size(); ++ring.step) {
-    const Buffer<i64> places = select_indices(device, count, ListsRowIn{listed, ring.owner_rows()});
-    const Buffer<u32> rows = gather_rows(device, listed, places.data(), places.size() - 1);
+    const Buffer<u32> places = select_rows(device, count, ListsRowIn{listed, ring.owner_rows()});
+    const Buffer<u32> rows = gather_rows(device, listed, places.data(), places.size());
     shift(device, rows.data(), rows.size(), static_cast<u32>(-ring.owner_rows().begin), rows.data());
     ring.fetch(rows, places.data(), static_cast<u64*>(to));
   }
@@ -88,25 +84,21 @@ Replica::Replica(Communicator& team, TableWords table)
     : team_(team),
       table_(std::move(table)),
       words_(Buffer<u64>::zeroed(team.device(), table_.starts.back() * table_.width)),
-      states_(Buffer<u32>::zeroed(team.device(), table_.starts.back())) {}
+      held_bitmap_(Buffer<u32>::zeroed(team.device(), bitmap_words(table_.starts.back()))) {}
 
 bool Replica::fetch(const MakeWishes& make_wishes) {
   Device& device = team_.device();
-  if (team_.min(held_) == states_.size()) return false;
-  if (make_wishes) {
-    make_wishes({states_.data(), states_.size()});
-  } else {
-    for_each(device, states_.size(), WishForRow{{states_.data(), states_.size()}});
-  }
+  const i64 all_rows = table_.starts.back();
+  if (team_.min(held_) == all_rows) return false;
+  const auto wished = Buffer<u32>::zeroed(device, make_wishes ? held_bitmap_.size() : 0);
+  if (make_wishes) make_wishes({wished.data(), all_rows});
   const i64 held_before = held_;
   for (RingStep ring{team_, table_, 0}; ring.step < team_.size(); ++ring.step) {
     const Range owned = ring.owner_rows();
-    u32* states = states_.data() + owned.begin;
-    const Buffer<i64> chosen = select_indices(device, owned.size(), IsWanted{states});
-    const Buffer<u32> rows(device, chosen.size() - 1);
-    shift(device, chosen.data(), rows.size(), 0, rows.data());
-    ring.fetch(rows, chosen.data(), words_.data() + (owned.begin * table_.width));
-    for_each(device, rows.size(), MarkHeld{chosen.data(), states});
+    const Buffer<u32> rows =
+        select_rows(device, owned.size(), IsMissing{wished.data(), held_bitmap_.data(), owned.begin});
+    ring.fetch(rows, rows.data(), words_.data() + (owned.begin * table_.width));
+    for_each(device, rows.size(), MarkHeld{rows.data(), owned.begin, held_bitmap_.data()});
     held_ += rows.size();
   }
   return held_ > held_before;

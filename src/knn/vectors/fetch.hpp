@@ -1,10 +1,7 @@
 // Gets a shard only those rows of a resident table that it needs, where a visit would bring it all of them.
 #pragma once
 
-#include <functional>
-
-#include "device/algorithms/atomics.hpp"
-#include "team/tables/row_table.hpp"
+#include "knn/vectors/wishes.hpp"
 
 namespace shardwork::knn {
 
@@ -26,22 +23,6 @@ struct TableWords {
 void fetch_rows(Communicator& team, const TableWords& table, const u32* listed, i64 count, void* to);
 inline constexpr i64 fetch_bytes_per_row = 24;
 
-/// For kernels that say which rows they will read.
-struct Wishes {
-  static constexpr u32 wanted = 1;
-  static constexpr u32 held = 2;
-  u32* states;
-  i64 rows;
-
-  /// A number past the last row is passed over.
-  SW_HD void add(i64 row) const {
-    if (row < rows) atomic_max(states + row, wanted);
-  }
-};
-
-/// An empty one wishes for every row.
-using MakeWishes = std::function<void(Wishes)>;
-
 /// A shard's copy of a whole table, into which no row comes twice. Rows that were never wished for are 0.
 class Replica {
  public:
@@ -52,14 +33,14 @@ class Replica {
 
   template <class T>
   Window<T> window() const {
-    return {reinterpret_cast<T*>(words_.data()), {0, states_.size()}, {}};
+    return {reinterpret_cast<T*>(words_.data()), {0, table_.starts.back()}, {}};
   }
 
  private:
   Communicator& team_;
   TableWords table_;
   Buffer<u64> words_;
-  Buffer<u32> states_;
+  Buffer<u32> held_bitmap_;
   i64 held_ = 0;
 };
 

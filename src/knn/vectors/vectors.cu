@@ -108,6 +108,11 @@ CodedWindow Vectors::with_codes(Window<float> window) const {
 
 CodedWindow Vectors::read(Range rows) const { return with_codes(table_.read(rows)); }
 
+void Vectors::read_in_turn(i64 most_rows, const std::function<void(const CodedRows&)>& see) const {
+  table_.read_in_turn(table_.batches(most_rows),
+                      [&](Window<float> block) { see(with_codes(std::move(block))); });
+}
+
 Vectors::KeepVisitors::KeepVisitors(const Vectors& vectors) : vectors_(vectors) {
   if (vectors.job_.plan.has_replicas) replica_.emplace(vectors.job_.team, vectors.table_);
   vectors.visitors_ = this;
@@ -116,7 +121,7 @@ Vectors::KeepVisitors::KeepVisitors(const Vectors& vectors) : vectors_(vectors) 
 void Vectors::visit(i64 first, const std::function<void(const CodedRows&)>& see,
                     const MakeWishes& make_wishes) const {
   if (visitors_ == nullptr || !visitors_->replica_) {
-    return table_.visit(job_.plan.block_rows, first,
+    return visit_wished(job_, table_, job_.plan.block_rows, first, make_wishes,
                         [&](Window<float> block) { see(with_codes(std::move(block))); });
   }
   CodedWindow& coded = visitors_->coded_;
@@ -133,11 +138,18 @@ RowTable<float> draw_rows(const Job& job, const RowTable<float>& table, Draw pur
   std::vector<i64> starts;
   for (const i64 start : table.starts()) starts.push_back(first_draw_from(drawn, start));
   RowTable<float> taken(job.team, starts, table.width(), resident);
-  for (const Range rows :
-       table.batches(table.is_resident() ? max_vectors : job.batch_rows(job.value_bytes()))) {
-    const Window<float> to =
-        taken.blank({first_draw_from(drawn, rows.begin), first_draw_from(drawn, rows.end)});
-    take_rows(job, drawn, table.read(rows).data, rows, to);
+  if (table.is_resident()) {
+    const Window<float> to = taken.blank(taken.own());
+    take_rows(job, drawn, table.read(table.own()).data, table.own(), to);
+    taken.write(to);
+    return taken;
+  }
+  for (const Range draws : taken.batches(job.batch_rows(job.value_bytes()))) {
+    std::vector<Range> runs;
+    for (i64 draw = draws.begin; draw < draws.end; ++draw) runs.push_back({drawn(draw), drawn(draw) + 1});
+    const Window<float> to = taken.blank(draws);
+    const Buffer<float> rows = table.read_runs(std::move(runs));
+    job.device().copy_in(to.data, rows.data(), rows.location(), rows.bytes());
     taken.write(to);
   }
   return taken;
@@ -178,7 +190,8 @@ RowTable<float> reorder(const Job& job, const RowTable<float>& table, const Buff
   }
   for (const Range rows : ordered.batches(job.plan.resident ? max_vectors : job.batch_rows(0))) {
     const Window<float> to = ordered.blank(rows);
-    table.visit(job.plan.block_rows, 0, [&](const Window<float>& from) {
+    const MakeWishes listed = wish_for_listed(job.device(), order.data() + rows.begin, rows.size());
+    visit_wished(job, table, job.plan.block_rows, 0, listed, [&](const Window<float>& from) {
       job.team.report("sorting into cells", 0);
       take_listed_rows(job, order.data(), from, to);
     });

@@ -37,6 +37,8 @@ class Vectors {
     return std::move(table_);
   }
   CodedWindow read(Range rows) const;
+  /// Calls `see` on this shard's rows, so many at a time.
+  void read_in_turn(i64 most_rows, const std::function<void(const CodedRows&)>& see) const;
   /// Collective, as RowTable::visit. `see` may read only the rows that are wished for.
   void visit(i64 first, const std::function<void(const CodedRows&)>& see,
              const MakeWishes& make_wishes = {}) const;

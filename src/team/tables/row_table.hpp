@@ -58,6 +58,14 @@ class RowTable {
   /// Cuts this shard's rows into as many batches as every other's, so that each batch may visit.
   std::vector<Range> batches(i64 most_rows) const { return cut(team_->rank(), most_rows); }
 
+  /// This shard's blocks, going round from the one that holds `first`.
+  std::vector<Range> blocks_from(i64 first, i64 block_rows) const {
+    std::vector<Range> blocks = batches(block_rows);
+    std::ranges::rotate(blocks, std::ranges::find_if(blocks, [&](Range rows) { return first < rows.end; }));
+    std::erase_if(blocks, [](Range rows) { return rows.size() == 0; });
+    return blocks;
+  }
+
   /// Uninitialised space for these rows, which `write` then keeps.
   Window<T> blank(Range rows) const {
     if (!spill_) return {rows_.data() + ((rows.begin - own().begin) * width_), rows, {}};
@@ -67,8 +75,17 @@ class RowTable {
 
   Window<T> read(Range rows) const {
     if (!spill_) return blank(rows);
-    Buffer<T> staged = spill_->read(spilled_bytes(rows)).template as<T>();
+    Buffer<T> staged = read_runs({rows});
     return {staged.data(), rows, std::move(staged)};
+  }
+
+  /// For a spilled table: these runs of rows, end to end.
+  Buffer<T> read_runs(std::vector<Range> runs) const {
+    return spill_->read(spilled_bytes(std::move(runs))).template as<T>();
+  }
+  /// Says what the next read will be, so that a GPU can copy it while it works.
+  void read_ahead(std::vector<Range> runs) const {
+    if (spill_) spill_->read_ahead(spilled_bytes(std::move(runs)));
   }
 
   void write(const Window<T>& window) {
@@ -81,7 +98,7 @@ class RowTable {
   void read_in_turn(const std::vector<Range>& blocks, const See& see) const {
     for (std::size_t block = 0; block < blocks.size(); ++block) {
       Window<T> window = read(blocks[block]);
-      if (spill_ && block + 1 < blocks.size()) spill_->read_ahead(spilled_bytes(blocks[block + 1]));
+      if (block + 1 < blocks.size()) read_ahead({blocks[block + 1]});
       see(std::move(window));
     }
   }
@@ -90,11 +107,8 @@ class RowTable {
   template <class See>
   void visit(i64 block_rows, i64 first, const See& see) const {
     const int shards = team_->size();
-    std::vector<Range> mine = batches(block_rows);
-    std::vector<Range> in_turn = mine;
-    std::ranges::rotate(in_turn, std::ranges::find_if(in_turn, [&](Range rows) { return first < rows.end; }));
-    std::erase_if(in_turn, [](Range rows) { return rows.size() == 0; });
-    read_in_turn(in_turn, see);
+    const std::vector<Range> mine = batches(block_rows);
+    read_in_turn(blocks_from(first, block_rows), see);
     for (int step = 1; step < shards; ++step) {
       const int from = (team_->rank() + step) % shards;
       const int to = (team_->rank() + shards - step) % shards;
@@ -115,8 +129,10 @@ class RowTable {
  private:
   Range rows_of(int shard) const { return {starts_[shard], starts_[shard + 1]}; }
   i64 bytes_of(i64 rows) const { return rows * width_ * static_cast<i64>(sizeof(T)); }
-  Spill::Parts spilled_bytes(Range rows) const {
-    return {{bytes_of(rows.begin - own().begin), bytes_of(rows.end - own().begin)}};
+  Spill::Parts spilled_bytes(std::vector<Range> runs) const {
+    const i64 first = own().begin;
+    for (Range& run : runs) run = {bytes_of(run.begin - first), bytes_of(run.end - first)};
+    return runs;
   }
 
   std::vector<Range> cut(int shard, i64 most_rows) const {

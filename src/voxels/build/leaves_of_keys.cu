@@ -14,11 +14,13 @@ struct WriteLeafOfKeys {
   SW_HD void operator()(i64 leaf) const {
     const Range voxels = leaves.voxels_of(leaf);
     LeafMask mask{};
-    for (i64 voxel = voxels.begin; voxel < voxels.end; ++voxel) {
-      // Constant indices keep the mask in a GPU's registers.
-      const u64 offset = voxel_keys[voxel] % leaf_voxels;
-      for (u64 word = 0; word < LeafMask::size; ++word)
-        mask.words[word] |= word == offset / 64 ? u64{1} << (offset % 64) : 0;
+    i64 voxel = voxels.begin;
+    // The keys ascend word by word, and constant indices keep the mask in a GPU's registers.
+    for (u32 word = 0; word < LeafMask::size; ++word) {
+      u64 bits = 0;
+      for (; voxel < voxels.end && voxel_keys[voxel] % leaf_voxels / 64 == word; ++voxel)
+        bits |= u64{1} << (voxel_keys[voxel] % 64);
+      mask.words[word] = bits;
     }
     const Site site = packing.unpack(voxel_keys[voxels.begin]).leaf();
     leaves[leaf] = nanovdb::index_leaf(site.voxel, mask, voxels.begin);

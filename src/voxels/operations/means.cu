@@ -143,39 +143,40 @@ struct LinkPoint {
   }
 };
 
-/// Adds up to `most_columns` at once, so that a point's coordinates share its link.
+/// The scale must be known before the sum. So the first values, which as a rule are all, wait in registers,
+/// and only the rest of a list is walked twice.
 struct AddList {
-  static constexpr int most_columns = 3;
+  static constexpr u32 most_held = 4;
   Arrivals from;
   Lists lists;
   Output output;
 
-  SW_HD i64 groups() const { return divide_up(from.columns, most_columns); }
-
-  SW_HD void operator()(i64 index) const {
-    const i64 voxel = groups() == 1 ? index : index / groups();
-    const i64 first = (index - (voxel * groups())) * most_columns;
-    const i64 columns = from.columns - first;
-    const auto value_of = [&](u32 point, int column) {
-      return column < columns ? from.values[((point - 1) * from.columns) + first + column] : 0;
-    };
-    const u32 head = lists.heads[voxel];
-    u32 scales[most_columns] = {};
+  SW_HD void operator()(i64 entry) const {
+    const i64 voxel = from.columns == 3 ? entry / 3 : entry / from.columns;  // a constant divides sooner
+    const double* column = from.values + (entry - (voxel * from.columns));
+    const auto value_of = [&](u32 point) { return column[(point - 1) * from.columns]; };
+    u32 rest = lists.heads[voxel];
+    double held[most_held] = {};
     u32 count = 0;
-    for (u32 point = head; point != 0; point = lists.links[point - 1]) {
+    for (double& value : held) {
+      if (rest == 0) break;
+      value = value_of(rest);
+      rest = lists.links[rest - 1];
+      ++count;
+    }
+    u32 scale = 0;
+    for (const double value : held) scale = greater(scale, scale_of(value));
+    for (u32 point = rest; point != 0; point = lists.links[point - 1]) {
       if (++count > longest_list) return atomic_max(lists.has_long_list, 1);
-      for (int column = 0; column < most_columns; ++column)
-        scales[column] = greater(scales[column], scale_of(value_of(point, column)));
+      scale = greater(scale, scale_of(value_of(point)));
     }
-    i128 sums[most_columns] = {};
-    for (u32 point = head; point != 0; point = lists.links[point - 1]) {
-      for (int column = 0; column < most_columns; ++column)
-        sums[column] += to_fixed(value_of(point, column), scales[column]);
+    i128 sum = 0;
+    for (u32 place = 0; place < most_held; ++place) {
+      if (place < count) sum += to_fixed(held[place], scale);
     }
-    for (int column = 0; column < most_columns; ++column) {
-      if (column < columns)
-        output.write((voxel * from.columns) + first + column, sums[column], scales[column], count);
-    }
+    for (u32 point = rest; point != 0; point = lists.links[point - 1])
+      sum += to_fixed(value_of(point), scale);
+    output.write(entry, sum, scale, count);
   }
 };
 
@@ -187,8 +188,7 @@ bool add_by_lists(Device& device, const Arrivals& from, Output output) {
   const Buffer<u32> links(device, from.count);
   const Lists lists{heads.data(), links.data(), heads.data() + voxels};
   for_each(device, from.count, LinkPoint{from, lists});
-  const AddList add{from, lists, output};
-  for_each(device, voxels * add.groups(), add);
+  for_each(device, voxels * from.columns, AddList{from, lists, output});
   return heads.read(voxels) == 0;
 }
 

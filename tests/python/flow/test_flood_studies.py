@@ -275,6 +275,8 @@ def test_load_case_writes_what_the_command_does(device, tmp_path):
     study.advance()
     for path in (tmp_path / "command").iterdir():
         assert path.read_bytes() == (tmp_path / "python" / path.name).read_bytes(), path.name
+    with pytest.raises(sw.InputError, match="the case ended"):
+        study.advance(steps=1)
     study.set_forcing(inflows=[])
     study.advance(400)
     assert (study.gauges["time"][-1], study.gauges["bridge_flow"][-1] < 0.1) == (400, True)

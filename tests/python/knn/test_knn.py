@@ -119,6 +119,29 @@ def test_the_least_budget_that_a_refusal_names_is_enough(device, options, shards
     assert graph.digest == sw.knn_graph(vectors, 10, device="cpu", **options).digest
 
 
+@pytest.mark.parametrize("memory", ["5MiB", "12MiB"])
+def test_spilled_clusters_of_which_a_batch_reads_a_few_give_the_same_graph(device, memory):
+    rng = np.random.default_rng(1)
+    vectors = (
+        9 * rng.normal(size=(60, 24))[rng.integers(60, size=40_000)] + rng.normal(size=(40_000, 24))
+    ).astype(np.float32)
+    graph = sw.knn_graph(vectors, 10, device=device, shards=1, memory=memory)
+    assert (graph.method, graph.digest) == ("cells", sw.knn_graph(vectors, 10, device="cpu").digest)
+
+
+def test_a_shard_is_sent_one_copy_of_the_vectors_at_most_and_less_where_cells_allow(device):
+    rng = np.random.default_rng(0)
+    latent = 6 * rng.normal(size=(24, 12))[rng.integers(24, size=24_000)] + rng.normal(size=(24_000, 12))
+    clusters = (latent @ rng.normal(size=(12, 1024))).astype(np.float32)
+    one_blob = (rng.normal(size=(24_000, 5)) @ rng.normal(size=(5, 1024))).astype(np.float32)
+    # The count includes the links and the lists, which are little beside rows this long.
+    for vectors, most_copies in (clusters, 0.6), (one_blob, 1.1):
+        graph = sw.knn_graph(vectors, 10, device=device, shards=6)
+        assert graph.method == "cells"
+        assert graph.bytes_exchanged < most_copies * 6 * vectors.nbytes
+        assert graph.digest == sw.knn_graph(vectors, 10, device=device, shards=1).digest
+
+
 @pytest.mark.parametrize(
     ("vectors", "options", "cause"),
     [

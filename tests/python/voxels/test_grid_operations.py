@@ -127,6 +127,28 @@ def test_scattered_points_need_no_nodes(device, shards):
     assert grid.peak_bytes < 300 * len(points) < grid.nbytes / 100
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda grid, points: grid.digest,
+        lambda grid, points: grid.index_of(points).tolist(),
+        lambda grid, points: grid.coarsen(64).digest,
+        lambda grid, points: grid.union(grid).digest,
+        lambda grid, points: sw.voxelize(points[:9], 0.01, context=grid.context).intersection(grid).digest,
+    ],
+    ids=["digest", "index_of", "coarsen", "union", "as the second grid"],
+)
+def test_leaves_that_were_put_off_are_written_for_whatever_needs_them(device, use):
+    points = (uniform((140_000, 3)) - 0.5) * [30, 30, 6]
+    grid, at_once = (sw.voxelize(points, 0.01, device=device, memory=memory) for memory in (None, "1GiB"))
+    assert grid.leaf_count > 2**17
+    assert_array_equal(grid.coords, Voxels(indices(points, 0.01)).coords)
+    assert (grid.lower_count, grid.upper_count) == tuple(
+        len(np.unique(grid.coords >> shift, axis=0)) for shift in (7, 12)
+    )
+    assert use(grid, points) == use(at_once, points)
+
+
 @pytest.mark.parametrize("shards", [1, 4])
 @pytest.mark.parametrize("count", [0, 3000, 60_000])
 def test_the_buffer_on_request_is_the_one_written_at_once(device, tmp_path, count, shards):

@@ -42,6 +42,15 @@ def test_any_budget_holds_or_names_one_that_does(device, kind, count, side, dtyp
     assert_array_equal(grid.coords, Voxels(indices(points[~np.isnan(points[:, 0])])).coords)
 
 
+@pytest.mark.parametrize("kind", ["index", "density", "points"])
+@pytest.mark.parametrize(("count", "shards"), [(0, 1), (0, 2), (300, 3)])
+def test_a_shard_with_no_leaves_has_no_voxels_under_a_budget(device, kind, count, shards):
+    points = 3 * uniform((count, 3))  # in one leaf
+    grid = sw.voxelize(points, grid=kind, device=device, shards=shards, memory="144KiB")
+    assert grid.voxel_count == len(np.unique(indices(points), axis=0))
+    assert grid.digest == sw.voxelize(points, grid=kind, device="cpu").digest
+
+
 def test_more_nodes_than_the_budget_can_count_are_estimated(device):
     points = np.stack(np.mgrid[:20, :20, :10], axis=-1).reshape(-1, 3).astype(np.int32) * 128
     with pytest.raises(sw.BudgetError) as refusal:
