@@ -42,21 +42,26 @@ struct Built {
 /// Of the first so many rows of the input.
 using Build = std::function<Built(i64 rows, const Execution&)>;
 
-std::string growth_table =
-    "| input | rows | budget MiB | s | a tenth of the rows, s | ratio |\n|---|---|---|---|---|---|\n";
+/// What all rows share.
+struct Bench {
+  double bus_bytes_a_second;
+  std::string growth_rows;
+};
 
 /// The budget must make both sizes work in passes.
-void measure_growth(const std::string& name, i64 rows, i64 budget, const Build& build) {
+void measure_growth(Bench& bench, const std::string& name, i64 rows, i64 budget, const Build& build) {
   const auto seconds = [&](i64 some) {
     return build(some, {"cuda:0", 1, budget, nullptr, nullptr}).report.seconds;
   };
   const double of_tenth = seconds(rows / 10);
   const double of_all = seconds(rows);
-  growth_table += message("| ", name.substr(0, name.find(':')), " | ", rows, " | ", budget >> 20, " | ",
-                          std::setprecision(3), of_all, " | ", of_tenth, " | ", of_all / of_tenth, " |\n");
+  bench.growth_rows +=
+      message("| ", name.substr(0, name.find(':')), " | ", rows, " | ", budget >> 20, " | ",
+              std::setprecision(3), of_all, " | ", of_tenth, " | ", of_all / of_tenth, " |\n");
 }
 
-void run(const std::string& name, i64 rows, i64 input_bytes, i64 budget, double bus, const Build& build) {
+void run(const std::string& name, i64 rows, i64 input_bytes, i64 budget, const Bench& bench,
+         const Build& build) {
   const Built freely = build(rows, {"cuda:0", 1, 0, nullptr, nullptr});
   release_cached_memory();
   const i64 before = free_gpu_bytes();
@@ -75,7 +80,7 @@ void run(const std::string& name, i64 rows, i64 input_bytes, i64 budget, double 
   };
   const Built built = build(rows, {"cuda:0", 1, budget, nullptr, note_stage});
   watcher = {};
-  const double transfer = static_cast<double>(input_bytes + built.result_bytes) / bus;
+  const double transfer = static_cast<double>(input_bytes + built.result_bytes) / bench.bus_bytes_a_second;
   std::printf("| %s | %ld | %ld | %ld | %.2f | %.2f | %.1f | %.2f | %ld | %s |\n", name.c_str(), budget >> 20,
               built.report.peak_bytes >> 20, (before - lesser<i64>(least, free_gpu_bytes())) >> 20,
               built.report.seconds, transfer, built.report.seconds / transfer, freely.report.seconds,
@@ -93,7 +98,7 @@ Buffer<T> made_on_host(Device& device, i64 count, const Make& make) {
   return values;
 }
 
-void run_voxels(Device& device, double bus, i64 count, GridKind kind, i64 budget, i64 growth_budget,
+void run_voxels(Device& device, Bench& bench, i64 count, GridKind kind, i64 budget, i64 growth_budget,
                 const std::string& name) {
   const auto points = made_on_host<Triple<float>>(
       device, count, [&](auto* made) { for_each(device, count, MakePoint{Cloud::torus, made}); });
@@ -104,11 +109,11 @@ void run_voxels(Device& device, double bus, i64 count, GridKind kind, i64 budget
     const VoxelGrid grid = voxelize(view_of(&points.data()->x, rows, 3), options);
     return Built{grid.report(), grid.digest(), grid.info().bytes};
   };
-  run(name, count, points.bytes(), budget, bus, build);
-  measure_growth(name, count, growth_budget, build);
+  run(name, count, points.bytes(), budget, bench, build);
+  measure_growth(bench, name, count, growth_budget, build);
 }
 
-void run_graph(double bus, const std::string& name) {
+void run_graph(Bench& bench, const std::string& name) {
   RmatOptions rmat;
   rmat.scale = 26;
   rmat.execution.device = "cuda:0";
@@ -125,11 +130,11 @@ void run_graph(double bus, const std::string& name) {
     return Built{graph.report(), graph.digest(), (4 * graph.info().edges) + (16 * graph.info().vertices)};
   };
   const i64 count = edges.sources.total_rows;
-  run(name, count, 16 * count, i64{4} << 30, bus, build);
-  measure_growth(name, count, i64{1} << 30, build);
+  run(name, count, 16 * count, i64{4} << 30, bench, build);
+  measure_growth(bench, name, count, i64{1} << 30, build);
 }
 
-void run_knn(Device& device, double bus, const std::string& name) {
+void run_knn(Device& device, Bench& bench, const std::string& name) {
   constexpr i64 count = 10'000'000;
   const auto values = made_on_host<float>(
       device, count * 128, [&](float* made) { for_each(device, count * 128, MakeVector{true, 128, made}); });
@@ -140,14 +145,14 @@ void run_knn(Device& device, double bus, const std::string& name) {
     const KnnGraph graph = knn_graph(view_of(values.data(), rows, 128), options);
     return Built{graph.report(), graph.digest(), rows * 32 * 8};
   };
-  run(name, count, values.bytes(), i64{4} << 30, bus, build);
-  measure_growth(name, count / 5, 256 << 20, build);
+  run(name, count, values.bytes(), i64{4} << 30, bench, build);
+  measure_growth(bench, name, count / 5, 256 << 20, build);
 }
 
 void run_all(const std::string& filter) {
   const auto device = Device::open(Location::cuda());
-  const double bus = pinned_bytes_a_second(*device);
-  std::printf("The bus moved %.1f GB/s from pinned memory.\n\n", bus / 1e9);
+  Bench bench{pinned_bytes_a_second(*device), {}};
+  std::printf("The bus moved %.1f GB/s from pinned memory.\n\n", bench.bus_bytes_a_second / 1e9);
   std::puts(
       "| input | budget MiB | counted | seen from outside | s | bare transfer s | ratio | s freely | MiB "
       "freely | bytes |");
@@ -156,14 +161,16 @@ void run_all(const std::string& filter) {
     if (name.find(filter) != std::string::npos) work(name);
   };
   when_wanted("index grid: torus, 2G points", [&](const auto& name) {
-    run_voxels(*device, bus, 2'000'000'000, GridKind::index, i64{2} << 30, i64{2} << 30, name);
+    run_voxels(*device, bench, 2'000'000'000, GridKind::index, i64{2} << 30, i64{2} << 30, name);
   });
   when_wanted("Point grid: torus, 100M points", [&](const auto& name) {
-    run_voxels(*device, bus, 100'000'000, GridKind::points, 500 << 20, 100 << 20, name);
+    run_voxels(*device, bench, 100'000'000, GridKind::points, 500 << 20, 100 << 20, name);
   });
-  when_wanted("graph: scale 26", [&](const auto& name) { run_graph(bus, name); });
-  when_wanted("knn: mixture 10M x 128, k 32", [&](const auto& name) { run_knn(*device, bus, name); });
-  std::printf("\n%s", growth_table.c_str());
+  when_wanted("graph: scale 26", [&](const auto& name) { run_graph(bench, name); });
+  when_wanted("knn: mixture 10M x 128, k 32", [&](const auto& name) { run_knn(*device, bench, name); });
+  std::puts(
+      "\n| input | rows | budget MiB | s | a tenth of the rows, s | ratio |\n|---|---|---|---|---|---|");
+  std::fputs(bench.growth_rows.c_str(), stdout);
 }
 
 }  // namespace
