@@ -150,15 +150,23 @@ def plot_communities(found: Communities, path: Path, ranks: _core.Ranks | None =
         save_figure(figure, path)
 
 
+def _varying_columns(vectors: VectorSet, step: int, ranks: _core.Ranks | None) -> list[int]:
+    """The first two, which are one column twice if no other varies."""
+    samples = [chunk.array[::step] for chunk in vectors.chunks if len(chunk.array)]
+    own_ends = [end for sample in samples for end in (sample.min(axis=0), sample.max(axis=0))]
+    ends = np.array([end for each in gather(ranks, own_ends) for end in each])
+    varying = np.flatnonzero((ends != ends[0]).any(axis=0))[:2].tolist() or [0]
+    return [varying[0], varying[-1]]
+
+
 def plot_clusters(
     vectors: VectorSet, found: Communities, path: Path, ranks: _core.Ranks | None = None
 ) -> None:
-    """Draw the rows by their first two columns, coloured by cluster, and the clusters' sizes. Collective."""
+    """Draw the rows by their first two columns that vary, and the clusters' sizes. Collective."""
     sizes = host_numbers(found.sizes)
     step = -(-int(sizes.sum()) // _MOST_DOTS)
-    places = np.concatenate(
-        [chunk.array[:, [0, min(1, chunk.array.shape[1] - 1)]] for chunk in vectors.chunks]
-    )
+    columns = _varying_columns(vectors, step, ranks)
+    places = np.concatenate([chunk.array[:, columns] for chunk in vectors.chunks])
     dots = np.concatenate(
         gather(ranks, np.column_stack([places[::step], host_numbers(found.membership)[::step]]))
     )
@@ -179,7 +187,7 @@ def plot_clusters(
         for number in np.unique(cluster[cluster < _MOST_NUMBERED_CLUSTERS]):
             middle = np.median(dots[cluster == number, :2], axis=0)
             left.annotate(f"{number:.0f}", middle, ha="center", va="center", weight="bold")
-        left.set(xlabel="first column", ylabel="second column")
+        left.set(xlabel=f"column {columns[0] + 1}", ylabel=f"column {columns[1] + 1}")
         shown = np.arange(min(found.count, _MOST_BARS))
         right.bar(shown, sizes[shown], color=_cluster_colours(shown))
         right.set(xlabel="cluster" if found.count <= _MOST_BARS else "the largest clusters", ylabel="rows")

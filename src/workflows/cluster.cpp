@@ -25,6 +25,16 @@ ShardedArray split_like(const ShardedArray& values, const ShardedArray& like, co
   });
 }
 
+/// How many edges the later steps will have is not known yet.
+template <class Step>
+auto run_early_step(const Step& step) {
+  try {
+    return step();
+  } catch (const BudgetError& error) {
+    throw BudgetError(std::string(error.what()) + "; the later steps of clustering may need more");
+  }
+}
+
 }  // namespace
 
 Clusters cluster(const Source& vectors, const ClusterOptions& options) {
@@ -44,11 +54,11 @@ Clusters cluster(const Source& vectors, const ClusterOptions& options) {
   search.recall = options.recall;
   search.seed = options.seed;
   search.execution = options.execution;
-  const KnnGraph neighbors = knn_graph(vectors, search);
+  const KnnGraph neighbors = run_early_step([&] { return knn_graph(vectors, search); });
 
   const ProgressScope progress(options.execution.progress);
   std::vector<Report> reports{neighbors.report()};
-  const Graph graph = workflows::fuzzy_graph(neighbors, reports);
+  const Graph graph = run_early_step([&] { return workflows::fuzzy_graph(neighbors, reports); });
   LeidenOptions grouping;
   grouping.resolution = options.resolution;
   grouping.seed = options.seed;

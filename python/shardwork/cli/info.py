@@ -32,9 +32,20 @@ def _build_figures() -> dict[str, Any]:
     }
 
 
+def _grid_figures(file: Path, ranks: _core.Ranks | None) -> dict[str, Any]:
+    try:
+        return load_grid(file, device="cpu", comm=ranks).figures()
+    except _core.InputError as error:
+        if file.suffix.lower() == ".nvdb":
+            raise
+        raise _core.InputError(
+            f"{error}; info reads only .nvdb, .npz and .nc files, and checkpoints"
+        ) from None
+
+
 def info(
     context: typer.Context,
-    file: Annotated[Path | None, typer.Argument(help="A result file.")] = None,
+    file: Annotated[Path | None, typer.Argument(help="A .nvdb, .npz or .nc file, or a checkpoint.")] = None,
     as_json: Json = False,
 ) -> None:
     """Describe this build and its devices, or check a result file and say what it holds."""
@@ -49,5 +60,5 @@ def info(
             file, device="cpu", comm=context.obj
         ).figures()
     else:
-        figures = load_grid(file, device="cpu", comm=context.obj).figures()
+        figures = _grid_figures(file, context.obj)
     print_figures(figures, as_json, context.obj, {**GRID_FORMATS, **KNN_FORMATS})

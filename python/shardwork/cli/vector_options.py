@@ -12,8 +12,8 @@ VectorFiles = Annotated[list[Path], typer.Argument(help=f"{VECTOR_FORMATS.titles
 MetricName = Annotated[
     str | None,
     typer.Option(
-        help="euclidean, sqeuclidean, cosine, correlation, manhattan, hamming or inner_product; euclidean by "
-        "default, unless an HDF5 file names another."
+        help="euclidean, sqeuclidean, cosine, correlation, manhattan, hamming or, for neighbours only, "
+        "inner_product; euclidean by default, unless an HDF5 file names another."
     ),
 ]
 Exact = Annotated[bool, typer.Option("--exact", help="Find the true nearest neighbours.")]

@@ -1,18 +1,21 @@
 """Warnings about a flood that can run, but is probably not the one that was meant."""
 
+import math
 import warnings
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._arrays import Array
-from .._core import SideKind
+from .._core import FlowOptions, SideKind
 from .options import SIDES
 
 if TYPE_CHECKING:
     from .simulation import Simulation
 
 _ROUGHER_THAN_ANY_LAND = 1
+_LEAST_CELLS = {"weir": 8, "culvert": 2}
 
 
 def warn_of_classes(manning: Array) -> None:
@@ -24,6 +27,17 @@ def warn_of_classes(manning: Array) -> None:
             "Manning's n is mostly 1 or more, where real land has 0.01 to 0.2: if these are land-cover "
             "classes, give them as [land_use], with a table",
             stacklevel=3,
+        )
+
+
+def warn_if_too_short(kind: str, line: Sequence[Sequence[float]], options: FlowOptions) -> None:
+    """The text names no structure, so that hundreds of them give one warning."""
+    cell, least = options.coarsen * max(options.cell_size), _LEAST_CELLS[kind]
+    if options.coarsen > 1 and sum(map(math.dist, line, line[1:])) < least * cell:
+        warnings.warn(
+            f"with coarsen {options.coarsen}, a {kind} is shorter than {least} cells of {cell:g} m. It is "
+            "moved to fit the cells, so the flows near it may be far out: check them with a smaller factor",
+            stacklevel=1,
         )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from .. import _core
 from .._core import FlowOptions, InputError, TimeSeries
 from .._execution import count_from, number
+from .doubts import warn_if_too_short
 from .options import Series, check_keys, numbers, one_or_pair, pair, series, set_constants
 from .shapes import NO_SHAPE, SHAPE_KEYS, line_of, shape_of
 from .times import as_date
@@ -127,6 +128,7 @@ def _section(given: Item, name: str, options: FlowOptions, where: str) -> _core.
 
 def _weir(given: Item, name: str, options: FlowOptions, where: str) -> _core.Weir:
     line, heights = line_of(given, where)
+    warn_if_too_short("weir", line, options)
     crest = heights if any(heights) and "crest" not in given else _needed(given, "crest", where)
     weir = _core.Weir(name, line, numbers(crest if np.ndim(crest) else [crest], f"the crest of {where}"))
     set_constants(weir, coefficient=given.get("coefficient"))
@@ -138,6 +140,7 @@ def _culvert(given: Item, name: str, options: FlowOptions, where: str) -> _core.
     if size not in ({"diameter"}, {"width", "height"}):
         raise InputError(f"{where} needs a diameter, for a pipe, or a width and a height, for a box")
     line, _ = line_of(given, where)
+    warn_if_too_short("culvert", [line[0], line[-1]], options)
     width = number(given.get("diameter", given.get("width")), f"the size of {where}")
     culvert = _core.Culvert(name, [line[0], line[-1]], width)
     set_constants(culvert, length=sum(map(math.dist, line, line[1:])))

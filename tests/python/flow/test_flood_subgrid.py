@@ -95,3 +95,18 @@ def test_turning_and_altitude_do_not_matter(device):
 def test_a_factor_out_of_range_is_refused(coarsen):
     with pytest.raises(sw.InputError, match="coarsen"):
         sw.Simulation("shallow-water", bed=np.zeros((8, 8)), coarsen=coarsen)
+
+
+@pytest.mark.parametrize(
+    ("kind", "item"),
+    [
+        ("weir", {"line": [(20, 2), (20, 22)], "crest": 1}),
+        ("culvert", {"line": [(18, 9), (23, 9)], "diameter": 0.5}),
+    ],
+)
+def test_a_structure_that_the_cells_cannot_resolve_gets_a_warning(kind, item, recwarn):
+    case = {"bed": np.zeros((40, 40)), "manning": 0.03, "device": "cpu", f"{kind}s": [item]}
+    sw.Simulation("shallow-water", coarsen=2, **case)
+    assert not recwarn.list
+    with pytest.warns(UserWarning, match=f"a {kind} is shorter than . cells of 4 m"):
+        sw.Simulation("shallow-water", coarsen=4, **case)

@@ -205,3 +205,8 @@ def test_a_case_file_gives_the_keys_and_the_start(tmp_path):
     for hours, volume in (1, 0), (3, 20), (9, 50):
         flood.advance(3600 * hours)
         assert flood.ledger()["in"] == pytest.approx(volume)
+
+
+def test_a_misspelt_column_is_named_beside_those_that_exist(read):
+    with pytest.raises(sw.InputError, match="called 'shrt', among: time, short, long"):
+        read("time,short,long\n0,1,2\n5,2,3\n", column="shrt")

@@ -1,5 +1,7 @@
 """UMAP's fuzzy weights, and clusters from them."""
 
+import re
+
 import igraph
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import brentq
 from sklearn.datasets import load_digits
 from sklearn.metrics import adjusted_rand_score, silhouette_score
-from support import blocks_of
+from support import blocks_of, summary
 
 VECTORS = clustered(600, 10)
 
@@ -118,3 +120,14 @@ def test_bad_options_are_refused(options, cause):
 def test_queries_have_no_fuzzy_graph():
     with pytest.raises(sw.InputError, match="own graph"):
         sw.knn_graph(VECTORS, 5, queries=VECTORS).fuzzy_graph()
+
+
+def test_a_refusal_of_the_search_says_that_later_steps_may_need_more():
+    with pytest.raises(sw.BudgetError, match=r"at least .*later steps"):
+        sw.cluster(VECTORS, memory="100KiB", device="cpu")
+
+
+def test_the_picture_passes_over_constant_columns(tmp_path):
+    np.save(tmp_path / "digits.npy", load_digits().data[:300])  # the first pixel is always blank
+    summary("cluster", tmp_path / "digits.npy", "--device", "cpu", "--plot", tmp_path / "digits.svg")
+    assert re.findall(r"column (\d+)", (tmp_path / "digits.svg").read_text()) == ["2", "3"]

@@ -137,3 +137,9 @@ def test_the_summary_and_the_version(tmp_path):
     lines = run_python("-m", "shardwork", "graph", tmp_path / "edges.txt", "--pagerank").stdout.splitlines()
     assert {"edges           1,200", "weighted        no", "top ranked      4000"} <= set(lines)
     assert run_python("-m", "shardwork", "--version").stdout == f"shardwork {_core.build_info().version}\n"
+
+
+@pytest.mark.parametrize(("command", "advice"), [("info", "reads only .nvdb"), ("flow", "[terrain]")])
+def test_a_raster_given_to_the_wrong_command_gets_advice(tmp_path, command, advice):
+    (tmp_path / "ground.tif").write_bytes(b"II*\0" + bytes(range(256)) * 8)
+    assert advice in refusal(command, tmp_path / "ground.tif")

@@ -37,6 +37,8 @@ def _with_lower_case_keys(value: Any) -> Any:
 
 
 def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
+    if path.suffix.lower() in (".tif", ".tiff", ".asc"):
+        raise InputError(f'a raster is no case: write a TOML file with [terrain] and file = "{path.name}"')
     try:
         with reading(path):
             if path.stat().st_size > _MOST_BYTES:

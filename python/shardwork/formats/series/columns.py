@@ -116,8 +116,9 @@ def find_columns(
     if wanted is not None:
         values = [column for column in values if _is_called(column, names[column], wanted)]
     if len(values) != 1:
-        raise InputError(
-            f"{path}: choose the values with {{ file = ..., column = ... }} among its {len(names)} columns"
-        )
+        among = ", ".join(name or str(column) for column, name in enumerate(names, 1))
+        if wanted is not None and not values:
+            raise InputError(f"{path}: no column of values is called {wanted!r}, among: {among}")
+        raise InputError(f"{path}: choose the values with {{ file = ..., column = ... }} among: {among}")
     layout.most_fields = len(names)
     return SeriesColumns(names, times, are_dates, values[0])
