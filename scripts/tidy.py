@@ -2,6 +2,9 @@
 
 CMake's compile commands are nvcc's for much of the code, so the flags are set here, by the names that
 cmake/sources.cmake explains. What nvcc compiles for both sides is checked as C++.
+
+Most of a file's time goes to its headers, so the files of a folder are first checked as one text. If that
+has a finding, or their private names collide, each is checked alone, and that decides.
 """
 
 import os
@@ -9,10 +12,14 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nanobind
+
+Check = tuple[Path, list[str]]
 
 
 def output_of(*command: str) -> str:
@@ -59,7 +66,7 @@ def is_for_cuda_alone(file: Path) -> bool:
     return file.stem.endswith("_gpu") and not file.stem.endswith("_no_gpu")
 
 
-def checks_of(files: list[Path], cuda: Path | None) -> list[tuple[Path, list[str]]]:
+def checks_of(files: list[Path], cuda: Path | None) -> list[Check]:
     """Each source, with the flags of its language."""
     as_cpp = ["-xc++", "-std=c++20"]
     as_cuda = [
@@ -88,25 +95,48 @@ def checks_of(files: list[Path], cuda: Path | None) -> list[tuple[Path, list[str
     return checks
 
 
+def groups_of(checks: list[Check]) -> list[list[Check]]:
+    """The largest first. Programs stay apart, since each has its own `main`."""
+    groups = defaultdict(list)
+    for file, language in checks:
+        is_program = "int main(" in file.read_text() or "fuzz" in file.parts
+        groups[file if is_program else file.parent, *language].append((file, language))
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def joined_text(files: list[Path]) -> str:
+    """Pasted, not included, because some checks look at the main file alone."""
+    lines: list[str] = []
+    for file in files:
+        included = {line for line in lines if line.startswith("#include")}
+        lines += [line for line in file.read_text().splitlines() if line not in included]
+    return "\n".join(lines)
+
+
+def findings_in(file: Path, flags: list[str]) -> str | None:
+    command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", str(file), "--", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return None if done.returncode == 0 else done.stdout or done.stderr
+
+
+def count_failures(group: list[Check], common: list[str]) -> int:
+    files, flags = [file for file, _ in group], [*common, *group[0][1]]
+    if len(files) > 1:
+        with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
+            print(joined_text(files), file=joined, flush=True)
+            if findings_in(Path(joined.name), [*flags, f"-iquote{files[0].parent}"]) is None:
+                return 0
+    failures = [findings for file in files if (findings := findings_in(file, flags)) is not None]
+    print(*failures, end="", flush=True)
+    return len(failures)
+
+
 def main() -> None:
     cuda = cuda_root()
     flags = common_flags(cuda)
     checks = checks_of([Path(name) for name in sys.stdin.read().split()], cuda)
-
-    def passes(check: tuple[Path, list[str]]) -> bool:
-        file, language = check
-        done = subprocess.run(
-            ["clang-tidy", "--quiet", file, "--", *flags, *language],
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        if done.returncode != 0:
-            print(done.stdout or done.stderr, flush=True)
-        return done.returncode == 0
-
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        failures = list(pool.map(passes, checks)).count(False)
+        failures = sum(pool.map(lambda group: count_failures(group, flags), groups_of(checks)))
     print(f"clang-tidy: {failures} of {len(checks)} files have findings")
     sys.exit(failures > 0)
 

@@ -5,7 +5,7 @@
 namespace shardwork::python {
 namespace {
 
-VectorIndex build(const HeldSource& vectors, const IndexOptions& options) {
+VectorIndex index_vectors(const HeldSource& vectors, const IndexOptions& options) {
   return VectorIndex(vectors.source, options);
 }
 
@@ -40,7 +40,7 @@ void bind_index(nb::module_& module) {
       .def("info", &VectorIndex::info, WithoutGil())
       .def("add", add, WithoutGil())
       .def("search", search, WithoutGil());
-  module.def("build_index", build, WithoutGil());
+  module.def("build_index", index_vectors, WithoutGil());
   module.def("save_index", save_index, WithoutGil());
   module.def("load_index", load_index, WithoutGil());
 }

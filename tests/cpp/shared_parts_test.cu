@@ -5,6 +5,7 @@
 
 #include "device/algorithms/host_sort.hpp"
 #include "device/algorithms/reduce_by_key.hpp"
+#include "splits.hpp"
 #include "support.hpp"
 #include "team/exchange/all_reduce.hpp"
 #include "team/exchange/halo.hpp"
@@ -81,13 +82,6 @@ TEST(HostSort, AHeartbeatStopsIt) {
   const Heartbeat heartbeat([] { throw InputError("stop"); });
   std::this_thread::sleep_for(std::chrono::milliseconds(110));  // until a beat is due
   EXPECT_THROW(host_sort(std::span(values)), InputError);
-}
-
-void on_splits(Execution execution, const ShardWork& work) {
-  for (const int shards : {1, 2, 5}) {
-    execution.shards = shards;
-    Team(execution).run(work);
-  }
 }
 
 // The first shard of several lists nothing.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "splits.hpp"
 #include "support.hpp"
 #include "team/exchange/all_reduce.hpp"
 #include "team/exchange/route.hpp"
@@ -12,13 +13,6 @@ namespace shardwork {
 namespace {
 
 ON_EACH_DEVICE(TeamTest);
-
-void on_splits(Execution execution, const ShardWork& work) {
-  for (const int shards : {1, 2, 3, 8}) {
-    execution.shards = shards;
-    Team(execution).run(work);
-  }
-}
 
 TEST_P(TeamTest, MessagesMatchInOrderRoundARing) {
   on_splits(on_shards(0), [](Communicator& team) {

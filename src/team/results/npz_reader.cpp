@@ -8,7 +8,7 @@
 namespace shardwork {
 namespace {
 
-constexpr i64 step_bytes = i64{64} << 20;
+constexpr i64 checksum_step_bytes = i64{64} << 20;
 constexpr const char* not_whole = "not a whole result of Shardwork: ";
 
 Figures figures_in(const NpyArray& array) {
@@ -47,7 +47,8 @@ void NpzReader::verify_checksums(Communicator& team) const {
   std::vector<Crc32> own;
   for (const ZipMember& member : members_) {
     Crc32& checksum = own.emplace_back();
-    for (const Range step : pieces_of(even_share(member.bytes, team.rank(), team.size()), step_bytes)) {
+    for (const Range step :
+         pieces_of(even_share(member.bytes, team.rank(), team.size()), checksum_step_bytes)) {
       const i64 at = member.data_at + step.begin;
       team.report("reading", static_cast<double>(at) / static_cast<double>(file_.bytes().size()));
       checksum.append(Crc32::of(file_.bytes().data() + at, step.size(), team.device().threads()));

@@ -1,0 +1,15 @@
+// Runs a shard's work on teams of several sizes.
+#pragma once
+
+#include "team/team.hpp"
+
+namespace shardwork {
+
+inline void on_splits(Execution execution, const ShardWork& work) {
+  for (const int shards : {1, 2, 3, 8}) {
+    execution.shards = shards;
+    Team(execution).run(work);
+  }
+}
+
+}  // namespace shardwork
