@@ -160,6 +160,7 @@ void Device::count(i64 bytes) noexcept {
 }
 
 void* Device::take_counted(i64 bytes) {
+  if (has_explicit_budget()) close_gaps(bytes, budget() - used_);
   void* data = take_memory(bytes);
   while (data == nullptr && !borrowers_.empty()) {
     borrowers_.front()->repay();

@@ -119,6 +119,8 @@ class Device : public std::enable_shared_from_this<Device> {
  protected:
   Device(Location location, DeviceShare share) : location_(location), share_(std::move(share)) {}
 
+  /// Before taking so much of what is `left` of an explicit budget, gives back what the allocator holds idle.
+  virtual void close_gaps(i64 /*bytes*/, i64 /*left*/) {}
   /// Null if the memory is not there.
   virtual void* take_memory(i64 bytes) = 0;
   virtual void return_memory(void* data, i64 bytes, Readers readers) noexcept = 0;

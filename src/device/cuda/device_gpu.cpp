@@ -184,6 +184,19 @@ class CudaDevice final : public Device {
     }
   }
 
+  // The pool grows for a large block that fits none of its gaps, and cached small blocks keep gaps apart.
+  void close_gaps(i64 bytes, i64 left) override {
+    constexpr i64 step = Gpu::pool_step_bytes;
+    constexpr i64 ample_budget = 64 * step;  // its last sixteenth covers the gaps
+    if (bytes < 1 << 20 || budget() >= ample_budget) return;
+    const i64 idle = gpu_.idle_pool_bytes();
+    const bool is_warm_from_larger_job = idle > budget() + (2 * step);
+    if (is_warm_from_larger_job || idle + round_up(bytes, step) <= left + step) return;
+    own_stream().drop_small_blocks();
+    synchronize();
+    gpu_.trim_pool();
+  }
+
   void* take_memory(i64 bytes) override {
     gpu_.reclaim(own_stream(), has_explicit_budget() ? Reclaim::all : Reclaim::if_worthwhile);
     if (void* data = own_stream().allocate(bytes)) return data;

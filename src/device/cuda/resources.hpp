@@ -50,6 +50,8 @@ enum class Reclaim : u8 { if_worthwhile, all };
 
 class Gpu {
  public:
+  static constexpr i64 pool_step_bytes = i64{32} << 20;  ///< by which the driver grows a pool
+
   static Gpu& at(Location location);
 
   cudaMemPool_t pool();
@@ -60,9 +62,13 @@ class Gpu {
   void retire(void* data, i64 bytes) noexcept;
   /// Frees retired memory, in this stream's order and after all that may read it.
   void reclaim(Stream& stream, Reclaim how_much);
-  /// What the driver has, and what the pool holds for no buffer.
+  /// What the pool holds for no buffer.
+  i64 idle_pool_bytes();
+  /// That, and what the driver has.
   i64 free_memory();
-  /// Returns the memory that nothing uses to the driver.
+  /// Returns the pool's idle steps to the driver.
+  void trim_pool();
+  /// Waits for the GPU, and returns all memory that nothing uses.
   void trim();
 
  private:

@@ -148,18 +148,24 @@ void Gpu::reclaim(Stream& stream, Reclaim how_much) {
   if (is_urgent) free_fenced(stream);
 }
 
+i64 Gpu::idle_pool_bytes() {
+  u64 reserved = 0;
+  u64 in_use = 0;
+  check_cuda(cudaMemPoolGetAttribute(pool(), cudaMemPoolAttrReservedMemCurrent, &reserved),
+             "asking the pool");
+  check_cuda(cudaMemPoolGetAttribute(pool(), cudaMemPoolAttrUsedMemCurrent, &in_use), "asking the pool");
+  return static_cast<i64>(reserved - in_use);
+}
+
 i64 Gpu::free_memory() {
   const GpuScope scope(location_);
   std::size_t free = 0;
   std::size_t total = 0;
-  u64 reserved = 0;
-  u64 in_use = 0;
   check_cuda(cudaMemGetInfo(&free, &total), "asking for free memory");
-  check_cuda(cudaMemPoolGetAttribute(pool(), cudaMemPoolAttrReservedMemCurrent, &reserved),
-             "asking the pool");
-  check_cuda(cudaMemPoolGetAttribute(pool(), cudaMemPoolAttrUsedMemCurrent, &in_use), "asking the pool");
-  return static_cast<i64>(free + reserved - in_use) + retired_bytes_;
+  return static_cast<i64>(free) + idle_pool_bytes() + retired_bytes_;
 }
+
+void Gpu::trim_pool() { check_cuda(cudaMemPoolTrimTo(pool(), 0), "releasing cached memory"); }
 
 void Gpu::trim() {
   if (const std::scoped_lock lock(mutex_); pool_ == nullptr) return;
@@ -167,10 +173,12 @@ void Gpu::trim() {
   Stream& borrowed = take_stream();
   reclaim(borrowed, Reclaim::all);
   give_back(borrowed);
-  const std::scoped_lock lock(mutex_);
-  for (const auto& stream : streams_) stream->drop_small_blocks();
+  {
+    const std::scoped_lock lock(mutex_);
+    for (const auto& stream : streams_) stream->drop_small_blocks();
+  }
   wait_until_idle(location_);
-  check_cuda(cudaMemPoolTrimTo(pool_, 0), "releasing cached memory");
+  trim_pool();
 }
 
 }  // namespace shardwork
