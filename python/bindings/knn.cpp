@@ -5,8 +5,8 @@
 namespace shardwork::python {
 namespace {
 
-KnnGraph neighbors_of(const HeldSource& vectors, KnnOptions options, const HeldSource& start,
-                      const HeldSource& queries) {
+KnnGraph build_knn_graph(const HeldSource& vectors, KnnOptions options, const HeldSource& start,
+                         const HeldSource& queries) {
   options.start = start.source;
   options.queries = queries.source;
   return knn_graph(vectors.source, options);
@@ -70,7 +70,7 @@ void bind_knn(nb::module_& module) {
       .def_prop_ro("filled", &NeighborLists::filled)
       .def("indices", &NeighborLists::indices)
       .def("distances", &NeighborLists::distances);
-  module.def("knn_graph", neighbors_of, WithoutGil());
+  module.def("knn_graph", build_knn_graph, WithoutGil());
   module.def("knn_from_arrays", knn_from_arrays, WithoutGil());
   module.def("dedup_neighbors", dedup, WithoutGil());
 }

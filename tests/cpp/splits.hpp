@@ -6,7 +6,7 @@
 namespace shardwork {
 
 inline void on_splits(Execution execution, const ShardWork& work) {
-  for (const int shards : {1, 2, 3, 8}) {
+  for (const int shards : {1, 2, 3, 5, 8}) {
     execution.shards = shards;
     Team(execution).run(work);
   }
