@@ -77,6 +77,7 @@ def time_neighbours() -> None:
 
 
 if __name__ == "__main__":
+    torch.manual_seed(0)
     print("| input and result | Shardwork, ms | plain PyTorch, ms |\n|---|---|---|")
     edges = shuffled_rmat()
     time_builds(*edges)

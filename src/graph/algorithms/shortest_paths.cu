@@ -59,7 +59,7 @@ struct FarRows {
 
 // A GPU needs wide steps to be busy, and the CPU gains from doing little twice.
 double first_delta(Communicator& team, const GraphInfo& info, WeightRange weights) {
-  const double edges_per_step = team.max(team.device().is_cuda() ? 32 : 4);
+  const double edges_per_step = team.max(team.device().is_cuda() ? 48 : 4);
   const double mean_degree = static_cast<double>(info.edges + 1) / static_cast<double>(info.vertices);
   return weights.typical * edges_per_step / greater(1.0, mean_degree);
 }

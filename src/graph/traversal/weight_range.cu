@@ -9,21 +9,22 @@
 namespace shardwork::graph {
 namespace {
 
-constexpr int mantissa_bits = 52;
+// The exponent and eight bits of the mantissa serve as a weight's logarithm.
+constexpr int logarithm_shift = 44;
 constexpr i64 segment_edges = 8192;
 
 // Weights that are not negative order as their bits do.
 struct Statistics {
   u64 largest_bits;
   u64 inverted_first_bad;
-  u64 exponents;
+  u64 logarithms;
   u64 counted;
 
   SW_HD static Statistics identity() { return {}; }
   SW_HD void merge(const Statistics& other) {
     largest_bits = greater(largest_bits, other.largest_bits);
     inverted_first_bad = greater(inverted_first_bad, other.inverted_first_bad);
-    exponents += other.exponents;
+    logarithms += other.logarithms;
     counted += other.counted;
   }
 };
@@ -44,12 +45,12 @@ struct InspectWeights {
     if (!(weight >= 0) || (is_infinite && infinity == Infinity::refused))
       return {0, ~static_cast<u64>(edge), 0, 0};
     if (weight == 0 || is_infinite) return {};
-    return {bits_as<u64>(weight), 0, bits_as<u64>(weight) >> mantissa_bits, 1};
+    return {bits_as<u64>(weight), 0, bits_as<u64>(weight) >> logarithm_shift, 1};
   }
   SW_HD void store(i64 /*segment*/, const Statistics& seen) const {
     atomic_max(&all->largest_bits, seen.largest_bits);
     atomic_max(&all->inverted_first_bad, seen.inverted_first_bad);
-    atomic_add(&all->exponents, seen.exponents);
+    atomic_add(&all->logarithms, seen.logarithms);
     atomic_add(&all->counted, seen.counted);
   }
 };
@@ -81,8 +82,8 @@ WeightRange check_weights(Communicator& team, const GraphPart& part, const char*
   Statistics all{};
   for (const Statistics& shard : team.gather(mine)) all.merge(shard);
   if (all.counted == 0) return {};
-  const u64 exponent = greater<u64>(1, all.exponents / all.counted);
-  return {bits_as<double>(all.largest_bits), bits_as<double>(exponent << mantissa_bits)};
+  const u64 mean_logarithm = greater<u64>(1, all.logarithms / all.counted);
+  return {bits_as<double>(all.largest_bits), bits_as<double>(mean_logarithm << logarithm_shift)};
 }
 
 }  // namespace shardwork::graph
