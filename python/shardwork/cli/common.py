@@ -7,8 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
-import rich.console
-import rich.progress
 import typer
 
 from .._core import Ranks
@@ -53,16 +51,19 @@ def split_list(text: str | None) -> list[str] | None:
 @contextmanager
 def progress_bar(ranks: Ranks | None) -> Iterator[Progress]:
     """Shows the stage on a terminal, and leaves no trace."""
-    hidden = not (sys.stderr.isatty() and is_first(ranks))
+    if not (sys.stderr.isatty() and is_first(ranks)):
+        yield lambda _stage, _fraction: None
+        return
+    import rich.console  # slow to import
+    import rich.progress
+
     columns = (
         rich.progress.SpinnerColumn(),
         rich.progress.TextColumn("{task.description}", markup=False),
         rich.progress.BarColumn(),
         rich.progress.TimeElapsedColumn(),
     )
-    with rich.progress.Progress(
-        *columns, console=rich.console.Console(stderr=True), transient=True, disable=hidden
-    ) as bar:
+    with rich.progress.Progress(*columns, console=rich.console.Console(stderr=True), transient=True) as bar:
         task = bar.add_task("reading", total=1)
         yield lambda stage, fraction: bar.update(task, description=terminal_text(stage), completed=fraction)
 

@@ -1,5 +1,12 @@
 """The command line, as a user runs it."""
 
+import contextlib
+import json
+import os
+import pty
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -120,6 +127,24 @@ def test_without_a_gpu_auto_is_the_cpu_and_cuda_is_an_error(scan, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert figures("voxels", scan, "--voxel-size", 1)["device"] == "cpu"
     assert "CUDA" in refusal("voxels", scan, "--voxel-size", 1, "--device", "cuda")
+
+
+def test_only_a_terminal_is_shown_progress(scan, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    job = "-m", "shardwork", "voxels", scan, "--voxel-size", "1", "--json"
+    screen, terminal = pty.openpty()
+    shown = b""
+    with subprocess.Popen([sys.executable, *job], stdout=subprocess.PIPE, stderr=terminal) as process:
+        os.close(terminal)
+        with contextlib.suppress(OSError):  # how a terminal says that its program has ended
+            while more := os.read(screen, 4096):
+                shown += more
+        os.close(screen)
+        printed = process.stdout.read()
+    piped = run_python(*job)
+    assert b"reading" in shown
+    assert piped.stderr == ""
+    assert json.loads(printed)["digest"] == json.loads(piped.stdout)["digest"]
 
 
 def test_the_demo(tmp_path):
