@@ -1,6 +1,6 @@
 #include "voxels/grid_part.hpp"
 
-#include "voxels/build/topology.hpp"
+#include "voxels/occupancy/topology.hpp"
 
 namespace shardwork::voxels {
 

@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "shardwork/voxels.hpp"
-#include "voxels/build/find_leaves.hpp"
-#include "voxels/build/point_router.hpp"
+#include "voxels/occupancy/find_leaves.hpp"
+#include "voxels/occupancy/point_router.hpp"
 
 namespace shardwork::voxels {
 

@@ -8,7 +8,7 @@
 #include "device/message.hpp"
 #include "shardwork/voxels.hpp"
 #include "team/team.hpp"
-#include "voxels/build/occupancy.hpp"
+#include "voxels/occupancy/occupancy.hpp"
 
 namespace shardwork {
 namespace {

@@ -1,8 +1,8 @@
 // Builds a grid, for one shard of N: find the leaves, plan, deal the leaves out, fill them, and write the
 // branches if the buffer is wanted. Where a table of lower nodes does not pay, the points are sorted instead.
 #include "voxels/build/compact.hpp"
-#include "voxels/build/occupancy.hpp"
 #include "voxels/build/values.hpp"
+#include "voxels/occupancy/occupancy.hpp"
 
 namespace shardwork {
 namespace {

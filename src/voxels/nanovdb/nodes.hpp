@@ -1,8 +1,8 @@
 // Writes a shard's share of the NanoVDB buffer, from the leaves up. Every byte is written.
 #pragma once
 
-#include "voxels/build/topology.hpp"
 #include "voxels/grid_part.hpp"
+#include "voxels/occupancy/topology.hpp"
 
 namespace shardwork::voxels {
 

@@ -1,6 +1,6 @@
 // Coarser and finer grids. By any factor, a fine leaf lies within one coarse leaf.
 #include "voxels/build/make_records.hpp"
-#include "voxels/build/topology.hpp"
+#include "voxels/occupancy/topology.hpp"
 #include "voxels/operations/derive.hpp"
 
 namespace shardwork {

@@ -1,4 +1,4 @@
-#include "voxels/build/leaf_table.hpp"
+#include "voxels/occupancy/leaf_table.hpp"
 
 #include <algorithm>
 #include <bit>

@@ -1,7 +1,7 @@
-#include "voxels/build/running_masks.hpp"
+#include "voxels/occupancy/running_masks.hpp"
 
 #include "device/algorithms/select.hpp"
-#include "voxels/build/point_passes.hpp"
+#include "voxels/occupancy/point_passes.hpp"
 
 namespace shardwork::voxels {
 

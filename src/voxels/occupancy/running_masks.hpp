@@ -2,7 +2,7 @@
 // they are numbered anew, the masks move to their new numbers, and the batch marks its voxels.
 #pragma once
 
-#include "voxels/build/leaf_table.hpp"
+#include "voxels/occupancy/leaf_table.hpp"
 #include "voxels/point_input.hpp"
 
 namespace shardwork::voxels {

@@ -1,7 +1,7 @@
 // The CUDA loop over points. It is bound by random reads in L2, so each thread keeps several in flight, and
 // the points stream past without evicting the tables.
 #include "device/cuda/check.hpp"
-#include "voxels/build/point_passes.hpp"
+#include "voxels/occupancy/point_passes.hpp"
 
 namespace shardwork::voxels {
 namespace {

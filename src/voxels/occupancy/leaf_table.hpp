@@ -6,7 +6,7 @@
 #include <span>
 
 #include "device/algorithms/atomics.hpp"
-#include "voxels/build/topology.hpp"
+#include "voxels/occupancy/topology.hpp"
 
 namespace shardwork::voxels {
 

@@ -3,7 +3,7 @@
 // that a loop can start the random reads of many points before it needs the first.
 #pragma once
 
-#include "voxels/build/leaf_table.hpp"
+#include "voxels/occupancy/leaf_table.hpp"
 #include "voxels/point_input.hpp"
 
 namespace shardwork::voxels {

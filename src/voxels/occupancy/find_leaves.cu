@@ -1,13 +1,13 @@
-#include "voxels/build/find_leaves.hpp"
+#include "voxels/occupancy/find_leaves.hpp"
 
 #include <bitset>
 #include <cmath>
 
 #include "device/launch.hpp"
 #include "voxels/build/plan.hpp"
-#include "voxels/build/point_passes.hpp"
-#include "voxels/build/running_masks.hpp"
 #include "voxels/nanovdb/format.hpp"
+#include "voxels/occupancy/point_passes.hpp"
+#include "voxels/occupancy/running_masks.hpp"
 
 namespace shardwork::voxels {
 namespace {

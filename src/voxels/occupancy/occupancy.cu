@@ -1,8 +1,8 @@
-#include "voxels/build/occupancy.hpp"
+#include "voxels/occupancy/occupancy.hpp"
 
 #include "device/launch.hpp"
 #include "team/exchange/collectives.hpp"
-#include "voxels/build/point_passes.hpp"
+#include "voxels/occupancy/point_passes.hpp"
 
 namespace shardwork::voxels {
 namespace {

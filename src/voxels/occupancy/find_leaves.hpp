@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "voxels/build/leaf_table.hpp"
+#include "voxels/occupancy/leaf_table.hpp"
 #include "voxels/point_input.hpp"
 
 namespace shardwork::voxels {

@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "team/exchange/splitters.hpp"
-#include "voxels/build/leaf_table.hpp"
+#include "voxels/occupancy/leaf_table.hpp"
 #include "voxels/point_input.hpp"
 
 namespace shardwork::voxels {

@@ -1,7 +1,7 @@
-#include "voxels/build/point_router.hpp"
+#include "voxels/occupancy/point_router.hpp"
 
 #include "team/exchange/route.hpp"
-#include "voxels/build/point_passes.hpp"
+#include "voxels/occupancy/point_passes.hpp"
 
 namespace shardwork::voxels {
 namespace {

@@ -1,4 +1,4 @@
-#include "voxels/build/distinct_leaves.hpp"
+#include "voxels/occupancy/distinct_leaves.hpp"
 
 #include "device/algorithms/select.hpp"
 #include "team/exchange/collectives.hpp"

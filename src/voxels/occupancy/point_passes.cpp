@@ -1,6 +1,6 @@
 // The CPU loop over points. A block goes through each step in turn: the arithmetic vectorises, and the random
 // reads are prefetched a whole step ahead.
-#include "voxels/build/point_passes.hpp"
+#include "voxels/occupancy/point_passes.hpp"
 
 #include <array>
 

@@ -1,4 +1,4 @@
-#include "voxels/build/topology.hpp"
+#include "voxels/occupancy/topology.hpp"
 
 #include "device/algorithms/select.hpp"
 #include "device/message.hpp"
