@@ -58,7 +58,7 @@ def test_a_full_disk(request, tmp_path, commands, job, ranks):
     if ranks:
         request.getfixturevalue("mpi")
     with launch(commands[job], ranks, 100_000) as run:
-        # From PTX the driver may compile the kernels anew, since the limit binds its cache too.
+        # From PTX, on a GPU that other tests share, a sound run can take longer than PATIENCE.
         said = run.communicate(timeout=6 * PATIENCE)[1]
     assert (run.returncode, "cannot write: File too large" in said) == (2, True), said
     assert outputs_are_as_before(tmp_path)
