@@ -46,6 +46,24 @@ Buffer<T> gather_rows(Device& device, const T* from, const Index* indices, i64 r
 }
 
 template <class T, class Index>
+struct ScatterRows {
+  const T* from;
+  const Index* indices;
+  i64 columns;
+  T* to;
+
+  SW_HD void operator()(i64 index) const {
+    to[(indices[index / columns] * columns) + (index % columns)] = from[index];
+  }
+};
+
+/// Row r of `from` goes to row indices[r] of `to`.
+template <class T, class Index>
+void scatter_rows(Device& device, const Buffer<T>& from, const Index* indices, i64 columns, T* to) {
+  for_each(device, from.size(), ScatterRows<T, Index>{from.data(), indices, columns, to});
+}
+
+template <class T, class Index>
 struct Scatter {
   const T* from;
   const Index* indices;

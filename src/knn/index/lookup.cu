@@ -27,17 +27,6 @@ struct IsShort {
   SW_HD bool operator()(i64 query) const { return lists[((query + 1) * width) - 1] == no_key; }
 };
 
-struct ReplaceList {
-  const Key* found;
-  const i64* queries;
-  int width;
-  Key* lists;
-
-  SW_HD void operator()(i64 index) const {
-    lists[(queries[index / width] * width) + (index % width)] = found[index];
-  }
-};
-
 struct RankOwnCell {
   const Key* lists;
   int width;
@@ -153,7 +142,7 @@ Buffer<Key> Lookup::by_cells(const CodedRows& queries, int probes) const {
   if (add_up(device, count, IsShort{lists.data(), width_}) == 0) return lists;
   const Buffer<i64> short_ones = select_indices(device, count, IsShort{lists.data(), width_});
   const Buffer<Key> found = exactly(gather_coded(job_, queries, short_ones.data(), short_ones.size() - 1));
-  for_each(device, found.size(), ReplaceList{found.data(), short_ones.data(), width_, lists.data()});
+  scatter_rows(device, found, short_ones.data(), width_, lists.data());
   return lists;
 }
 

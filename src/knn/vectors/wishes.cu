@@ -12,17 +12,6 @@ struct WishForListed {
   SW_HD void operator()(i64 index) const { wishes.add(listed[index]); }
 };
 
-struct ScatterRows {
-  const u64* from;
-  const u32* places;
-  i64 width;
-  u64* to;
-
-  SW_HD void operator()(i64 index) const {
-    to[(places[index / width] * width) + (index % width)] = from[index];
-  }
-};
-
 struct PlaceInRuns {
   const i64* packed_ends;
   const i64* shifts;
@@ -38,10 +27,6 @@ struct PlaceInRuns {
 
 MakeWishes wish_for_listed(Device& device, const u32* listed, i64 count) {
   return [&device, listed, count](Wishes wishes) { for_each(device, count, WishForListed{listed, wishes}); };
-}
-
-void scatter_rows(Device& device, const Buffer<u64>& from, const u32* places, i64 width, u64* to) {
-  for_each(device, from.size(), ScatterRows{from.data(), places, width, to});
 }
 
 WishedRuns::WishedRuns(Device& device, i64 rows, i64 width, const MakeWishes& make_wishes)

@@ -25,9 +25,6 @@ using MakeWishes = std::function<void(Wishes)>;
 
 MakeWishes wish_for_listed(Device& device, const u32* listed, i64 count);
 
-/// Row r of `from` becomes row places[r] of `to`.
-void scatter_rows(Device& device, const Buffer<u64>& from, const u32* places, i64 width, u64* to);
-
 /// The wished rows of a spilled table, whose rows are `width` words.
 class WishedRuns {
  public:

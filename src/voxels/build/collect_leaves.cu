@@ -2,10 +2,10 @@
 // of the leaves are sorted, and the records pass through in batches.
 #include "device/algorithms/selection.hpp"
 #include "voxels/build/compact.hpp"
+#include "voxels/build/distinct_leaves.hpp"
 #include "voxels/build/offsets.hpp"
 #include "voxels/build/plan.hpp"
 #include "voxels/leaf_finder.hpp"
-#include "voxels/occupancy/distinct_leaves.hpp"
 
 namespace shardwork::voxels {
 namespace {

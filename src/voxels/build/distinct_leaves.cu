@@ -1,8 +1,8 @@
-#include "voxels/occupancy/distinct_leaves.hpp"
+#include "voxels/build/distinct_leaves.hpp"
 
 #include "device/algorithms/select.hpp"
 #include "team/exchange/collectives.hpp"
-#include "team/exchange/splitters.hpp"
+#include "team/exchange/sample_sort.hpp"
 
 namespace shardwork::voxels {
 namespace {
@@ -64,63 +64,17 @@ Buffer<Site> distinct_by(const Keys& form, std::vector<Buffer<Site>> lists) {
   return sites;
 }
 
-/// The first key of a stretch of a shard's leaves.
-struct Sample {
-  WordPair key;
-  i64 leaves;
-};
-
-struct TakeSample {
-  const Site* sites;
-  i64 count;
-  i64 sample_count;
-  Sample* samples;
-
-  SW_HD void operator()(i64 index) const {
-    const Range stretch = even_share(count, index, sample_count);
-    samples[index] = {(stretch.size() > 0 ? sites[stretch.begin] : Site::nowhere()).key(), stretch.size()};
-  }
-};
-
 struct KeysOfSites {
   const Site* sites;
 
   SW_HD WordPair operator[](i64 index) const { return sites[index].key(); }
 };
 
-struct FindBoundary {
-  KeysOfSites keys;
-  i64 count;
-  const WordPair* splitters;
-  i64* boundaries;
-
-  SW_HD void operator()(i64 shard) const {
-    boundaries[shard] = lower_bound(keys, {0, count}, splitters[shard]);
-  }
-};
-
 /// Where to cut this shard's leaves so that all shards get about equally many.
 std::vector<i64> balanced_boundaries(Communicator& team, const Buffer<Site>& own) {
-  Device& device = team.device();
-  const Buffer<Sample> mine(device, lesser(8 * team.size(), 256));
-  for_each(device, mine.size(), TakeSample{own.data(), own.size(), mine.size(), mine.data()});
-  std::vector<Sample> samples = team.gather_all(mine.to_vector());
-  std::ranges::sort(samples, [](const Sample& left, const Sample& right) { return left.key < right.key; });
-
-  std::vector<WordPair> splitters{{0, 0}};
-  auto next = samples.begin();
-  i64 below = 0;
-  for (const u64 wanted : even_splitters(team.sum(own.size()), team.size())) {
-    for (; next + 1 != samples.end() && below + next->leaves <= static_cast<i64>(wanted); ++next)
-      below += next->leaves;
-    splitters.push_back(next->key);
-  }
-  splitters.push_back(Site::nowhere().key());
-  const auto on_device = Buffer<WordPair>::copy_of(device, splitters);
-  const Buffer<i64> boundaries(device, on_device.size());
-  for_each(device, boundaries.size(),
-           FindBoundary{{own.data()}, own.size(), on_device.data(), boundaries.data()});
-  return boundaries.to_vector();
+  const KeysOfSites keys{own.data()};
+  const auto splitters = sampled_splitters<WordPair>(team, keys, own.size(), lesser(8 * team.size(), 256));
+  return boundaries_at(team.device(), keys, own.size(), splitters);
 }
 
 }  // namespace
